@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint format typecheck setup wheel-check requirements
+
+demo: setup
+	$(BIN)/python flows/ingest.py
+	$(BIN)/tablehaul sql 'select * from sample_orders order by order_id limit 5'
+	@echo 'To have the tablehaul command in this shell: source $(BIN)/activate'
+
+test: $(INSTALLED)
+	@TABLEHAUL_DATABASE_URL= sh scripts/ensure-postgres.sh
+	$(BIN)/pytest
+
+setup: $(INSTALLED)
+	@sh scripts/ensure-postgres.sh
+
+$(INSTALLED): pyproject.toml requirements.txt requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tablehaul needs Python 3.11 or later; name one with PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt -r requirements-dev.txt
+	touch $@
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# mypy does not follow the mapping of flows/ and tasks/ into the package, so it checks a copy.
+typecheck: $(INSTALLED)
+	rm -rf build/typed && mkdir -p build/typed
+	cp -R tablehaul build/typed/ && cp -R flows tasks build/typed/tablehaul/
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p tablehaul
+	$(BIN)/mypy benchmarks scripts
+
+wheel-check: setup
+	sh scripts/check-wheel.sh
+
+# Needs uv. Existing pins are kept; delete a line to raise it.
+requirements:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev -c requirements.txt -o requirements-dev.txt
+	echo '-e .' >> requirements.txt

@@ -1,0 +1,73 @@
+"""The ingest flow. `python flows/ingest.py ARGS` is `tablehaul ingest ARGS`."""
+
+import sys
+
+if __name__ == "__main__":
+    from tablehaul.cli import main
+
+    sys.exit(main(["ingest", *sys.argv[1:]]))
+
+import logging
+
+from tablehaul.errors import TablehaulError, UsageError
+from tablehaul.fetch.download import Download
+from tablehaul.flows.declaration import flow_of
+from tablehaul.options import IngestOptions
+from tablehaul.phrases import listed
+from tablehaul.read.table_names import table_names
+from tablehaul.report import Report
+from tablehaul.store.load import Loaded
+from tablehaul.tasks.download import download
+from tablehaul.tasks.export import export_parquet
+from tablehaul.tasks.headers import parse_headers
+from tablehaul.tasks.load import connect, load
+from tablehaul.tasks.policies import NOTHING_CHANGED
+from tablehaul.tasks.unzip import unzip
+from tablehaul.unpack.contents import Contents
+from tablehaul.write.parquet import check_destination
+
+log = logging.getLogger(__name__)
+
+
+@flow_of(IngestOptions)
+def ingest(options: IngestOptions) -> Report:
+    """Load a dataset into PostgreSQL tables, and write each as Parquet."""
+    connect()
+    fetched = download(options.source, options.sha256)
+    contents = unzip(fetched, options.select, options.limits)
+    tables = _tables(fetched, contents, options)
+    plans = [parse_headers(file, options.reading) for file in contents.files]
+
+    results: list[Loaded] = []
+    for plan, table in zip(plans, tables, strict=True):
+        try:
+            loaded = load(fetched, plan, table, options)
+            results.append(loaded if options.no_parquet else export_parquet(loaded, options))
+        except TablehaulError as error:
+            if results:
+                error.state += f" Already complete: {', '.join(r.report.table for r in results)}."
+            raise
+
+    warnings = [*contents.warnings, *(text for result in results for text in result.warnings)]
+    for warning in warnings:
+        log.warning("%s", warning, extra={"in_summary": True})
+    return Report(
+        source=fetched.address,
+        sha256=fetched.sha256,
+        tables=[result.report for result in results],
+        warnings=warnings,
+    )
+
+
+def _tables(fetched: Download, contents: Contents, options: IngestOptions) -> list[str]:
+    members = [file.name for file in contents.files]
+    check_destination(options, len(members))
+    if not options.table:
+        return table_names(members, fetched.name, fetched.folder_name)
+    if len(members) > 1:
+        raise UsageError(
+            f"--table names one table, but {fetched.name} holds {listed(members)}.",
+            "Pick one file with --select, or leave --table out.",
+            NOTHING_CHANGED,
+        )
+    return [options.table]

@@ -1,0 +1,122 @@
+"""The Prefect server that a flow reports to: the user's, or else a temporary one."""
+
+import atexit
+import logging
+import os
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import httpx
+from filelock import FileLock
+from prefect.context import FlowRunContext
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.settings import get_current_settings, temporary_settings
+
+from tablehaul.errors import TablehaulError, stating
+from tablehaul.fetch.address import shown
+from tablehaul.settings import home_folder
+from tablehaul.tasks.policies import NOTHING_CHANGED, latest_task_run
+
+log = logging.getLogger(__name__)
+
+_RECORDING_SECONDS = 15
+
+
+@contextmanager
+def prefect_api() -> Iterator[None]:
+    if FlowRunContext.get():
+        yield
+        return
+    current = get_current_settings()
+    updates: dict[Any, Any] = {}
+    with stating(NOTHING_CHANGED):
+        # Cached plans quote the files' first lines, and belong with the files they point to.
+        updates["results.local_storage_path"] = home_folder("prefect") / "storage"
+        if not current.api.url:
+            updates["api.url"], updates["api.auth_string"] = _temporary_server()
+    with temporary_settings(updates):
+        try:
+            yield
+        except RuntimeError as error:
+            if not isinstance(error.__cause__, httpx.TransportError):
+                raise
+            raise _unusable("cannot be reached") from None
+        except httpx.HTTPStatusError as error:
+            if error.response.status_code not in (401, 403):
+                raise
+            raise _unusable("refused the login") from None
+        finally:
+            if not current.api.url:
+                _wait_for_records(*_temporary_server())
+
+
+def _wait_for_records(url: str, login: str) -> None:
+    """Task states reach the server as events, which it records in order but some time later."""
+    EventsWorker.drain_all()
+    APILogWorker.drain_all()
+    user, _, password = login.partition(":")
+    deadline = time.monotonic() + _RECORDING_SECONDS
+    with httpx.Client(auth=(user, password), trust_env=False) as client, suppress(httpx.HTTPError):
+        while latest_task_run and time.monotonic() < deadline:
+            record = client.get(f"{url}/task_runs/{latest_task_run[0]}").json()
+            if record.get("state_type") in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED"):
+                latest_task_run.clear()
+            time.sleep(0.02)
+
+
+def _unusable(problem: str) -> TablehaulError:
+    return TablehaulError(
+        f"The Prefect server at {shown(str(get_current_settings().api.url))} {problem}.",
+        "Check PREFECT_API_URL and its credentials; with none set, a temporary server is used.",
+    )
+
+
+@cache
+def _temporary_server() -> tuple[str, str]:
+    """Start a server that lives as long as this process, and return its URL and login."""
+    home = home_folder("prefect")
+    login = f"tablehaul:{secrets.token_urlsafe(24)}"
+    environment = {name: value for name, value in os.environ.items() if "PREFECT" not in name}
+    environment |= {
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_API_AUTH_STRING": login,
+        "PREFECT_SERVER_ANALYTICS_ENABLED": os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"],
+    }
+    log.info("Starting a temporary Prefect server, since PREFECT_API_URL names none")
+    # Two servers that start at once would both migrate the database.
+    with FileLock(home / "start.lock"), (home / "server.log").open("ab") as errors:
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-m", "tablehaul.flows.temporary_server"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=environment,
+            cwd=home,
+            start_new_session=True,  # Ctrl-C is for the run, whose end is still to be recorded.
+        )
+        atexit.register(_stop, server)
+        assert server.stdout
+        port = server.stdout.readline().strip()
+    if not port.isdigit():
+        raise TablehaulError(
+            "The temporary Prefect server did not start.", f"See {home / 'server.log'}."
+        )
+    for name in ("no_proxy", "NO_PROXY"):
+        others = os.environ.get(name) or os.environ.get(name.swapcase())
+        os.environ[name] = ",".join(filter(None, [others, "127.0.0.1"]))
+    return f"http://127.0.0.1:{int(port)}/api", login
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    try:
+        server.communicate(timeout=15)
+    except subprocess.TimeoutExpired:
+        server.kill()
+        server.communicate()

@@ -1,0 +1,1 @@
+"""Turn the address of a dataset into typed PostgreSQL tables and Parquet files."""

@@ -1,0 +1,67 @@
+"""Files that are whole or absent, known to be unchanged, and never fill the disk."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from tablehaul.errors import TablehaulError
+from tablehaul.records import Record
+from tablehaul.settings import settings
+
+BLOCK = 1 << 20
+
+
+class Stamped(Record):
+    """A file as it was when it was looked at."""
+
+    path: Path
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        status = path.stat()
+        return cls(path=path, size=status.st_size, modified_ns=status.st_mtime_ns)
+
+    def is_intact(self) -> bool:
+        return self.path.is_file() and self == self.of(self.path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which is synced and becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".tablehaul-{secrets.token_hex(8)}.tmp")
+    try:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+class Allowance:
+    """How much may be written to a folder: its free space, less the reserve."""
+
+    def __init__(self, folder: Path, subject: str) -> None:
+        self._folder = folder
+        self._subject = subject
+        self._limit = max(0, shutil.disk_usage(folder).free - settings().disk_reserve)
+        self._spent = 0
+
+    def expect(self, size: int) -> None:
+        if self._spent + size > self._limit:
+            raise TablehaulError(
+                f"{self._subject} needs more than the {self._limit / 1e6:,.0f} MB that can be"
+                f" spared in {self._folder}.",
+                "Free some space, move TABLEHAUL_HOME, or lower TABLEHAUL_DISK_RESERVE.",
+            )
+
+    def spend(self, size: int) -> None:
+        self.expect(size)
+        self._spent += size

@@ -1,0 +1,1 @@
+"""An address becomes a local file with its checksum."""

@@ -1,0 +1,228 @@
+"""Every option of `ingest`. The command line, the flow's parameters and the reference page are
+all made from these declarations."""
+
+import math
+import os
+import re
+import warnings
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from tablehaul.errors import UsageError
+
+MAX_NAME_BYTES = 63
+MAX_RECORD_BYTES = 64 << 20
+
+ColumnType = Literal[
+    "text", "boolean", "bigint", "numeric", "date", "time", "timestamp", "timestamptz"
+]
+
+_CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
+
+
+def _identifier(name: str) -> str:
+    if not name or "\0" in name or len(name.encode()) > MAX_NAME_BYTES:
+        raise ValueError(f"must be 1 to {MAX_NAME_BYTES} bytes long")
+    return name
+
+
+def _character(text: str) -> str:
+    text = _CHARACTER_NAMES.get(text.lower(), text)
+    if len(text) > 1 or not text.isascii() or text in ("\r", "\n", "\0"):
+        raise ValueError("must be one ASCII character, or tab, space or none")
+    return text
+
+
+def _as_text(value: object) -> object:
+    return str(value) if isinstance(value, Path | int) else value
+
+
+Identifier = Annotated[str, AfterValidator(_identifier)]
+Character = Annotated[str, AfterValidator(_character)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    @classmethod
+    def parse(cls, values: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise _usage_error(error) from None
+
+
+def _usage_error(error: ValidationError) -> UsageError:
+    """Name each wrong option, but not its value, which may be a secret."""
+    lines = []
+    for problem in error.errors():
+        names = [str(part) for part in problem["loc"] if part not in ("reading", "limits")]
+        option = f"--{names[0].replace('_', '-')}: " if names else ""
+        lines.append(f"{option}{problem['msg'].removeprefix('Value error, ')}.")
+    return UsageError("\n".join(lines))
+
+
+class Reading(Options):
+    """Overrides for what is otherwise worked out from the file."""
+
+    encoding: str | None = None
+    """The text encoding, such as utf-8 or cp1252."""
+    delimiter: Character | None = None
+    """The separator: one character, tab, space (any run of blanks) or none (one column)."""
+    quote: Character = '"'
+    """The character that encloses a value, or none."""
+    skip_lines: Annotated[int, Field(ge=0)] | None = None
+    """How many lines stand above the table."""
+    header: bool | None = None
+    """Whether the table's first row holds the column names."""
+    names: list[str] = []
+    """The column names, in order. Repeat it, or separate them with commas."""
+    type: list[str] = []
+    """COLUMN=TYPE, where TYPE is text, boolean, bigint, numeric, date, time, timestamp or
+    timestamptz. A value that does not fit fails the run. Repeatable."""
+    null: list[str] = []
+    """A value that means NULL in every column, such as -999. Repeatable."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year in dates such as 04/01/2021."""
+    first_year: Annotated[int, Field(ge=1, le=9900)] | None = None
+    """The earliest year that two digits can mean: with 1950, 50 is 1950 and 49 is 2049."""
+    decimal_mark: Literal["point", "comma"] | None = None
+    """The mark before the decimals, which settles 1,234 and 1.234."""
+    floats: bool = False
+    """Store decimals as double precision, not as exact numeric."""
+    row_number: bool = False
+    """Add the column source_row, which numbers the loaded rows from 1 in the file's order."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "ascii")
+        except LookupError:
+            raise ValueError("is not a text encoding that Python knows") from None
+        return name
+
+    @field_validator("names")
+    @classmethod
+    def _split_names(cls, names: list[str]) -> list[str]:
+        return names[0].split(",") if len(names) == 1 else names
+
+    @field_validator("type")
+    @classmethod
+    def _known_types(cls, pairs: list[str]) -> list[str]:
+        known = get_args(ColumnType)
+        for pair in pairs:
+            column, _, kind = pair.rpartition("=")
+            if not column or kind not in known:
+                raise ValueError(f"must be COLUMN=TYPE, with one of {', '.join(known)}")
+        return pairs
+
+    @model_validator(mode="after")
+    def _distinct_marks(self) -> Self:
+        if self.quote and self.quote in (self.delimiter, " ", "\t"):
+            raise ValueError("--quote cannot be a blank or the same as --delimiter")
+        return self
+
+
+class Limits(Options):
+    """How much a run may use, and when it gives up."""
+
+    max_rejects: Annotated[str, BeforeValidator(_as_text)] = "1%"
+    """How many malformed records may be set aside: a count, or a share, which is rounded up."""
+    chunk_size: Annotated[str, BeforeValidator(_as_text)] = "4MB"
+    """How many bytes of the file one COPY takes, up to 64MiB."""
+    workers: Annotated[int, Field(ge=1, le=64)] | None = None
+    """How many chunks load at once, each on its own connection. Unset: one more than the number
+    of processors, and at most 4."""
+    max_tables: Annotated[int, Field(ge=1)] = 50
+    """How many tables one source may hold."""
+    max_members: Annotated[int, Field(ge=1)] = 100_000
+    """How many files may be unpacked from one source."""
+    max_nesting: Annotated[int, Field(ge=1)] = 4
+    """How deep archives may lie within archives."""
+
+    @field_validator("max_rejects")
+    @classmethod
+    def _count_or_share(cls, text: str) -> str:
+        if not re.fullmatch(r"[0-9]+|[0-9]+(\.[0-9]+)?%", text):
+            raise ValueError("must be a count such as 500, or a share such as 2%")
+        return text
+
+    @field_validator("chunk_size")
+    @classmethod
+    def _a_size(cls, text: str) -> str:
+        try:
+            size = int(TypeAdapter(ByteSize).validate_python(text))
+        except ValidationError:
+            size = 0
+        if not 0 < size <= MAX_RECORD_BYTES:
+            raise ValueError("must be a size such as 4MB, and at most 64MiB")
+        return text
+
+    @property
+    def chunk_bytes(self) -> int:
+        return int(TypeAdapter(ByteSize).validate_python(self.chunk_size))
+
+    @property
+    def worker_count(self) -> int:
+        return self.workers or min((os.cpu_count() or 1) + 1, 4)
+
+    def rejects_allowed(self, records: int) -> int:
+        if self.max_rejects.endswith("%"):
+            return math.ceil(Fraction(self.max_rejects[:-1]) * records / 100)
+        return int(self.max_rejects)
+
+
+with warnings.catch_warnings():
+    # `schema` is the right word for users, and pydantic's method of that name is deprecated.
+    warnings.filterwarnings("ignore", 'Field name "schema"')
+
+    class IngestOptions(Options):
+        """What to load, and where to."""
+
+        source: Annotated[str | None, BeforeValidator(_as_text)] = None
+        """An http(s) URL or a local file: a table as text, or an archive. Unset: the sample."""
+        table: Identifier | None = None
+        """The table's name, exactly as given. Unset: named after its file."""
+        schema: Identifier = "public"  # type: ignore[assignment]
+        """The schema to load into. It is created if it is missing."""
+        mode: Literal["replace"] | None = None
+        """What to do with an existing table. Unset: replace it only if it was last loaded from
+        the same source."""
+        select: list[str] = []
+        """Load only the archive members that match this pattern, such as `*.csv`. Repeatable."""
+        sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
+        """Fail unless the source has this checksum."""
+        force: bool = False
+        """Load even if nothing changed, or if a source without rows would empty the table."""
+        parquet: Annotated[str | None, BeforeValidator(_as_text)] = None
+        """Where Parquet goes: a folder, or for one table a file ending in .parquet. Unset: under
+        TABLEHAUL_HOME."""
+        no_parquet: bool = False
+        """Write no Parquet."""
+        reading: Reading = Reading()
+        """Overrides for what is otherwise worked out from the file."""
+        limits: Limits = Limits()
+        """How much a run may use, and when it gives up."""
+
+        @model_validator(mode="after")
+        def _consistent(self) -> Self:
+            if self.parquet and self.no_parquet:
+                raise ValueError("--parquet and --no-parquet contradict each other")
+            if self.schema == "_tablehaul":
+                raise ValueError("--schema: _tablehaul is kept for the ledger")
+            return self

@@ -1,0 +1,1 @@
+"""A data file becomes a layout, column types and Arrow batches."""

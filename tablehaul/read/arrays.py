@@ -1,0 +1,54 @@
+"""Views between Arrow and NumPy, without copies.
+
+`pa.array` would do for some of these, but it imports pandas wherever that is installed, which
+costs a third of a second.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+
+def bitmap(mask: Array | None) -> pa.Buffer | None:
+    """The validity buffer for a mask, or nothing if every value is valid."""
+    if mask is None or mask.all():
+        return None
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
+
+
+def from_numpy(values: Array, kind: pa.DataType = None, valid: Array | None = None) -> pa.Array:
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    buffers = [bitmap(valid), pa.py_buffer(np.ascontiguousarray(data))]
+    return pa.Array.from_buffers(kind or pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def to_numpy(values: pa.Array, dtype: DTypeLike) -> Array:
+    """A fixed-width array's values. What stands in the place of a null is arbitrary."""
+    if dtype is bool:
+        return _bits(values, 1)
+    return np.frombuffer(values.buffers()[1], dtype, values.offset + len(values))[values.offset :]
+
+
+def validity(values: pa.Array) -> Array | None:
+    return _bits(values, 0) if values.null_count else None
+
+
+def _bits(values: pa.Array, buffer: int) -> Array:
+    bits = np.unpackbits(np.frombuffer(values.buffers()[buffer], np.uint8), bitorder="little")
+    return bits[values.offset : values.offset + len(values)].view(bool)
+
+
+def string_parts(values: pa.Array) -> tuple[Array, Array]:
+    """The offsets and the bytes of a string array."""
+    _, offsets, data = values.buffers()
+    edges = np.frombuffer(offsets, np.int32, values.offset + len(values) + 1)[values.offset :]
+    return edges, np.frombuffer(data, np.uint8, edges[-1])
+
+
+def strings(offsets: Array, data: Array, valid: Array | None = None) -> pa.Array:
+    buffers = [bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)

@@ -1,0 +1,139 @@
+"""Read one chunk of a file into a typed batch, its rejects, and evidence about its columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.phrases import counted
+from tablehaul.read.arrays import from_numpy, string_parts, strings, to_numpy
+from tablehaul.read.chunks import Range, ranges
+from tablehaul.read.columns import ARROW_TYPES, Column
+from tablehaul.read.dialect import Mask, Positions
+from tablehaul.read.evidence import Evidence
+from tablehaul.read.plan import Plan
+from tablehaul.read.survey import Survey
+from tablehaul.read.text import check_unchanged
+from tablehaul.read.tokens import Tokens
+
+MISQUOTED = "a quote that is not closed or not doubled"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    plan: Plan
+    range: Range
+    first_row: int = 1
+    """Counted only if rows are to be numbered, since that takes a pass of its own."""
+
+
+class Reject(NamedTuple):
+    line: int
+    raw: str
+    reason: str
+
+
+@dataclass
+class Batch:
+    rows: pa.RecordBatch | None
+    """Nothing if conversion was not asked for, or if a value does not fit the plan."""
+    records: int
+    """The well-formed and the rejected."""
+    rejects: list[Reject]
+    skipped: int
+    """Blank lines and repetitions of the header."""
+    evidence: list[Evidence]
+
+
+def chunks_of(plan: Plan, size: int) -> Iterator[Chunk]:
+    path = plan.text.file.path
+    row = 1
+    check_unchanged(plan.name, plan.text.file)
+    for piece in ranges(plan.name, path, plan.dialect, plan.start, plan.first_line, size):
+        yield Chunk(plan, piece, row)
+        if plan.reading.row_number:
+            row += len(_sort_records(_tokens(plan, piece), plan)[0])
+    check_unchanged(plan.name, plan.text.file)
+
+
+def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
+    plan = chunk.plan
+    tokens = _tokens(plan, chunk.range)
+    good, bad = _sort_records(tokens, plan)
+    arrays, evidence = [], []
+    for column in plan.columns:
+        array, seen = _read_column(tokens.column(good, column.position), column, plan, convert)
+        evidence.append(seen)
+        if not column.absent:
+            arrays.append(array)
+    if plan.reading.row_number:
+        arrays.append(from_numpy(np.arange(len(good)) + chunk.first_row))
+    rows = None
+    if convert and arrays and all(array is not None for array in arrays):
+        rows = pa.RecordBatch.from_arrays(arrays, schema=plan.arrow_schema)
+    lines = tokens.lines_before(bad) + chunk.range.first_line if len(bad) else bad
+    rejects = [
+        Reject(int(line), tokens.raw(record), _reason(tokens, record, len(plan.columns)))
+        for record, line in zip(bad, lines, strict=True)
+    ]
+    records = len(good) + len(bad)
+    return Batch(rows, records, rejects, len(tokens) - records, evidence)
+
+
+def _tokens(plan: Plan, piece: Range) -> Tokens:
+    data = piece.read(plan.text.file.path)
+    check_unchanged(plan.name, plan.text.file)
+    return Tokens(data, plan.dialect)
+
+
+def _sort_records(tokens: Tokens, plan: Plan) -> tuple[Positions, Positions]:
+    """The well-formed records and the malformed. The rest are skipped."""
+    regular = (tokens.widths == len(plan.columns)) & ~tokens.misquoted
+    good = np.flatnonzero(regular & ~tokens.blank)
+    if plan.header and sum(map(bool, plan.header)) > 1:
+        # Files that were joined end to end have their headers in the middle.
+        repeats = good
+        for position, name in enumerate(plan.header):
+            if len(repeats):
+                repeats = repeats[_equals(tokens.column(repeats, position), name)]
+        good = np.setdiff1d(good, repeats, assume_unique=True) if len(repeats) else good
+    return good, np.flatnonzero(~regular & ~tokens.blank)
+
+
+def _equals(values: pa.Array, text: str) -> Mask:
+    data = np.frombuffer(text.encode(), np.uint8)
+    return to_numpy(pc.equal(values, strings(np.array([0, len(data)], np.int32), data)[0]), bool)
+
+
+def _reason(tokens: Tokens, record: int, width: int) -> str:
+    if tokens.misquoted[record]:
+        return MISQUOTED
+    return f"{counted(int(tokens.widths[record]), 'field')} instead of {width:,}"
+
+
+def _read_column(
+    values: pa.Array, column: Column, plan: Plan, convert: bool
+) -> tuple[pa.Array | None, Evidence]:
+    nulls = {}
+    for null in plan.nulls:
+        if (matches := _equals(values, null)).any():
+            nulls[null] = int(matches.sum())
+            values = pc.if_else(from_numpy(matches), "", values)
+    offsets, data = string_parts(values)
+    as_text = strings(offsets, data, offsets[1:] > offsets[:-1])
+    if column.settled:
+        evidence, array = Evidence(unexamined=True), as_text
+    else:
+        survey = Survey(
+            values,
+            allow_padding=column.continuous or column.wanted in ("bigint", "numeric"),
+            first_year=plan.reading.first_year,
+        )
+        evidence, array = survey.evidence(), as_text
+        if convert and column.type != "text":
+            array = survey.convert(column.type, column.spelling, ARROW_TYPES[column.type])
+    evidence.nulls.update(nulls)
+    return array, evidence

@@ -1,0 +1,65 @@
+"""Cut a file into ranges of whole records, which can be read independently."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tablehaul.errors import TablehaulError
+from tablehaul.options import MAX_RECORD_BYTES
+from tablehaul.read.dialect import Dialect, line_ends, outside, quoted_spans
+
+
+@dataclass(frozen=True)
+class Range:
+    start: int
+    end: int
+    first_line: int
+
+    def read(self, path: Path) -> bytes:
+        with path.open("rb") as file:
+            file.seek(self.start)
+            return file.read(self.end - self.start)
+
+
+def ranges(
+    name: str, path: Path, dialect: Dialect, start: int, line: int, size: int
+) -> Iterator[Range]:
+    """Ranges of at most `size` bytes, or more where one record is longer."""
+    wanted = size
+    with path.open("rb") as file:
+        while True:
+            file.seek(start)
+            data = file.read(wanted)
+            if len(data) < wanted:
+                if data:
+                    yield Range(start, start + len(data), line)
+                return
+            length, lines = whole_records(data, dialect)
+            if length:
+                yield Range(start, start + length, line)
+                start, line, wanted = start + length, line + lines, size
+            elif wanted > MAX_RECORD_BYTES:
+                raise TablehaulError(
+                    f"{name}: the record at line {line:,} is longer than 64 MiB.",
+                    "Look for a quote that is never closed; if values are not quoted in this file,"
+                    " pass --quote none.",
+                )
+            else:
+                wanted = min(wanted * 4, MAX_RECORD_BYTES + 2)
+
+
+def whole_records(data: bytes, dialect: Dialect) -> tuple[int, int]:
+    """The bytes and lines taken by the records that surely end within `data`."""
+    # A CR at the very end may be half of a CRLF.
+    length = max(data.rfind(b"\n"), data.rfind(b"\r", 0, len(data) - 1)) + 1
+    if not length:
+        return 0, 0
+    data = data[:length]
+    ends = line_ends(data)
+    opens, closes = quoted_spans(data, dialect, complete=False)
+    if len(closes) and closes[-1] == length:
+        record_ends = outside(np.flatnonzero(ends), opens, closes)
+        length = int(record_ends[-1]) + 1 if len(record_ends) else 0
+    return length, int(np.count_nonzero(ends[:length]))

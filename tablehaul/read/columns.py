@@ -1,0 +1,216 @@
+"""Decide each column's type from the evidence, and say what kept a column text."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from tablehaul.options import Reading
+from tablehaul.phrases import counted, listed
+from tablehaul.read.decimals import DECIMAL
+from tablehaul.read.evidence import AMOUNT, CODE, NUMBER, Evidence, Guess
+from tablehaul.read.survey import INTEGER_TYPES, MOMENT_TYPES
+from tablehaul.records import Record
+
+ARROW_TYPES = {
+    "text": pa.string(),
+    "boolean": pa.bool_(),
+    "numeric": DECIMAL,
+    "double precision": pa.float64(),
+    **{name: pa.from_numpy_dtype(dtype) for name, dtype in INTEGER_TYPES.items()},
+    **MOMENT_TYPES,
+}
+# From the narrowest to the widest. "whole" is a whole number of any size.
+_KINDS = ("boolean", "bigint", "whole", "numeric", "date", "time", "timestamp", "timestamptz")
+_NUMBER_KINDS = ("bigint", "whole", "numeric")
+# Beyond this many digits before or after the point, a double may overflow or become zero.
+_DOUBLE_DIGITS = 307
+# A page holds a row of 8,160 bytes, of which the header and the null bitmap take up to 224.
+MAX_ROW_BYTES = 7_936
+
+
+class Column(Record):
+    name: str
+    source_name: str
+    position: int
+    wanted: str | None = None
+    """The type that the user asked for."""
+    continuous: bool = False
+    """A side file says that it holds numbers, so leading zeros mean nothing."""
+    unnamed: bool = False
+    type: str = "text"
+    spelling: str = ""
+    whole_digits: int = 0
+    scale: int = 0
+    settled: bool = False
+    """Plainly text, so further values need not be examined."""
+    absent: bool = False
+    """It has no name and no values, so it is left out."""
+    missing: dict[str, int] = {}
+    problem: str = ""
+    """Why it is text, where the user would expect something else."""
+
+    @property
+    def conversion(self) -> tuple[str, str, bool]:
+        return self.type, self.spelling, self.absent
+
+
+def decide(
+    columns: list[Column], evidence: list[Evidence], reading: Reading, delimiter: str
+) -> list[Column]:
+    candidates = [_candidates(c, e, reading) for c, e in zip(columns, evidence, strict=True)]
+    certain = {guesses[0].spelling for guesses in candidates if len(guesses) == 1}
+    decided = [
+        _decide(column, seen, _narrow(guesses, seen, certain, delimiter, reading), reading)
+        for column, seen, guesses in zip(columns, evidence, candidates, strict=True)
+    ]
+    if row_bytes(decided) > MAX_ROW_BYTES:
+        return [_narrowest(column) for column in decided]
+    return decided
+
+
+def _candidates(column: Column, evidence: Evidence, reading: Reading) -> list[Guess]:
+    """The readings of the narrowest kind that hold every value and that the options allow."""
+    guesses = [guess for guess in evidence.complete_fits() if guess.kind in _KINDS]
+    if column.wanted:
+        guesses = [guess for guess in guesses if guess.kind == column.wanted]
+    guesses = [guess for guess in guesses if _allowed(guess, reading)]
+    narrowest: dict[str, Guess] = {}
+    for guess in sorted(guesses, key=lambda guess: (_KINDS.index(guess.kind), guess.spelling)):
+        narrowest.setdefault(guess.spelling, guess)
+    # Numbers without any mark read the same in every style.
+    return [narrowest["plain"]] if "plain" in narrowest else list(narrowest.values())
+
+
+def _allowed(guess: Guess, reading: Reading) -> bool:
+    if guess.kind in _NUMBER_KINDS:
+        return guess.spelling == "plain" or reading.decimal_mark in (None, guess.spelling)
+    # An order given for 04/01/2021 says nothing against a column of 2021-01-04.
+    needs_order = guess.spelling[:3] in ("dmy", "mdy") or guess.spelling[4:] == "yy"
+    return not needs_order or reading.date_order in (None, guess.spelling[:3])
+
+
+def _narrow(
+    guesses: list[Guess], evidence: Evidence, certain: set[str], delimiter: str, reading: Reading
+) -> list[Guess]:
+    """Where several readings hold a column, let the file's other columns choose."""
+    by_spelling = {guess.spelling: guess for guess in guesses}
+    # A file with decimal commas is separated by semicolons, or shows a comma somewhere.
+    commas_likely = delimiter == ";" or "comma" in certain or reading.decimal_mark == "comma"
+    if by_spelling.keys() == {"point", "comma"}:
+        if evidence.digits["point"] == evidence.digits["comma"]:
+            return [by_spelling["point"]]  # Only spaces or apostrophes, between thousands.
+        if len(agreed := certain & by_spelling.keys()) == 1:
+            return [by_spelling[agreed.pop()]]
+        if by_spelling["point"].kind == "numeric" and not commas_likely:
+            return [by_spelling["point"]]
+    elif len(agreed := certain & by_spelling.keys()) == 1:
+        return [by_spelling[agreed.pop()]]
+    return guesses
+
+
+def _decide(column: Column, evidence: Evidence, guesses: list[Guess], reading: Reading) -> Column:
+    text = column.but(
+        type="text",
+        spelling="",
+        whole_digits=0,
+        scale=0,
+        missing=dict(sorted(evidence.nulls.items())),
+        problem="",
+        settled=column.wanted == "text" or evidence.unexamined or _mostly_words(evidence),
+        absent=column.unnamed and evidence == Evidence(),
+    )
+    if column.wanted == "text" or evidence.unexamined:
+        return text
+    missing = dict(sorted((evidence.markers + evidence.nulls).items()))
+    if not evidence.present:
+        return text.but(type=column.wanted, missing=missing) if column.wanted else text
+    if not guesses:
+        return text.but(problem=_why_text(column, evidence, reading))
+    if ambiguity := _ambiguity(guesses, evidence, reading):
+        return text.but(problem=ambiguity)
+    kind, spelling = guesses[0]
+    whole_digits, scale = evidence.digits[spelling] if kind in _NUMBER_KINDS else (0, 0)
+    fits_double = max(whole_digits, scale) <= _DOUBLE_DIGITS
+    if kind == "numeric" and reading.floats and fits_double and not column.wanted:
+        kind = "double precision"
+    return text.but(
+        type="numeric" if kind == "whole" else kind,
+        spelling=spelling,
+        whole_digits=whole_digits,
+        scale=scale,
+        missing=missing,
+    )
+
+
+def _mostly_words(evidence: Evidence) -> bool:
+    return evidence.words >= 100 and evidence.words * 2 > evidence.present
+
+
+def _ambiguity(guesses: list[Guess], evidence: Evidence, reading: Reading) -> str:
+    example = listed(evidence.examples[:1])
+    if guesses[0].kind in _NUMBER_KINDS:
+        if len(guesses) == 1:
+            return ""
+        return (
+            f"the mark in {listed(evidence.examples_outside(Guess('numeric', 'plain'))[:1])} may"
+            " stand before decimals or between thousands; pass --decimal-mark point or"
+            " --decimal-mark comma"
+        )
+    unknown, options = [], []
+    if len(guesses) > 1:
+        unknown.append("the order of day and month")
+        options.append(" or ".join(f"--date-order {guess.spelling[:3]}" for guess in guesses))
+    if guesses[0].spelling.endswith("yy") and not reading.first_year:
+        unknown.append("the century")
+        options.append("--first-year, such as --first-year 1950")
+    if not unknown:
+        return ""
+    return f"nothing tells {' or '.join(unknown)} in {example}; pass {', and '.join(options)}"
+
+
+def _why_text(column: Column, evidence: Evidence, reading: Reading) -> str:
+    def best(accepts: Callable[[Guess], bool]) -> Guess | None:
+        guesses = sorted(guess for guess in evidence.fits if accepts(guess))
+        return max(guesses, key=evidence.fits.__getitem__, default=None)
+
+    if column.wanted:
+        nearest = best(lambda guess: guess.kind == column.wanted and _allowed(guess, reading))
+        values = evidence.examples_outside(nearest) if nearest else evidence.examples
+        return f"it holds values that are not {column.wanted}: {listed(values)}"
+    complete = evidence.complete_fits()
+    if any(guess.kind in _KINDS for guess in complete):
+        option = "--decimal-mark" if NUMBER in complete else "--date-order"
+        return f"its values do not agree with {option}: {listed(evidence.examples)}"
+    if CODE in complete:
+        return ""
+    if AMOUNT in complete and evidence.fits[NUMBER] < evidence.present:
+        values = listed(evidence.examples_outside(NUMBER))
+        return f"its numbers carry a unit, a currency or an accountant's sign: {values}"
+    nearest = best(lambda guess: guess.kind in _KINDS and _allowed(guess, reading))
+    if not nearest:
+        return ""
+    others = evidence.present - evidence.fits[nearest]
+    are_few = others * 10 <= evidence.present or others <= min(3, evidence.fits[nearest])
+    if not are_few and evidence.words:
+        return ""
+    noun = "number" if nearest.kind in _NUMBER_KINDS else nearest.kind
+    return (
+        f"{counted(others, 'value')} of {evidence.present:,} cannot be read as a {noun} like the"
+        f" rest: {listed(evidence.examples_outside(nearest))}; if they mean NULL, pass --null"
+    )
+
+
+def row_bytes(columns: list[Column]) -> int:
+    """What the fixed-width values of a row take in PostgreSQL, with their alignment."""
+    total = 0
+    for column in columns:
+        if column.type not in ("text", "numeric"):
+            width = max(1, ARROW_TYPES[column.type].bit_width // 8)
+            total += -total % width + width
+    return total
+
+
+def _narrowest(column: Column) -> Column:
+    if column.type != "bigint" or column.wanted or column.whole_digits > 9:
+        return column
+    return column.but(type="smallint" if column.whole_digits <= 4 else "integer")

@@ -1,0 +1,37 @@
+"""Name each data file's table."""
+
+import re
+from collections import Counter
+from pathlib import PurePosixPath
+
+from tablehaul.read.names import snake_case, unique
+
+_GENERIC = re.compile(
+    r"(data|dataset|train|training|test|testing|val|valid|validation|dev|export|download|file"
+    r"|table|output|sample_submission|submission|index|rows|raw|main|master|files|csv|archive"
+    r"|v?[\d_]*)"
+)
+_SUFFIXES = re.compile(r"(?i)(\.(csv|tsv|tab|psv|txt|data|dat|tar|tgz|zip|7z|gz|bz2|xz))+$")
+
+
+def table_names(members: list[str], download_name: str, folder_name: str) -> list[str]:
+    """The file's name; a generic one follows the dataset's, and equal ones their folders'."""
+    paths = [PurePosixPath(member) for member in members]
+    names = []
+    for path in paths:
+        name = _stem(path.name)
+        if _GENERIC.fullmatch(name):
+            outer = map(_stem, (download_name, *reversed(path.parent.parts), folder_name))
+            dataset = next((word for word in outer if not _GENERIC.fullmatch(word)), "")
+            name = f"{dataset}_{name}".strip("_") or "data"
+        names.append(name)
+    repeats = Counter(names)
+    for index, (name, path) in enumerate(zip(names, paths, strict=True)):
+        folder = _stem(path.parent.name)
+        if repeats[name] > 1 and folder and not name.startswith(f"{folder}_"):
+            names[index] = f"{folder}_{name}"
+    return unique(names)
+
+
+def _stem(file_name: str) -> str:
+    return snake_case(_SUFFIXES.sub("", file_name))

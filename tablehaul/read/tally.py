@@ -1,0 +1,96 @@
+"""The running totals of a pass over a file, and what they allow to be said at its end."""
+
+from collections import Counter
+
+from tablehaul.errors import TablehaulError
+from tablehaul.options import Limits
+from tablehaul.phrases import counted, excerpt, listed
+from tablehaul.read.batches import MISQUOTED, Batch, Reject
+from tablehaul.read.columns import MAX_ROW_BYTES, row_bytes
+from tablehaul.read.evidence import Evidence
+from tablehaul.read.plan import Plan
+
+
+class Tally:
+    def __init__(self, plan: Plan, limits: Limits) -> None:
+        self._plan = plan
+        self._limits = limits
+        self._first_reject: Reject | None = None
+        self._reasons: Counter[str] = Counter()
+        self.evidence = [Evidence() for _ in plan.columns]
+        self.records = 0
+        self.skipped = 0
+
+    @property
+    def rejected(self) -> int:
+        return self._reasons.total()
+
+    @property
+    def rows(self) -> int:
+        return self.records - self.rejected
+
+    def add(self, batch: Batch, end: int) -> None:
+        """Take the next batch, and fail as soon as the rest of the file cannot save the load."""
+        self.records += batch.records
+        self.skipped += batch.skipped
+        self._reasons.update(reject.reason for reject in batch.rejects)
+        self._first_reject = self._first_reject or next(iter(batch.rejects), None)
+        for total, seen in zip(self.evidence, batch.evidence, strict=True):
+            total.add(seen)
+        # A well-formed record takes at least a byte for each column, and one for a value.
+        unread = self._plan.text.file.size - end
+        most_records = self.records + -(-unread // (len(self._plan.columns) + 1))
+        if self.rejected > self._limits.rejects_allowed(most_records):
+            raise self._too_many_rejects(finished=not unread)
+
+    def _too_many_rejects(self, *, finished: bool) -> TablehaulError:
+        first, plan = self._first_reject, self._plan
+        assert first
+        records = f"{self.records:,}" if finished else f"the first {self.records:,}"
+        limit = self._limits.rejects_allowed(self.records) if finished else self._limits.max_rejects
+        if self._reasons.most_common(1)[0][0] == MISQUOTED:
+            cause = "If quotes are ordinary characters here, pass --quote none"
+        else:
+            cause = f"If the separator is not {plan.dialect.delimiter_name}, pass --delimiter"
+        return TablehaulError(
+            f"{plan.name}: {self.rejected:,} of {records} records are malformed (limit: {limit})."
+            f"\nThe first is line {first.line:,}, with {first.reason}: {excerpt(first.raw, 120)}",
+            f"{cause}; to load the rest and keep these aside, pass --max-rejects"
+            f" {self.rejected if finished else '100%'}.",
+        )
+
+    def final_plan(self) -> Plan:
+        """The plan that fits every value. Call it once the whole file has been added."""
+        plan = self._plan.revised(self.evidence)
+        for column in plan.columns:
+            if column.wanted and column.problem:
+                raise TablehaulError(
+                    f"{plan.name}: {column.name} cannot be {column.wanted}: {column.problem}.",
+                    "Choose another --type, or name the values that mean NULL with --null.",
+                )
+        if not plan.table_columns:
+            raise TablehaulError(f"{plan.name} has no names and no values.", "Check the export.")
+        if (size := row_bytes(plan.table_columns)) > MAX_ROW_BYTES:
+            raise TablehaulError(
+                f"{plan.name}: a row takes {size:,} bytes, and PostgreSQL has room for"
+                f" {MAX_ROW_BYTES:,}.",
+                "Split the file's columns over two tables.",
+            )
+        return plan
+
+    def warnings(self, plan: Plan) -> list[str]:
+        warnings = [*plan.warnings]
+        warnings += [f"{c.name} is text: {c.problem}." for c in plan.columns if c.problem]
+        if absent := [str(column.position + 1) for column in plan.columns if column.absent]:
+            where = ", ".join(absent[:10])
+            warnings.append(
+                f"{counted(len(absent), 'column')} with no name and no values left out: {where}."
+            )
+        if first := self._first_reject:
+            warnings.append(
+                f"{counted(self.rejected, 'malformed record')} kept in _tablehaul.rejects. The"
+                f" first is line {first.line:,}, with {first.reason}: {listed([first.raw])}."
+            )
+        if not self.records:
+            warnings.append("it has a header but no rows.")
+        return [f"{plan.name}: {warning}" for warning in warnings]

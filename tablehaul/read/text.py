@@ -1,0 +1,120 @@
+"""A file's bytes as checked UTF-8, which is all that the rest of the reader sees."""
+
+import codecs
+from collections.abc import Iterator
+from pathlib import Path
+
+import chardet
+from filelock import FileLock
+
+from tablehaul.disk import BLOCK, Allowance, Stamped, replacing
+from tablehaul.errors import TablehaulError
+from tablehaul.records import Record, key_of
+from tablehaul.settings import home_folder
+
+# Given every encoding it knows, chardet explains a lone £ with some rare code page.
+_COMMON_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "koi8-r", "iso8859-5", "cp932", "gb18030", "big5", "cp949"),
+)
+_EVIDENCE_BYTES = 200_000
+
+
+class Text(Record):
+    file: Stamped
+    """The source itself if it is UTF-8 without NULs, and otherwise a copy that is."""
+    encoding: str
+    nul_count: int
+    example: str
+    """A line that shows whether a code page was guessed rightly."""
+
+
+def as_text(name: str, source: Stamped, sha256: str, encoding: str | None) -> Text:
+    encoding = codecs.lookup(encoding or guess_encoding(name, source.path)).name
+    nul_count = 0
+    example = ""
+    for text in _decoded(name, source.path, encoding):
+        nul_count += text.count("\0") if "\0" in text else 0
+        if not example and not text.isascii():
+            example = next((line for line in text.splitlines() if not line.isascii()), "")[:300]
+    file = source
+    if nul_count or encoding not in ("ascii", "utf-8", "utf-8-sig"):
+        file = _copy(name, source, sha256, encoding)
+    return Text(file=file, encoding=encoding, nul_count=nul_count, example=example)
+
+
+def guess_encoding(name: str, path: Path) -> str:
+    encoding = chardet.detect(
+        _telling_lines(path), prefer_superset=True, include_encodings=_COMMON_ENCODINGS
+    )["encoding"]
+    if not encoding:
+        raise TablehaulError(f"{name} is not text.", "If it is, name its encoding with --encoding.")
+    return encoding
+
+
+def _telling_lines(path: Path) -> bytes:
+    """The file's start, and its lines that are not ASCII, however deep in the file they lie."""
+    with path.open("rb") as file:
+        evidence = bytearray(file.read(4096) + file.readline(BLOCK))
+        if b"\0" in evidence:
+            return bytes(evidence)
+        while len(evidence) < _EVIDENCE_BYTES and (block := file.read(BLOCK)):
+            block += file.readline(BLOCK)
+            if not block.isascii():
+                evidence += b"".join(
+                    line for line in block.splitlines(keepends=True) if not line.isascii()
+                )
+    return bytes(evidence)
+
+
+def _decoded(name: str, path: Path, encoding: str) -> Iterator[str]:
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            while text := file.read(BLOCK):
+                yield text
+    except UnicodeError:
+        raise TablehaulError(
+            f"{name}: line {_first_bad_line(path, encoding):,} is not valid {encoding}.",
+            "Name the file's encoding with --encoding, or repair that line.",
+        ) from None
+
+
+def _first_bad_line(path: Path, encoding: str) -> int:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    line = 1
+    with path.open("rb") as file:
+        try:
+            while block := file.read(BLOCK):
+                line += decoder.decode(block).count("\n")
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object[: error.start].count(b"\n")
+    return line
+
+
+def _copy(name: str, source: Stamped, sha256: str, encoding: str) -> Stamped:
+    folder = home_folder("unpacked")
+    path = folder / f"{key_of(sha256, encoding)[:32]}.utf8"
+    stamp = path.with_suffix(".json")
+    with FileLock(path.with_suffix(".lock")):
+        if stamp.exists():
+            earlier = Stamped.model_validate_json(stamp.read_bytes())
+            if earlier.path == path and earlier.is_intact():
+                return earlier
+        allowance = Allowance(folder, f"Converting {name} to UTF-8")
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            for text in _decoded(name, source.path, encoding):
+                block = text.replace("\0", "").encode()
+                allowance.spend(len(block))
+                file.write(block)
+            check_unchanged(name, source)
+        with replacing(stamp) as temporary:
+            temporary.write_text(Stamped.of(path).model_dump_json(), encoding="utf-8")
+    return Stamped.of(path)
+
+
+def check_unchanged(name: str, file: Stamped) -> None:
+    if not file.is_intact():
+        raise TablehaulError(
+            f"{name} changed while it was being read.", "Run again once it is completely written."
+        )

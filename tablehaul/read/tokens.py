@@ -1,0 +1,133 @@
+"""Split delimited text into records and fields.
+
+Arrow's CSV reader cannot give a record's line or raw text, nor tell a quoted blank from an
+unquoted one. So the boundaries are found with NumPy, and Arrow columns are cut along them.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.read.arrays import from_numpy
+from tablehaul.read.dialect import (
+    CR,
+    LF,
+    Dialect,
+    Mask,
+    Positions,
+    any_of,
+    line_ends,
+    outside,
+    quoted_spans,
+)
+
+
+class Tokens:
+    """The records of `data`, which holds whole records. Attributes have one entry a record."""
+
+    def __init__(self, data: bytes, dialect: Dialect) -> None:
+        self._data = data if data.endswith(b"\n") else data + b"\n"
+        self._dialect = dialect
+        self._buffer = buffer = np.frombuffer(self._data, np.uint8)
+        self._line_ends = line_ends(self._data)
+        opens, closes = quoted_spans(self._data, dialect, complete=True)
+        boundaries = any_of(buffer, dialect.separators)
+        boundaries |= self._line_ends
+        ends = outside(np.flatnonzero(boundaries), opens, closes)
+        starts = np.empty_like(ends)
+        starts[0] = 0
+        np.add(ends[:-1], 1, out=starts[1:])
+        last = np.flatnonzero(self._line_ends[ends])
+        self.offsets: Positions = np.append(0, ends[last] + 1)
+        """Where each record starts, and lastly where the data ends."""
+        ends[last] -= (buffer[ends[last]] == LF) & (buffer[ends[last] - 1] == CR)
+        bounds = np.append(0, last + 1)
+        if dialect.delimiter == " ":
+            filled = np.flatnonzero(ends > starts)
+            starts, ends, bounds = starts[filled], ends[filled], np.searchsorted(filled, bounds)
+        else:
+            self._trim(starts, ends, boundaries)
+        self._bounds = bounds
+        self.widths: Positions = np.diff(bounds)
+        self.misquoted: Mask = np.zeros(len(last), bool)
+        self._quoted = self._unquote(starts, ends, opens)
+        self.blank: Mask = self._find_blank(starts, ends)
+        """Records with no value in any field."""
+        self._edges = np.empty((len(ends), 2), np.int32)
+        self._edges[:, 0], self._edges[:, 1] = starts, ends
+
+    def __len__(self) -> int:
+        return len(self.widths)
+
+    def _trim(self, starts: Positions, ends: Positions, boundaries: Mask) -> None:
+        present = bytes(blank for blank in self._dialect.blanks if blank in self._data)
+        if not present:
+            return
+        blank = any_of(self._buffer, present)
+        if not (
+            blank[0]
+            or (blank[1:] & boundaries[:-1]).any()
+            or (blank[:-1] & boundaries[1:]).any()
+            or blank[ends[self._line_ends[np.minimum(ends + 1, len(blank) - 1)]] - 1].any()
+        ):
+            return
+        edges = np.flatnonzero(np.diff(blank, prepend=False))
+        run_starts, run_ends = edges[0::2], edges[1::2]
+        padded = np.flatnonzero(blank[starts])
+        starts[padded] = run_ends[np.searchsorted(run_starts, starts[padded])]
+        padded = np.flatnonzero(blank[ends - 1] & (ends > starts))
+        ends[padded] = run_starts[np.searchsorted(run_ends, ends[padded])]
+
+    def _unquote(self, starts: Positions, ends: Positions, opens: Positions) -> Mask | None:
+        quote = self._dialect.quote.encode()
+        if not quote or quote not in self._data:
+            return None
+        quoted = np.zeros(len(starts), bool)
+        quoted[np.searchsorted(starts, opens)] = True
+        for field in np.flatnonzero((self._buffer[starts] == ord(quote)) & ~quoted):
+            # `"Best" burger` is plain text. `"Best` and `"a "b" c"` are quoting gone wrong.
+            value = self._data[starts[field] : ends[field]]
+            if value.count(quote) % 2 or value.endswith(quote):
+                self.misquoted[np.searchsorted(self._bounds, field, side="right") - 1] = True
+        starts += quoted
+        ends -= quoted
+        return quoted
+
+    def _find_blank(self, starts: Positions, ends: Positions) -> Mask:
+        firsts = self._bounds[:-1]
+        if self.widths.all() and (ends[firsts] > starts[firsts]).all():
+            return np.zeros(len(self), bool)
+        filled = np.append(0, np.cumsum(ends > starts))
+        return np.equal(filled[self._bounds[1:]], filled[firsts])
+
+    @cached_property
+    def _fields(self) -> pa.Array:
+        """Every field, without a copy: the even items are fields, and the odd ones the gaps."""
+        buffers = [None, pa.py_buffer(self._edges), pa.py_buffer(self._data)]
+        return pa.Array.from_buffers(pa.string(), max(0, self._edges.size - 1), buffers)
+
+    def _values(self, fields: Positions) -> pa.Array:
+        values = self._fields.take(from_numpy(fields * 2))
+        if self._quoted is not None and (quoted := self._quoted[fields]).any():
+            quote = self._dialect.quote
+            if quote.encode() in values.buffers()[2].to_pybytes():
+                undoubled = pc.replace_substring(values, quote * 2, quote)
+                values = pc.if_else(from_numpy(quoted), undoubled, values)
+        return values
+
+    def column(self, records: Positions, position: int) -> pa.Array:
+        """One field of each of these records, all of which are wide enough to have it."""
+        return self._values(self._bounds[records] + position)
+
+    def cells(self, record: int) -> list[str]:
+        fields = np.arange(self._bounds[record], self._bounds[record + 1])
+        return self._values(fields).to_pylist()  # type: ignore[no-any-return]
+
+    def raw(self, record: int) -> str:
+        return self._data[self.offsets[record] : self.offsets[record + 1]].decode().rstrip("\r\n")
+
+    def lines_before(self, records: Positions) -> Positions:
+        """How many lines of the data precede each of these records."""
+        return np.searchsorted(np.flatnonzero(self._line_ends), self.offsets[records])

@@ -1,0 +1,47 @@
+"""What the environment decides: where things are kept, and which database is used."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import ByteSize, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from tablehaul.errors import UsageError
+
+
+class Settings(BaseSettings):
+    """Read from TABLEHAUL_* variables each time it is made."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="TABLEHAUL_", env_ignore_empty=True, use_attribute_docstrings=True
+    )
+
+    database_url: SecretStr | None = None
+    """PostgreSQL to load into, as psql takes it. Unset: a private server, started on demand."""
+    home: Path = Field(default_factory=lambda: user_data_path("tablehaul", appauthor=False))
+    """Holds downloads, outputs, the private server and Prefect's state. Unset: the user's data
+    folder, such as `~/.local/share/tablehaul`."""
+    retries: int = Field(default=3, ge=0, le=20)
+    """How often a transient failure is tried again."""
+    retry_delay: float = Field(default=1, ge=0)
+    """Seconds before the first retry. It doubles each time, with jitter."""
+    timeout: float = Field(default=60, gt=0)
+    """Seconds to wait for a silent web server, or for a table that another session has locked."""
+    disk_reserve: ByteSize = ByteSize(256_000_000)
+    """Disk space that downloading and unpacking leave free."""
+
+
+def settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = f"TABLEHAUL_{problem['loc'][0]}".upper()
+        raise UsageError(f"{name}: {problem['msg']}.") from None
+
+
+def home_folder(name: str) -> Path:
+    """A folder under TABLEHAUL_HOME that only its owner can enter, made if it is missing."""
+    folder = settings().home.expanduser().resolve() / name
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder

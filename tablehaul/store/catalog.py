@@ -1,0 +1,101 @@
+"""What PostgreSQL's catalog says about a table, and the locks that guard it."""
+
+import logging
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, text
+
+from tablehaul.records import Record, key_of
+from tablehaul.store.database import quoted, run
+
+log = logging.getLogger(__name__)
+
+_SHORT_TYPES = {
+    "time without time zone": "time",
+    "timestamp without time zone": "timestamp",
+    "timestamp with time zone": "timestamptz",
+}
+
+
+class Target(Record):
+    schema_name: str
+    name: str
+
+    @property
+    def sql(self) -> str:
+        return quoted(self.schema_name, self.name)
+
+
+@dataclass(frozen=True)
+class Relation:
+    oid: int
+    is_plain_table: bool
+    """Not a view or the like, and with no partitions or heirs that hold its rows."""
+    columns: dict[str, str]
+    """Each column's type, in the table's order."""
+    columns_in_use: set[str]
+    """Those that an index, view, constraint, default or grant rests on."""
+    referenced_by: list[str]
+
+
+def describe(connection: Connection, target: Target) -> Relation | None:
+    found = connection.execute(
+        text(
+            "SELECT oid, relkind = 'r' AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent ="
+            " c.oid), ARRAY(SELECT conrelid::regclass::text FROM pg_constraint WHERE confrelid ="
+            " c.oid AND conrelid <> c.oid) FROM pg_class c WHERE oid = to_regclass(:name)"
+        ),
+        {"name": target.sql},
+    ).first()
+    if not found:
+        return None
+    columns = connection.execute(
+        text(
+            "SELECT attname, format_type(atttypid, atttypmod), attnotnull OR attacl IS NOT NULL OR"
+            " EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid ="
+            " attrelid AND refobjsubid = attnum) FROM pg_attribute WHERE attrelid = :oid AND"
+            " attnum > 0 AND NOT attisdropped ORDER BY attnum"
+        ),
+        {"oid": found[0]},
+    ).all()
+    return Relation(
+        oid=found[0],
+        is_plain_table=found[1],
+        columns={name: _SHORT_TYPES.get(kind, kind) for name, kind, _ in columns},
+        columns_in_use={name for name, _, in_use in columns if in_use},
+        referenced_by=found[2],
+    )
+
+
+def display_name(connection: Connection, target: Target) -> str:
+    """The table's name with only the quotes that it needs."""
+    statement = text("SELECT quote_ident(:schema_name) || '.' || quote_ident(:name)")
+    return str(connection.scalar(statement, target.model_dump()))
+
+
+def count_rows(connection: Connection, target: Target) -> int:
+    return int(run(connection, f"SELECT count(*) FROM {target.sql}").scalar_one())
+
+
+def ensure_schema(connection: Connection, name: str) -> None:
+    """IF NOT EXISTS would still need the right to create, and is not safe against a twin."""
+    lock_until_commit(connection, "schema", name)
+    exists = text("SELECT FROM pg_namespace WHERE nspname = :name")
+    if not connection.execute(exists, {"name": name}).rowcount:
+        run(connection, f"CREATE SCHEMA {quoted(name)}")
+
+
+def lock_until_commit(connection: Connection, *subject: str) -> None:
+    run(connection, f"SELECT pg_advisory_xact_lock({_lock_number(*subject)})")
+
+
+def take_turn(connection: Connection, target: Target) -> None:
+    """Wait until no other run is loading this table. The turn ends with the connection."""
+    number = _lock_number("table", target.schema_name, target.name)
+    if not run(connection, f"SELECT pg_try_advisory_lock({number})").scalar_one():
+        log.info("Waiting for another run that is loading %s", display_name(connection, target))
+        run(connection, f"SELECT pg_advisory_lock({number})")
+
+
+def _lock_number(*subject: str) -> int:
+    return int(key_of("tablehaul", *subject)[:15], 16)

@@ -1,0 +1,1 @@
+"""An archive becomes data files and the side files that describe them."""

@@ -1,0 +1,53 @@
+"""Recognise a file's format by its first bytes, whatever it is called."""
+
+import re
+from pathlib import Path
+
+HEAD_BYTES = 4096
+
+_ARCHIVES = {
+    "7z": rb"7z\xbc\xaf\x27\x1c",
+    "zip": rb"PK(\x03\x04|\x05\x06|\x07\x08)",
+    "gz": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+    "xz": rb"\xfd7zXZ\x00",
+    "tar": rb"(?s).{257}ustar(\x00|  \x00)",
+}
+_TEXT_START = rb"(?is)(\xef\xbb\xbf)?\s*"
+# Formats that a reader of delimited text would turn into nonsense.
+_FOREIGN = {
+    "an HTML page": _TEXT_START
+    + rb"(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+"
+    + rb"<(!doctype\s+html|html|head|body|meta|title|script|table|div|h1|p|br)[\s>/]",
+    "XML": _TEXT_START + rb"<(\?xml|[a-z][\w:]*>\s*<)",
+    "JSON": _TEXT_START + rb"""(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*(\[|[]]\s*\Z)|\{\s*\}""",
+    "ARFF": _TEXT_START + rb"(%[^\n]*\n\s*)*+@relation\s",
+    "a Git LFS pointer": rb"version https://git-lfs",
+    "a Parquet file": rb"PAR1[\x00-\x1f]",
+    "a PDF": rb"%PDF-",
+    "an Office document": rb"\xd0\xcf\x11\xe0",
+    "an SQLite database": rb"SQLite format 3\x00",
+    "a zstd archive": rb"\x28\xb5\x2f\xfd",
+    "a RAR archive": rb"Rar!\x1a\x07",
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
+}
+
+
+def head_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def archive_format(head: bytes) -> str | None:
+    return _first_match(_ARCHIVES, head)
+
+
+def foreign_format(head: bytes) -> str | None:
+    """What the file is, if it is known not to be delimited text."""
+    if len(head) < HEAD_BYTES and not head.removeprefix(b"\xef\xbb\xbf").strip():
+        return "empty"
+    return _first_match(_FOREIGN, head)
+
+
+def _first_match(patterns: dict[str, bytes], head: bytes) -> str | None:
+    return next((name for name, pattern in patterns.items() if re.match(pattern, head)), None)

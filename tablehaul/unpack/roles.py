@@ -1,0 +1,47 @@
+"""What an archive member is for, as far as its name tells."""
+
+import re
+from enum import Enum, auto
+from pathlib import PurePosixPath
+
+
+class Role(Enum):
+    DATA = auto()
+    UNKNOWN = auto()
+    """Its content decides."""
+    ARCHIVE = auto()
+    SIDE = auto()
+    UNSUPPORTED = auto()
+    """Data, but in a format that cannot be read."""
+    OTHER = auto()
+
+
+_SUFFIXES = {
+    Role.DATA: "csv tsv tab psv data test train",
+    Role.ARCHIVE: "zip 7z tar tgz tbz2 txz gz bz2 xz",
+    Role.SIDE: "names c45-names",
+    Role.UNSUPPORTED: "xls xlsx xlsm ods json jsonl ndjson parquet arff sav dta sqlite rar zst",
+    Role.OTHER: "md rst pdf doc docx odt rtf html htm xml tex bib info documentation description"
+    " png jpg jpeg gif bmp tif tiff svg webp wav mp3 mp4 py r m c h js css sh sql ipynb"
+    " yaml yml toml ini cfg md5 sha1 sha256 exe",
+}
+_ROLES = {suffix: role for role, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_LITTER = re.compile(r"(?i)(^|/)(__macosx/|\.[^/]|~\$|thumbs\.db$|desktop\.ini$)")
+_DOCUMENTATION = re.compile(
+    r"(?i)(^|[\W_])(read_?me|licen[cs]e|copying|notice|citation|change(s|log)|(md5|sha\d*)sums)"
+    r"([\W_]|$)|^(index|authors|manifest)$"
+)
+
+
+def role_of(name: str) -> Role:
+    path = PurePosixPath(name)
+    if _LITTER.search(name):
+        return Role.OTHER
+    role = _ROLES.get(path.suffix[1:].lower(), Role.UNKNOWN)
+    if role is Role.UNKNOWN and _DOCUMENTATION.search(path.stem):
+        return Role.OTHER
+    return role
+
+
+def without_compression(name: str) -> str:
+    return re.sub(r"(?i)(?<=[^/])\.(gz|bz2|xz)$", "", name)

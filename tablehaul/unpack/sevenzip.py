@@ -1,0 +1,66 @@
+"""Stream the members of a 7z archive."""
+
+import struct
+from pathlib import Path
+
+from py7zr import SevenZipFile
+from py7zr.exceptions import ArchiveError, PasswordRequired, UnsupportedCompressionMethodError
+from py7zr.io import Py7zIO, WriterFactory
+
+from tablehaul.unpack.archives import Output, Receiver, Unreadable
+
+
+def extract_7z(path: Path, receiver: Receiver) -> None:
+    try:
+        # Given an open file, py7zr works in this thread, so errors and limits reach the caller.
+        with path.open("rb") as file, SevenZipFile(file) as archive:
+            if archive.needs_password():
+                raise Unreadable("an archive with a password")
+            wanted = [
+                entry.filename
+                for entry in archive.list()
+                if not entry.is_directory
+                and receiver.wants(entry.filename, entry.uncompressed, regular=entry.is_file)
+            ]
+            archive.extract(targets=wanted, factory=_Factory(receiver))
+    except PasswordRequired as error:
+        raise Unreadable("an archive with a password") from error
+    except UnsupportedCompressionMethodError as error:
+        raise Unreadable("a 7z with an unsupported compression method") from error
+    except (ArchiveError, struct.error) as error:
+        raise ValueError(type(error).__name__) from error
+
+
+class _Factory(WriterFactory):
+    def __init__(self, receiver: Receiver) -> None:
+        self._receiver = receiver
+
+    def create(self, filename: str) -> Py7zIO:
+        return _Writer(self._receiver.create(filename))
+
+
+class _Writer(Py7zIO):
+    """py7zr's interface is that of a whole file, though extraction only writes and rewinds."""
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self._size = 0
+
+    def write(self, s: bytes | bytearray) -> int:
+        self._size += len(s)
+        return self._output.write(bytes(s))
+
+    def read(self, size: int | None = None) -> bytes:
+        return b""
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return 0
+
+    def flush(self) -> None:
+        pass
+
+    def size(self) -> int:
+        return self._size
+
+    def close(self) -> None:
+        self._output.close()

@@ -1,0 +1,7 @@
+"""Prefect tasks: a few lines around an engine function, with its retries and its cache key."""
+
+import os
+
+# Prefect reads these as it is imported, and every flow imports this package first.
+if os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false").lower() in ("false", "0"):
+    os.environ.setdefault("DO_NOT_TRACK", "1")

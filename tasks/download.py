@@ -1,0 +1,14 @@
+"""Fetch the source."""
+
+from prefect import task
+
+from tablehaul.fetch.download import Download
+from tablehaul.fetch.source import fetch
+from tablehaul.tasks.policies import retried, step
+
+
+@task(**retried())
+def download(source: str | None, sha256: str | None) -> Download:
+    """Never cached by Prefect: only the server knows whether the content has changed."""
+    with step():
+        return fetch(source, sha256)

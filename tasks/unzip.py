@@ -1,0 +1,22 @@
+"""Find the data files in the download."""
+
+from prefect import task
+
+from tablehaul.fetch.download import Download
+from tablehaul.options import Limits
+from tablehaul.tasks.policies import cached, step
+from tablehaul.unpack.contents import Contents, contents_key, unpack
+
+
+@task(name="unzip", **cached(contents_key))
+def _unzip(download: Download, select: list[str], limits: Limits) -> Contents:
+    with step():
+        return unpack(download, select, limits)
+
+
+def unzip(download: Download, select: list[str], limits: Limits) -> Contents:
+    contents = _unzip(download, select, limits)
+    if contents.is_intact():
+        return contents
+    # Prefect returns a cached result even after its files were deleted.
+    return _unzip.with_options(refresh_cache=True)(download, select, limits)
