@@ -12,7 +12,7 @@ from tablehaul.errors import TablehaulError
 from tablehaul.records import Record
 from tablehaul.settings import settings
 
-BLOCK = 1 << 20
+BLOCK = 1 << 18
 
 
 class Stamped(Record):

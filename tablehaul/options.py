@@ -146,8 +146,8 @@ class Limits(Options):
     chunk_size: Annotated[str, BeforeValidator(_as_text)] = "4MB"
     """How many bytes of the file one COPY takes, up to 64MiB."""
     workers: Annotated[int, Field(ge=1, le=64)] | None = None
-    """How many chunks load at once, each on its own connection. Unset: one more than the number
-    of processors, and at most 4."""
+    """How many chunks load at once, each on its own connection. Unset: the number of processors,
+    but 2 to 4."""
     max_tables: Annotated[int, Field(ge=1)] = 50
     """How many tables one source may hold."""
     max_members: Annotated[int, Field(ge=1)] = 100_000
@@ -179,7 +179,7 @@ class Limits(Options):
 
     @property
     def worker_count(self) -> int:
-        return self.workers or min((os.cpu_count() or 1) + 1, 4)
+        return self.workers or min(max(os.cpu_count() or 1, 2), 4)
 
     def rejects_allowed(self, records: int) -> int:
         if self.max_rejects.endswith("%"):

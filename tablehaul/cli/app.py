@@ -15,7 +15,7 @@ from tablehaul.errors import TablehaulError, UsageError, stating
 from tablehaul.fetch.address import shown
 from tablehaul.options import IngestOptions, Options
 from tablehaul.phrases import printable
-from tablehaul.settings import home_folder, settings
+from tablehaul.settings import settings
 
 app = App(
     name="tablehaul",
@@ -43,22 +43,17 @@ class Output(Options):
 def ingest(options: IngestOptions, output: Output) -> None:
     """Load a dataset into PostgreSQL tables, and write each as Parquet."""
     from tablehaul.cli.logs import reporting
+    from tablehaul.cli.process import importing, keep_prefect_at_home
     from tablehaul.cli.summary import summary
 
-    _keep_prefect_at_home()
+    keep_prefect_at_home()
     with reporting(output.log_level, output.log_file, verbose=output.verbose) as imported:
-        from tablehaul.flows.ingest import ingest as flow
+        with importing():
+            from tablehaul.flows.ingest import ingest as flow
 
         imported()
         report = flow(**options.model_dump(exclude_defaults=True))
     print(summary(report, as_json=output.json_))
-
-
-def _keep_prefect_at_home() -> None:
-    """Prefect's state goes under TABLEHAUL_HOME, and the user's own profiles still apply."""
-    if "PREFECT_HOME" not in os.environ:
-        os.environ.setdefault("PREFECT_PROFILES_PATH", str(Path.home() / ".prefect/profiles.toml"))
-        os.environ["PREFECT_HOME"] = str(home_folder("prefect"))
 
 
 @app.command

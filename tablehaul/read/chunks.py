@@ -8,7 +8,7 @@ import numpy as np
 
 from tablehaul.errors import TablehaulError
 from tablehaul.options import MAX_RECORD_BYTES
-from tablehaul.read.dialect import Dialect, line_ends, outside, quoted_spans
+from tablehaul.read.dialect import Dialect, boundaries, outside, quoted_spans
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ def whole_records(data: bytes, dialect: Dialect) -> tuple[int, int]:
     if not length:
         return 0, 0
     data = data[:length]
-    ends = line_ends(data)
+    ends = boundaries(data)
     opens, closes = quoted_spans(data, dialect, complete=False)
     if len(closes) and closes[-1] == length:
-        record_ends = outside(np.flatnonzero(ends), opens, closes)
+        record_ends = outside(ends, opens, closes)
         length = int(record_ends[-1]) + 1 if len(record_ends) else 0
-    return length, int(np.count_nonzero(ends[:length]))
+    return length, int(np.searchsorted(ends, length))

@@ -159,7 +159,7 @@ def looks_like_table(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(_SAMPLE_BYTES)
     try:
-        text = head.decode(guess_encoding(path.name, path), errors="ignore").encode()
+        text = head.decode(guess_encoding(path.name, head), errors="ignore").encode()
     except TablehaulError:
         return False
     rows = _rows(text, Dialect(delimiter=guess_delimiter(text, '"'), quote='"'))

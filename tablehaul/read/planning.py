@@ -104,10 +104,8 @@ def _record_width(first: Row, rest: list[Row]) -> int:
 def _text_warnings(text: Text, reading: Reading) -> list[str]:
     warnings = []
     if not reading.encoding and text.example and not text.encoding.startswith("utf"):
-        words = [word for word in text.example.replace(",", ", ").split() if not word.isascii()]
-        at = max(0, text.example.find(words[0].rstrip(",")) - 20) if words else 0
         warnings.append(
-            f'read as {text.encoding}, which gives "{excerpt(text.example[at:])}".'
+            f'read as {text.encoding}, which gives "{excerpt(text.example)}".'
             " If that looks wrong, pass --encoding."
         )
     if text.nul_count:

@@ -30,48 +30,53 @@ class Text(Record):
 
 
 def as_text(name: str, source: Stamped, sha256: str, encoding: str | None) -> Text:
-    encoding = codecs.lookup(encoding or guess_encoding(name, source.path)).name
+    if not encoding:
+        evidence = _telling_lines(source.path)
+        if _is_plain(evidence):
+            return Text(file=source, encoding="ascii", nul_count=0, example="")
+        encoding = guess_encoding(name, evidence)
+    encoding = codecs.lookup(encoding).name
     nul_count = 0
     example = ""
     for text in _decoded(name, source.path, encoding):
         nul_count += text.count("\0") if "\0" in text else 0
         if not example and not text.isascii():
-            example = next((line for line in text.splitlines() if not line.isascii()), "")[:300]
+            first = next(index for index, character in enumerate(text) if not character.isascii())
+            line_start = max(text.rfind("\n", 0, first), text.rfind("\r", 0, first)) + 1
+            example = text[max(line_start, first - 30) : first + 50].split("\n")[0].split("\r")[0]
     file = source
     if nul_count or encoding not in ("ascii", "utf-8", "utf-8-sig"):
         file = _copy(name, source, sha256, encoding)
     return Text(file=file, encoding=encoding, nul_count=nul_count, example=example)
 
 
-def guess_encoding(name: str, path: Path) -> str:
-    encoding = chardet.detect(
-        _telling_lines(path), prefer_superset=True, include_encodings=_COMMON_ENCODINGS
-    )["encoding"]
-    if not encoding:
+def guess_encoding(name: str, evidence: bytes) -> str:
+    found = chardet.detect(evidence, compat_names=False, include_encodings=_COMMON_ENCODINGS)
+    if not found["encoding"]:
         raise TablehaulError(f"{name} is not text.", "If it is, name its encoding with --encoding.")
-    return encoding
+    return found["encoding"]
 
 
 def _telling_lines(path: Path) -> bytes:
-    """The file's start, and its lines that are not ASCII, however deep in the file they lie."""
+    """The file's start, and its lines that are not plain ASCII, however deep in it they lie."""
     with path.open("rb") as file:
         evidence = bytearray(file.read(4096) + file.readline(BLOCK))
-        if b"\0" in evidence:
-            return bytes(evidence)
         while len(evidence) < _EVIDENCE_BYTES and (block := file.read(BLOCK)):
-            block += file.readline(BLOCK)
-            if not block.isascii():
-                evidence += b"".join(
-                    line for line in block.splitlines(keepends=True) if not line.isascii()
-                )
+            if not _is_plain(block):
+                block += file.readline(BLOCK)
+                lines = block.splitlines(keepends=True)
+                evidence += b"".join(line for line in lines if not _is_plain(line))
     return bytes(evidence)
+
+
+def _is_plain(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data
 
 
 def _decoded(name: str, path: Path, encoding: str) -> Iterator[str]:
     try:
-        with path.open(encoding=encoding, newline="") as file:
-            while text := file.read(BLOCK):
-                yield text
+        with path.open("rb") as file:
+            yield from codecs.iterdecode(iter(lambda: file.read(BLOCK), b""), encoding)
     except UnicodeError:
         raise TablehaulError(
             f"{name}: line {_first_bad_line(path, encoding):,} is not valid {encoding}.",

@@ -18,8 +18,9 @@ from tablehaul.read.dialect import (
     Mask,
     Positions,
     any_of,
-    line_ends,
+    boundaries,
     outside,
+    positions_of,
     quoted_spans,
 )
 
@@ -31,15 +32,12 @@ class Tokens:
         self._data = data if data.endswith(b"\n") else data + b"\n"
         self._dialect = dialect
         self._buffer = buffer = np.frombuffer(self._data, np.uint8)
-        self._line_ends = line_ends(self._data)
         opens, closes = quoted_spans(self._data, dialect, complete=True)
-        boundaries = any_of(buffer, dialect.separators)
-        boundaries |= self._line_ends
-        ends = outside(np.flatnonzero(boundaries), opens, closes)
+        ends = outside(boundaries(self._data, dialect.separators), opens, closes)
         starts = np.empty_like(ends)
         starts[0] = 0
         np.add(ends[:-1], 1, out=starts[1:])
-        last = np.flatnonzero(self._line_ends[ends])
+        last = np.flatnonzero(any_of(buffer.take(ends), b"\r\n"))
         self.offsets: Positions = np.append(0, ends[last] + 1)
         """Where each record starts, and lastly where the data ends."""
         ends[last] -= (buffer[ends[last]] == LF) & (buffer[ends[last] - 1] == CR)
@@ -48,7 +46,7 @@ class Tokens:
             filled = np.flatnonzero(ends > starts)
             starts, ends, bounds = starts[filled], ends[filled], np.searchsorted(filled, bounds)
         else:
-            self._trim(starts, ends, boundaries)
+            self._trim(starts, ends)
         self._bounds = bounds
         self.widths: Positions = np.diff(bounds)
         self.misquoted: Mask = np.zeros(len(last), bool)
@@ -61,24 +59,20 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.widths)
 
-    def _trim(self, starts: Positions, ends: Positions, boundaries: Mask) -> None:
-        present = bytes(blank for blank in self._dialect.blanks if blank in self._data)
-        if not present:
+    def _trim(self, starts: Positions, ends: Positions) -> None:
+        blanks = bytes(blank for blank in self._dialect.blanks if blank in self._data)
+        if not blanks:
             return
-        blank = any_of(self._buffer, present)
-        if not (
-            blank[0]
-            or (blank[1:] & boundaries[:-1]).any()
-            or (blank[:-1] & boundaries[1:]).any()
-            or blank[ends[self._line_ends[np.minimum(ends + 1, len(blank) - 1)]] - 1].any()
-        ):
+        leading = np.flatnonzero(any_of(self._buffer.take(starts), blanks))
+        trailing = np.flatnonzero(any_of(self._buffer.take(ends - 1), blanks))
+        if not len(leading) and not len(trailing):
             return
-        edges = np.flatnonzero(np.diff(blank, prepend=False))
-        run_starts, run_ends = edges[0::2], edges[1::2]
-        padded = np.flatnonzero(blank[starts])
-        starts[padded] = run_ends[np.searchsorted(run_starts, starts[padded])]
-        padded = np.flatnonzero(blank[ends - 1] & (ends > starts))
-        ends[padded] = run_starts[np.searchsorted(run_ends, ends[padded])]
+        found = positions_of(self._buffer, blanks)
+        apart = np.diff(found) > 1
+        run_starts, run_ends = found[np.append(True, apart)], found[np.append(apart, True)] + 1
+        starts[leading] = run_ends[np.searchsorted(run_starts, starts[leading])]
+        trailing = trailing[ends[trailing] > starts[trailing]]
+        ends[trailing] = run_starts[np.searchsorted(run_ends, ends[trailing])]
 
     def _unquote(self, starts: Positions, ends: Positions, opens: Positions) -> Mask | None:
         quote = self._dialect.quote.encode()
@@ -130,4 +124,4 @@ class Tokens:
 
     def lines_before(self, records: Positions) -> Positions:
         """How many lines of the data precede each of these records."""
-        return np.searchsorted(np.flatnonzero(self._line_ends), self.offsets[records])
+        return np.searchsorted(boundaries(self._data), self.offsets[records])

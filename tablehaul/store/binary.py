@@ -58,8 +58,9 @@ def _binary(offsets: Array, data: Array | bytes, valid: Array | None) -> pa.Arra
 
 def _pack(fixed: _Fixed, count: int, valid: Array | None = None) -> pa.Array:
     rows = np.empty(count, [("", kind) for kind, _ in fixed.parts])
-    for name, (_, values) in zip(rows.dtype.names or (), fixed.parts, strict=True):
-        rows[name] = values
+    for name, (kind, values) in zip(rows.dtype.names or (), fixed.parts, strict=True):
+        # Converting first, while the values are contiguous, is quicker than on the way.
+        rows[name] = np.asarray(values).astype(kind)
     return _binary(np.arange(count + 1, dtype=np.int32) * rows.itemsize, rows.view(np.uint8), valid)
 
 
