@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint format typecheck setup wheel-check requirements
+.PHONY: demo test lint format typecheck setup wheel-check requirements reference
 
 demo: setup
 	$(BIN)/python flows/ingest.py
@@ -45,3 +45,6 @@ requirements:
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev -c requirements.txt -o requirements-dev.txt
 	echo '-e .' >> requirements.txt
+
+reference: $(INSTALLED)
+	$(BIN)/python scripts/reference.py > docs/reference.md

@@ -41,6 +41,7 @@ def prefect_api() -> Iterator[None]:
         updates["results.local_storage_path"] = home_folder("prefect") / "storage"
         if not current.api.url:
             updates["api.url"], updates["api.auth_string"] = _temporary_server()
+            updates["ui_url"] = ""  # It has no UI to link to.
     with temporary_settings(updates):
         try:
             yield

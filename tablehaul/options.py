@@ -83,7 +83,7 @@ class Reading(Options):
     """The text encoding, such as utf-8 or cp1252."""
     delimiter: Character | None = None
     """The separator: one character, tab, space (any run of blanks) or none (one column)."""
-    quote: Character = '"'
+    quote: Character | None = None
     """The character that encloses a value, or none."""
     skip_lines: Annotated[int, Field(ge=0)] | None = None
     """How many lines stand above the table."""

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs late, so that --help answers at once."""
 
+import io
 import os
 import sys
 import traceback
@@ -92,6 +93,8 @@ def down() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with stating(""):
             _dispatch(arguments)

@@ -28,7 +28,8 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         task = getattr(record, "task_run_name", None)
         message = printable(record.getMessage().replace("\n", " "))
-        line = f"{self.formatTime(record)} {record.levelname:<7} {task + ': ' if task else ''}{message}"
+        prefix = f"{task}: " if task else ""
+        line = f"{self.formatTime(record)} {record.levelname:<7} {prefix}{message}"
         if self._verbose and record.exc_info:
             line += f"\n{self.formatException(record.exc_info)}"
         return line

@@ -46,6 +46,7 @@ class Batch:
     skipped: int
     """Blank lines and repetitions of the header."""
     evidence: list[Evidence]
+    last_row: list[str]
 
 
 def chunks_of(plan: Plan, size: int) -> Iterator[Chunk]:
@@ -80,7 +81,8 @@ def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
         for record, line in zip(bad, lines, strict=True)
     ]
     records = len(good) + len(bad)
-    return Batch(rows, records, rejects, len(tokens) - records, evidence)
+    last_row = tokens.cells(good[-1]) if len(good) else []
+    return Batch(rows, records, rejects, len(tokens) - records, evidence, last_row)
 
 
 def _tokens(plan: Plan, piece: Range) -> Tokens:

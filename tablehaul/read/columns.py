@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import pyarrow as pa
+from pydantic import Field
 
 from tablehaul.options import Reading
 from tablehaul.phrases import counted, listed
@@ -45,7 +46,7 @@ class Column(Record):
     """Plainly text, so further values need not be examined."""
     absent: bool = False
     """It has no name and no values, so it is left out."""
-    missing: dict[str, int] = {}
+    missing: dict[str, int] = Field(default_factory=dict)
     problem: str = ""
     """Why it is text, where the user would expect something else."""
 
@@ -58,7 +59,12 @@ def decide(
     columns: list[Column], evidence: list[Evidence], reading: Reading, delimiter: str
 ) -> list[Column]:
     candidates = [_candidates(c, e, reading) for c, e in zip(columns, evidence, strict=True)]
-    certain = {guesses[0].spelling for guesses in candidates if len(guesses) == 1}
+    certain = {
+        guesses[0].spelling
+        for guesses in candidates
+        # 192.168.100.200 is no proof that points stand between thousands.
+        if len(guesses) == 1 and (delimiter == ";" or not _groups_with_points(guesses[0]))
+    }
     decided = [
         _decide(column, seen, _narrow(guesses, seen, certain, delimiter, reading), reading)
         for column, seen, guesses in zip(columns, evidence, candidates, strict=True)
@@ -94,18 +100,26 @@ def _narrow(
 ) -> list[Guess]:
     """Where several readings hold a column, let the file's other columns choose."""
     by_spelling = {guess.spelling: guess for guess in guesses}
-    # A file with decimal commas is separated by semicolons, or shows a comma somewhere.
-    commas_likely = delimiter == ";" or "comma" in certain or reading.decimal_mark == "comma"
-    if by_spelling.keys() == {"point", "comma"}:
-        if evidence.digits["point"] == evidence.digits["comma"]:
-            return [by_spelling["point"]]  # Only spaces or apostrophes, between thousands.
-        if len(agreed := certain & by_spelling.keys()) == 1:
-            return [by_spelling[agreed.pop()]]
-        if by_spelling["point"].kind == "numeric" and not commas_likely:
-            return [by_spelling["point"]]
-    elif len(agreed := certain & by_spelling.keys()) == 1:
-        return [by_spelling[agreed.pop()]]
-    return guesses
+    agreed = [by_spelling[spelling] for spelling in certain & by_spelling.keys()]
+    if not by_spelling.keys() & {"point", "comma"} or reading.decimal_mark:
+        return agreed if len(agreed) == 1 else guesses
+    # A file with decimal commas is separated by semicolons, or shows such a comma somewhere.
+    commas_likely = delimiter == ";" or "comma" in certain
+    if len(guesses) == 1:
+        return [] if _groups_with_points(guesses[0]) and not commas_likely else guesses
+    point = by_spelling["point"]
+    if evidence.digits["point"] == evidence.digits["comma"]:
+        # Only spaces or apostrophes: 1 234 567 is as likely a telephone number.
+        return [point] if commas_likely else guesses
+    if point.kind == "numeric" and not commas_likely:
+        return [point]
+    # Among commas that separate, "1,2" may be a list, which must not turn 1.234 into 1234.
+    trusted = len(agreed) == 1 and not (delimiter == "," and _groups_with_points(agreed[0]))
+    return agreed if trusted else guesses
+
+
+def _groups_with_points(guess: Guess) -> bool:
+    return guess.spelling == "comma" and guess.kind != "numeric"
 
 
 def _decide(column: Column, evidence: Evidence, guesses: list[Guess], reading: Reading) -> Column:
@@ -152,9 +166,9 @@ def _ambiguity(guesses: list[Guess], evidence: Evidence, reading: Reading) -> st
         if len(guesses) == 1:
             return ""
         return (
-            f"the mark in {listed(evidence.examples_outside(Guess('numeric', 'plain'))[:1])} may"
-            " stand before decimals or between thousands; pass --decimal-mark point or"
-            " --decimal-mark comma"
+            "nothing tells whether thousands are set apart in"
+            f" {listed(evidence.examples_outside(Guess('numeric', 'plain'))[:1])}; pass"
+            " --decimal-mark point or --decimal-mark comma"
         )
     unknown, options = [], []
     if len(guesses) > 1:
@@ -178,6 +192,11 @@ def _why_text(column: Column, evidence: Evidence, reading: Reading) -> str:
         values = evidence.examples_outside(nearest) if nearest else evidence.examples
         return f"it holds values that are not {column.wanted}: {listed(values)}"
     complete = evidence.complete_fits()
+    if any(guess.kind in _KINDS and _allowed(guess, reading) for guess in complete):
+        return (
+            f"if the points in {listed(evidence.examples[:1])} stand between thousands, pass"
+            " --decimal-mark comma"
+        )
     if any(guess.kind in _KINDS for guess in complete):
         option = "--decimal-mark" if NUMBER in complete else "--date-order"
         return f"its values do not agree with {option}: {listed(evidence.examples)}"

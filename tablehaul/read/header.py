@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from tablehaul.read.survey import is_missing, is_value
+from tablehaul.read.survey import is_missing, is_value, kind_of
 
 Row = list[str]
 
@@ -29,14 +29,15 @@ def find_header(first: Row, rest: list[Row]) -> Finding:
     body = [row for row in rest[:_ROWS_CONSULTED] if len(row) == len(first) and row != first]
     columns = [[row[i] for row in body if not is_missing(row[i])] for i in range(len(first))]
     typed = [i for i, cells in enumerate(columns) if cells and _share_of_values(cells) >= 0.8]
-    names = [i for i in typed if not is_missing(first[i]) and not is_value(first[i])]
-    values = [i for i in typed if is_value(first[i])]
+    # A date above numbers is a heading, just as a word is.
+    values = [i for i in typed if kind_of(first[i]) in set(map(kind_of, columns[i])) - {None}]
+    names = sorted({i for i in typed if not is_missing(first[i])} - set(values))
     if _is_series([first[i] for i in values]) and not any(
         _is_series([row[i] for i in values]) for row in body[:5]
     ):
         return Finding(True, True, "it counts off years, days or columns")
     if names:
-        return Finding(True, len(names) >= len(values), "it has words above numbers or dates")
+        return Finding(True, len(names) >= len(values), "it differs in kind from the values below")
     if values:
         return Finding(False, True, "it has numbers or dates like the rows below it")
     filled = [i for i, cell in enumerate(first) if cell]
@@ -78,7 +79,7 @@ def table_start(rows: list[Row]) -> int:
         return start
     # Anything that could itself be a record or a header gives way only to a header.
     finding = find_header(rows[start], rows[start + 1 :])
-    apart = not any(rows[start - 1]) or all(_count(row) == 1 for row in above)
+    apart = not any(rows[start - 1]) or _count(above[0]) == 1
     if finding.is_header and (finding.sure or apart):
         return start
     return next(index for index in filled if not _is_comment(rows[index]) or index == start)
@@ -95,9 +96,9 @@ def _may_be_title(rows: list[Row], index: int, following: int, width: int) -> bo
     if len(row) != width or (_count(row) == 1 and bool(row[0]) and not is_value(row[0])):
         # A header may have one separator too many or too few at its end.
         return len(row) < width - 1 or _count(row) <= 2 or _is_comment(row) or _heads(below)
-    if _is_comment(row) or _count(row) * 2 <= width or apart:
-        return _heads(below) or (apart and _heads_later(below, width))
-    return _heads_later(rows[index:], width)
+    if (_is_comment(row) or _count(row) * 2 <= width or apart) and _heads(below):
+        return True
+    return _heads_later(rows[index:], width) or (apart and _heads_later(below, width))
 
 
 def _heads(rows: list[Row]) -> bool:
@@ -111,7 +112,10 @@ def _heads_later(rows: list[Row], width: int) -> bool:
     for index, row in enumerate(rows[:12]):
         if not any(row):
             below = [row for row in rows[index:] if any(row)]
-            return bool(below) and len(below[0]) == width and _heads(below)
+            if not below or len(below[0]) != width:
+                return False
+            is_fuller = _count(below[0]) > 2 and find_header(below[0], below[1:]).is_header
+            return _heads(below) or (is_fuller and _count(rows[0]) <= 2 and bool(rows[0][0]))
         if _count(row) > 2 and not _is_comment(row):
             break
     return False

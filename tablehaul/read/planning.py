@@ -30,7 +30,7 @@ def make_plan(data: DataFile, reading: Reading) -> Plan:
     text = as_text(data.name, data.file, data.sha256, reading.encoding)
     layout = find_layout(data.name, text.file.path, reading)
     findings = [f"encoding {text.encoding}", f"separator {layout.dialect.delimiter_name}"]
-    warnings = _text_warnings(text, reading) + _layout_warnings(layout, reading)
+    warnings = _text_warnings(text, reading) + _layout_warnings(layout)
 
     first, rest = layout.rows[0], layout.rows[1:]
     width = _record_width(first, rest)
@@ -44,7 +44,17 @@ def make_plan(data: DataFile, reading: Reading) -> Plan:
         has_header, sure, reason = False, True, "the .names file describes the first row"
     findings.append(f"{'a' if has_header else 'no'} header row ({reason})")
     if has_header and not sure and any(map(any, rest)):
-        findings[-1] += "; --no-header overrides this"
+        warnings.append(
+            f"the first row is taken for the header: {listed(first, 3)}. If it is data, pass"
+            " --no-header."
+        )
+    if width == 1 and reading.delimiter is None:
+        if has_header and not any(map(any, rest)):
+            raise TablehaulError(
+                f"{data.name} is a single line of text, not a table: {listed(first)}.",
+                "Check the address.",
+            )
+        warnings.append("no separator was found, so it is one column. If not, pass --delimiter.")
 
     if reading.names:
         originals = _given_names(data.name, reading.names, width)
@@ -113,15 +123,13 @@ def _text_warnings(text: Text, reading: Reading) -> list[str]:
     return warnings
 
 
-def _layout_warnings(layout: Layout, reading: Reading) -> list[str]:
+def _layout_warnings(layout: Layout) -> list[str]:
     warnings = []
     if layout.titles:
         warnings.append(
             f"{counted(len(layout.titles), 'line')} above the table skipped:"
             f" {listed(layout.titles, 2)}. If that is wrong, pass --skip-lines."
         )
-    if not layout.dialect.delimiter and reading.delimiter is None:
-        warnings.append("no separator was found, so it is one column. If not, pass --delimiter.")
     return warnings
 
 

@@ -131,14 +131,15 @@ def is_missing(cell: str) -> bool:
     return not cell.strip() or cell.strip().lower() in MARKERS
 
 
+def kind_of(cell: str) -> str | None:
+    """Whether one cell looks like a number, a moment or a boolean."""
+    shape = cell.translate(_ANY_DIGITS) if len(cell) <= 200 else ""
+    if form_of(shape, "point") or form_of(shape, "comma"):
+        return "number"
+    if forms_of(shape):
+        return "moment"
+    return "boolean" if shape.lower() in ("true", "false") else None
+
+
 def is_value(cell: str) -> bool:
-    """Whether one cell looks like a number, a date, a time or a truth value."""
-    if len(cell) > 200:
-        return False
-    shape = cell.translate(_ANY_DIGITS)
-    return bool(
-        form_of(shape, "point")
-        or form_of(shape, "comma")
-        or forms_of(shape)
-        or shape.lower() in ("true", "false")
-    )
+    return kind_of(cell) is not None

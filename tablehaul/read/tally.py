@@ -1,5 +1,6 @@
 """The running totals of a pass over a file, and what they allow to be said at its end."""
 
+import re
 from collections import Counter
 
 from tablehaul.errors import TablehaulError
@@ -10,6 +11,16 @@ from tablehaul.read.columns import MAX_ROW_BYTES, row_bytes
 from tablehaul.read.evidence import Evidence
 from tablehaul.read.plan import Plan
 
+_DATE_NAME = re.compile(r"(^|_)(date|datum|fecha)(_|$)|^day$")
+_TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum|summe|gesamt|insgesamt|итого|合計|合计):?")
+
+
+def _closing_row(cells: list[str]) -> str:
+    filled = [cell for cell in cells if cell]
+    if len(cells) > 1 and _TOTAL.fullmatch(filled[0]):
+        return "a total"
+    return "a footnote" if len(cells) > 2 and filled == cells[:1] and " " in cells[0] else ""
+
 
 class Tally:
     def __init__(self, plan: Plan, limits: Limits) -> None:
@@ -18,6 +29,7 @@ class Tally:
         self._first_reject: Reject | None = None
         self._reasons: Counter[str] = Counter()
         self.evidence = [Evidence() for _ in plan.columns]
+        self._last_row: list[str] = []
         self.records = 0
         self.skipped = 0
 
@@ -33,6 +45,7 @@ class Tally:
         """Take the next batch, and fail as soon as the rest of the file cannot save the load."""
         self.records += batch.records
         self.skipped += batch.skipped
+        self._last_row = batch.last_row or self._last_row
         self._reasons.update(reject.reason for reject in batch.rejects)
         self._first_reject = self._first_reject or next(iter(batch.rejects), None)
         for total, seen in zip(self.evidence, batch.evidence, strict=True):
@@ -91,6 +104,15 @@ class Tally:
                 f"{counted(self.rejected, 'malformed record')} kept in _tablehaul.rejects. The"
                 f" first is line {first.line:,}, with {first.reason}: {listed([first.raw])}."
             )
+        warnings += [
+            f"{column.name} holds five-digit numbers, which may be a spreadsheet's dates. If so,"
+            " format the cells as dates and save the file again."
+            for column in plan.columns
+            if column.whole_digits == 5 and _DATE_NAME.search(column.name)
+        ]
+        if self.rows > 1 and (kind := _closing_row(self._last_row)):
+            row = listed([plan.dialect.delimiter.join(self._last_row)])
+            warnings.append(f"the last row was loaded, but looks like {kind}: {row}.")
         if not self.records:
             warnings.append("it has a header but no rows.")
         return [f"{plan.name}: {warning}" for warning in warnings]

@@ -38,7 +38,7 @@ class Tokens:
         starts[0] = 0
         np.add(ends[:-1], 1, out=starts[1:])
         last = np.flatnonzero(any_of(buffer.take(ends), b"\r\n"))
-        self.offsets: Positions = np.append(0, ends[last] + 1)
+        self.offsets: Positions = np.append(0, np.minimum(ends[last] + 1, len(data)))
         """Where each record starts, and lastly where the data ends."""
         ends[last] -= (buffer[ends[last]] == LF) & (buffer[ends[last] - 1] == CR)
         bounds = np.append(0, last + 1)

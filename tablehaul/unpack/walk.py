@@ -13,14 +13,14 @@ from tablehaul.errors import TablehaulError
 from tablehaul.options import Limits
 from tablehaul.phrases import printable
 from tablehaul.progress import Advance
-from tablehaul.read.layout import looks_like_table
+from tablehaul.read.separators import looks_like_table
 from tablehaul.unpack.archives import Unreadable, extract
 from tablehaul.unpack.formats import archive_format, foreign_format, head_of
 from tablehaul.unpack.roles import Role, role_of, without_compression
 
 _FIXES = {
     "empty": "Check that the export or upload behind it succeeded.",
-    "an HTML page": "It may be a login, error or preview page: give the address of the file itself.",
+    "an HTML page": "It may be a login, error or preview page: give the address of the file.",
     "an archive with a password": "Unpack it yourself, and give the path of the data file.",
 }
 _GENERAL_FIX = "tablehaul reads delimited text, also inside 7z, zip, tar, gz, bz2 and xz."

@@ -1,0 +1,184 @@
+"""Real parts for every test: one PostgreSQL cluster, one Prefect server, and loopback HTTP."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+import psycopg2
+import pytest
+from hypothesis import HealthCheck, settings
+from web_server import WebServer
+
+# The developer's own database and Prefect profile must be out of reach before Prefect is imported.
+for name in [name for name in os.environ if name.startswith(("PREFECT_", "TABLEHAUL_", "PG"))]:
+    del os.environ[name]
+SESSION = Path(tempfile.mkdtemp(prefix="tablehaul-tests-"))
+os.environ.update(
+    TABLEHAUL_HOME=str(SESSION),
+    TABLEHAUL_RETRY_DELAY="0.05",
+    PREFECT_HOME=str(SESSION / "prefect"),
+    NO_PROXY="127.0.0.1",
+    no_proxy="127.0.0.1",
+)
+
+settings.register_profile(
+    "tablehaul", deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("tablehaul")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(SESSION, ignore_errors=True)
+
+
+class Postgres:
+    def __init__(self, url):
+        self.url = url
+
+    def connect(self):
+        return closing(psycopg2.connect(self.url))
+
+    def __call__(self, statement):
+        with self.connect() as connection, connection.cursor() as cursor:
+            connection.autocommit = True
+            cursor.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def one(self, statement):
+        ((value,),) = self(statement)
+        return value
+
+    def tables(self):
+        return [
+            row[0]
+            for row in self(
+                "select tablename from pg_tables where schemaname = 'public' order by 1"
+            )
+        ]
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    from tablehaul.store import cluster
+
+    url = cluster.ensure_running()
+    admin = Postgres(url)
+    yield admin
+    cluster.stop()
+
+
+@pytest.fixture(scope="session")
+def prefect_server():
+    """The server that flows in this process use, exported so that commands use it too."""
+    from tablehaul.flows.orchestration import _temporary_server
+
+    url, login = _temporary_server()
+    return {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": login}
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TABLEHAUL_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def db(cluster, home, monkeypatch):
+    name = f"test_{uuid.uuid4().hex}"
+    cluster(f"create database {name}")
+    database = Postgres(cluster.url.replace("/tablehaul?", f"/{name}?"))
+    monkeypatch.setenv("TABLEHAUL_DATABASE_URL", database.url)
+    yield database
+    cluster(f"drop database {name} with (force)")
+
+
+@pytest.fixture
+def web():
+    with WebServer() as server:
+        yield server
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="t.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def load(db, write):
+    """Load text into the table t with the engine alone, which is quicker than a flow."""
+    from tablehaul.fetch.source import fetch
+    from tablehaul.options import IngestOptions
+    from tablehaul.read.planning import make_plan
+    from tablehaul.store.load import load_table
+    from tablehaul.unpack.contents import unpack
+    from tablehaul.write.parquet import write_parquet
+
+    def load(content, name="t.csv", *, with_parquet=False, **values):
+        options = IngestOptions.parse(values)
+        download = fetch(str(content if isinstance(content, Path) else write(content, name)))
+        (data,) = unpack(download, [], options.limits).files
+        plan = make_plan(data, options.reading)
+        loaded = load_table(download, plan, options.table or "t", options, None)
+        return write_parquet(loaded, options) if with_parquet else loaded
+
+    return load
+
+
+@pytest.fixture
+def ingest(prefect_server, db):
+    from tablehaul.flows.ingest import ingest
+
+    return ingest
+
+
+@pytest.fixture
+def api(prefect_server):
+    import httpx
+
+    login = tuple(prefect_server["PREFECT_API_AUTH_STRING"].split(":"))
+    with httpx.Client(base_url=prefect_server["PREFECT_API_URL"], auth=login) as client:
+        yield client
+
+
+class Command:
+    program = str(Path(sys.executable).with_name("tablehaul"))
+
+    def __init__(self, environment):
+        self.environment = environment
+
+    def start(self, *arguments, **environment):
+        return subprocess.Popen(
+            [self.program, *map(str, arguments)],
+            env={**os.environ, **self.environment, **environment},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        )
+
+    def __call__(self, *arguments, status=0, **environment):
+        with self.start(*arguments, **environment) as process:
+            stdout, stderr = process.communicate(timeout=180)
+        assert process.returncode == status, stderr
+        assert "Traceback" not in stderr or "--verbose" in arguments
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def json(self, *arguments, **environment):
+        return json.loads(self(*arguments, "--json", **environment).stdout)
+
+
+@pytest.fixture
+def command(prefect_server, home):
+    return Command(prefect_server)

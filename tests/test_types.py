@@ -1,0 +1,228 @@
+import random
+from datetime import timedelta, timezone
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tablehaul.errors import TablehaulError
+
+
+def column(values, separator=","):
+    return f"id{separator}v\n" + "".join(f"{n}{separator}{v}\n" for n, v in enumerate(values))
+
+
+def stored(db):
+    return [row[0] for row in db("set timezone = 'UTC'; select v::text from t order by id")]
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "expected"),
+    [
+        (["1", "-2", "+3", ""], "bigint", ["1", "-2", "3", None]),
+        (["9223372036854775807", "-9223372036854775808"], "bigint", None),
+        (["9223372036854775808", "1"], "numeric", None),
+        (
+            ["1.50", "2", ".28", "3504.", "1e3", "-1.5E-3"],
+            "numeric",
+            ["1.50", "2", "0.28", "3504", "1000", "-0.0015"],
+        ),
+        (["1e999999", "1"], "text", None),
+        (["00501", "10001"], "text", None),
+        (["+14155550123", "+442079460000"], "text", None),
+        (["TRUE", "false", "NA"], "boolean", ["true", "false", None]),
+        (["0", "1"], "bigint", None),
+        (["y", "n"], "text", None),
+        (["1", "NA", "n/a", "?", "#DIV/0!", "-"], "bigint", ["1", *[None] * 5]),
+        (["NA", "DE", '""'], "text", ["NA", "DE", None]),
+        (["NA", "NA"], "text", None),
+        (["2024-02-29", "0001-01-01", "9999-12-31"], "date", None),
+        (["2023-02-29", "2023-02-28"], "text", None),
+        (["1/2/2024", "1/13/2024"], "date", ["2024-01-02", "2024-01-13"]),
+        (["1/2/2024", "13/1/2024"], "date", ["2024-02-01", "2024-01-13"]),
+        (
+            ["2024-01-01", "2024-01-02T08:30"],
+            "timestamp",
+            ["2024-01-01 00:00:00", "2024-01-02 08:30:00"],
+        ),
+        (
+            ["1/13/2024 12:05 AM", "1/13/2024 12:05:01 pm"],
+            "timestamp",
+            ["2024-01-13 00:05:00", "2024-01-13 12:05:01"],
+        ),
+        (["2024-01-01 00:00:00.123456000"], "timestamp", ["2024-01-01 00:00:00.123456"]),
+        (["2024-01-01 00:00:00.123456789"], "text", None),
+        (
+            ["2024-01-01T01:00:00+01:00", "2024-01-01T00:00Z"],
+            "timestamptz",
+            ["2024-01-01 00:00:00+00"] * 2,
+        ),
+        (["8:30", "23:59:59.5"], "time", ["08:30:00", "23:59:59.5"]),
+        (["24:30", "8:30"], "text", None),
+        ([r"D:\new", r"\N", r"\."], "text", None),
+    ],
+)
+def test_values_become(load, db, values, kind, expected):
+    assert load(column(values)).report.columns[1].type == kind
+    assert stored(db) == (expected or values)
+
+
+@pytest.mark.parametrize(
+    ("values", "warning", "reading", "expected"),
+    [
+        (
+            ["04/01/2021"],
+            "--date-order dmy or --date-order mdy",
+            {"date_order": "dmy"},
+            ["2021-01-04"],
+        ),
+        (
+            ["1/13/49", "1/13/50"],
+            "--first-year",
+            {"first_year": 1950},
+            ["2049-01-13", "1950-01-13"],
+        ),
+        (["1,234"], "--decimal-mark", {"decimal_mark": "point"}, ["1234"]),
+        (["1,234"], "--decimal-mark", {"decimal_mark": "comma"}, ["1.234"]),
+        (["123 456 789"], "--decimal-mark", {"decimal_mark": "point"}, ["123456789"]),
+        (["192.168.100.200"], "--decimal-mark", {"decimal_mark": "comma"}, ["192168100200"]),
+        (["1", "2", "unknown"], '"unknown"', {"null": ["unknown"]}, ["1", "2", None]),
+        (["1/13/2024", "13/1/2024"], "like the rest", {"type": ["v=text"]}, None),
+        (["$5", "$6.50"], "a currency", {"type": ["v=text"]}, None),
+    ],
+)
+def test_doubt_keeps_text_and_names_the_option(load, db, values, warning, reading, expected):
+    text = column(values, "\t")
+    assert warning in load(text).warnings[0]
+    assert stored(db) == values
+    assert not any("is text" in warning for warning in load(text, reading=reading).warnings)
+    assert stored(db) == (expected or values)
+
+
+def test_other_columns_settle_a_doubt(load, db):
+    load("id;v;w\n1;01/02/2024;13/02/2024\n")
+    assert stored(db) == ["2024-02-01"]
+    load("id;v;w\n1;1.234;2,5\n")
+    assert stored(db) == ["1234"]
+    load('id,v,w\n1,1.234,"2,5"\n')
+    assert stored(db) == ["1.234"]
+
+
+def test_markers_are_counted(load):
+    assert load(column(["1", "NA", "NA", "-"])).report.columns[1].missing == {"-": 1, "NA": 2}
+
+
+def test_a_type_can_be_demanded(load, db):
+    load(column(["007", "8"]), reading={"type": ["v=bigint"]})
+    assert stored(db) == ["7", "8"]
+    with pytest.raises(TablehaulError, match=r'cannot be bigint: .*"1\.5"'):
+        load(column(["1.5", "8"]), reading={"type": ["v=bigint"]})
+    with pytest.raises(TablehaulError, match='no column "w"'):
+        load(column(["1"]), reading={"type": ["w=text"]})
+
+
+def test_floats_are_used_only_where_a_double_can_hold_the_value(load):
+    report = load("a,b,c\n0.1,1e400,18446744073709551616\n", reading={"floats": True}).report
+    assert [c.type for c in report.columns] == ["double precision", "numeric", "numeric"]
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "kind", "first"),
+    [
+        ("100", "X100", "text", "100"),
+        ("100", "007", "text", "100"),
+        ("100", "2.5", "numeric", "100"),
+        ("", "2024-01-01", "date", None),
+        ("NA", "5", "bigint", None),
+        ("1/2/2024", "13/2/2024", "date", "2024-02-01"),
+        ("2024-01-01", "2024-01-02 08:30", "timestamp", "2024-01-01 00:00:00"),
+    ],
+)
+def test_the_last_value_counts_as_much_as_the_first(load, db, usual, late, kind, first):
+    report = load(column([usual] * 200_000 + [late]), limits={"chunk_size": "300kB"}).report
+    assert (report.columns[1].type, report.rows) == (kind, 200_001)
+    assert db.one("select v::text from t where id = 0") == first
+    assert db.one("select count(*) from t") == 200_001
+
+
+def test_a_wide_table_gets_narrower_integers(load, db):
+    header = ",".join(f"p{n}" for n in range(1200))
+    zeros = ",".join(["0"] * 1200) + "\n"
+    report = load(f"{header}\n{zeros * 500}70000,5000000000{zeros[3:]}").report
+    assert [c.type for c in report.columns[:3]] == ["integer", "bigint", "smallint"]
+    assert db("select max(p0), max(p1) from t") == [(70000, 5000000000)]
+
+
+def test_a_row_that_cannot_fit_a_page_is_refused(load, db):
+    with pytest.raises(TablehaulError, match="a row takes 8,800 bytes"):
+        load(",".join(["5000000000"] * 1100))
+    assert not db.tables()
+
+
+NUMBERS = st.from_regex(r"\A-?(0|[1-9][0-9]{0,24})(\.[0-9]{1,22})?([eE][-+]?[0-9]{1,2})?\Z")
+OFFSETS = st.integers(-14 * 60, 14 * 60).map(lambda minutes: timezone(timedelta(minutes=minutes)))
+SPELLED = {
+    "bigint": st.integers(-(2**63), 2**63 - 1).map(str),
+    "numeric": NUMBERS,
+    "double precision": NUMBERS,
+    "date": st.dates().map(str),
+    "time": st.times().map(str),
+    "timestamp": st.datetimes().map(str),
+    "timestamptz": st.datetimes(timezones=OFFSETS).map(lambda moment: moment.isoformat()),
+}
+
+
+@pytest.mark.parametrize("kind", SPELLED)
+@settings(max_examples=25)
+@given(data=st.data())
+def test_binary_copy_agrees_with_postgresqls_own_parser(load, db, kind, data):
+    values = data.draw(st.lists(SPELLED[kind] | st.just(""), min_size=10, max_size=60))
+    values.append("0.5" if SPELLED[kind] is NUMBERS else data.draw(SPELLED[kind]))
+    text = "v,written\n" + "".join(f"{value},x{value}\n" for value in values)
+    report = load(text, reading={"floats": kind == "double precision", "header": True}).report
+    assert (report.columns[0].type, report.rows) == (kind, len(values))
+    theirs = f"nullif(substr(written, 2), '')::{kind}::text"
+    assert db(f"select * from t where v::text is distinct from {theirs}") == []
+
+
+@settings(max_examples=60)
+@given(st.lists(NUMBERS | st.decimals(-9999, 9999, places=3).map(str) | st.just(""), min_size=1))
+def test_parquet_decimals_are_exact(load, values):
+    values = [*values, "0.5"]
+    loaded = load(column(values), with_parquet=True, reading={"header": True})
+    written = pq.read_table(loaded.report.parquet)["v"]
+    assert [None if v is None else Decimal(v) for v in written.to_pylist()] == [
+        Decimal(v) if v else None for v in values
+    ]
+    assert (written.type == pa.string()) == ("76 digits" in " ".join(loaded.warnings))
+
+
+POOL = ["1", "2.5", "007", "", "NA", "x", "1/2/2024", "13/2/2024", "true", '"1,234"', '"a\nb"']
+
+
+@settings(max_examples=30)
+@given(st.lists(st.sampled_from(POOL), min_size=1, max_size=3), st.integers(1, 60), st.integers())
+def test_results_depend_neither_on_row_order_nor_on_chunk_size(load, db, pool, size, seed):
+    rows = [f"{n},{pool[n % len(pool)]}\n" for n in range(12)]
+    options = {"reading": {"header": True}, "force": True}
+    first = load("id,v\n" + "".join(rows), **options).report.columns, stored(db)
+    random.Random(seed).shuffle(rows)
+    second = load("id,v\n" + "".join(rows), limits={"chunk_size": size}, **options)
+    assert (second.report.columns, stored(db)) == first
+
+
+@settings(max_examples=150)
+@given(st.binary(max_size=60) | st.text("01,;.\"' \t\r\n#a-/:é\0", max_size=60).map(str.encode))
+def test_any_bytes_give_a_table_or_a_clear_error(load, db, content):
+    db("drop table if exists t")
+    try:
+        report = load(content, with_parquet=True, limits={"max_rejects": "100%"}).report
+    except TablehaulError as error:
+        assert error.fix  # noqa: PT017
+        assert "but the database has" not in error.what  # noqa: PT017
+        assert not db.tables()
+    else:
+        assert db.one("select count(*) from t") == report.rows
