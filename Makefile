@@ -2,24 +2,28 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint format typecheck setup wheel-check requirements reference
+.PHONY: demo test lint format typecheck setup local-postgres bench wheel-check requirements reference
 
 demo: setup
 	$(BIN)/python flows/ingest.py
 	$(BIN)/tablehaul sql 'select * from sample_orders order by order_id limit 5'
 	@echo 'To have the tablehaul command in this shell: source $(BIN)/activate'
 
-test: $(INSTALLED)
-	@TABLEHAUL_DATABASE_URL= sh scripts/ensure-postgres.sh
+test: local-postgres
 	$(BIN)/pytest
 
 setup: $(INSTALLED)
 	@sh scripts/ensure-postgres.sh
 
+# Tests and benchmarks never use the server in TABLEHAUL_DATABASE_URL.
+local-postgres: $(INSTALLED)
+	@TABLEHAUL_DATABASE_URL= sh scripts/ensure-postgres.sh
+
 $(INSTALLED): pyproject.toml requirements.txt requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tablehaul needs Python 3.11 or later; name one with PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt -r requirements-dev.txt
+	$(BIN)/python -m compileall -q tablehaul flows tasks
 	touch $@
 
 lint: $(INSTALLED)
@@ -34,10 +38,13 @@ format: $(INSTALLED)
 typecheck: $(INSTALLED)
 	rm -rf build/typed && mkdir -p build/typed
 	cp -R tablehaul build/typed/ && cp -R flows tasks build/typed/tablehaul/
-	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p tablehaul
-	$(BIN)/mypy benchmarks scripts
+	cp benchmarks/*.py scripts/*.py build/typed/
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 
-wheel-check: setup
+bench: local-postgres
+	$(BIN)/python scripts/with_servers.py python benchmarks/load.py $(ARGS)
+
+wheel-check: local-postgres
 	sh scripts/check-wheel.sh
 
 # Needs uv. Existing pins are kept; delete a line to raise it.

@@ -45,7 +45,7 @@ def _row(option: Option) -> str:
 
 
 def _lines() -> Iterator[str]:
-    yield "# Reference\n\n<!-- Made by `make reference`. Edit the declarations, not this page. -->\n"
+    yield "# Reference\n\n<!-- Made by `make reference`. Edit the declarations instead. -->\n"
     yield "## Commands\n\n| command | what it does |\n|---|---|"
     for name in app:
         if not name.startswith("-"):

@@ -1,17 +1,20 @@
 """The two kinds of task: those with side effects, and those whose result is cached."""
 
+import logging
 from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 from prefect.runtime import task_run
-from prefect.states import State
 
 from tablehaul.errors import TransientError, stating
 from tablehaul.records import key_of
 from tablehaul.settings import home_folder, settings
+
+log = logging.getLogger(__name__)
 
 NOTHING_CHANGED = "No table was changed."
 
@@ -27,7 +30,10 @@ def step(state: str = NOTHING_CHANGED) -> AbstractContextManager[None]:
 
 
 def _is_transient(task: object, run: object, state: State[Any]) -> bool:
-    return isinstance(state.data, TransientError)
+    if not isinstance(state.data, TransientError):
+        return False
+    log.warning("%s Trying again.", state.data.what)
+    return True
 
 
 def retried() -> dict[str, Any]:

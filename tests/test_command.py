@@ -119,7 +119,7 @@ def test_an_ordinary_role_can_load_and_a_wrong_password_is_final(command, cluste
     assert 'password authentication failed for user "ada"' in done.stderr
     assert "No table was changed. Check the user and password" in done.stderr
     assert "wr0ng" not in done.stderr
-    assert "will start" not in done.stderr
+    assert "Trying again" not in done.stderr
     assert db.one("select count(*) from t") == 1
 
 
@@ -133,7 +133,9 @@ def test_a_password_that_breaks_the_url_is_not_shown(command, password):
 
 def test_sql_and_url(command, db):
     assert command("url").stdout == f"{db.url}\n"
-    assert command("sql", "create table t as select 1.50 n, E'%\\e' s").stdout == "SELECT 1\n"
+    assert (
+        command("sql", "create table t as select 1.50 n, '%' || chr(27) s").stdout == "SELECT 1\n"
+    )
     assert command("sql", "table t").stdout == "n    | s\n-----+------\n1.50 | %\\x1b\n(1 row)\n"
     assert command("sql", "select generate_series(1, 2500)").stdout.endswith("2500\n(2,500 rows)\n")
     assert '"nothing" does not exist' in command("sql", "table nothing", status=1).stderr

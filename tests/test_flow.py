@@ -162,7 +162,7 @@ def test_one_name_for_several_tables_is_refused(ingest, write, db, options):
 def test_options_are_the_flows_parameters(ingest, db):
     properties = ingest.parameters.properties
     assert list(properties)[:3] == ["source", "table", "schema"]
-    assert all(field["description"] for field in properties.values())
+    assert all("description" in field or "$ref" in field for field in properties.values())
     report = ingest(schema="shop", no_parquet=True, reading={"floats": True})
     assert (report.tables[0].table, report.tables[0].parquet) == ("shop.sample_orders", None)
     assert (

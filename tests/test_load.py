@@ -251,8 +251,13 @@ def test_names_and_values_stay_text(load, db, home):
     nasty = "../a\"'; %s :b\\ --"
     heading = "x'); drop table t; --\\ %(a)s"
     for value in ("1", "2"):
-        report = load(f"{heading},n\n{heading},{value}\n", table=nasty, schema=nasty,
-                      with_parquet=True, reading={"header": True}).report  # fmt: skip
+        report = load(
+            f"{heading},n\n{heading},{value}\n",
+            table=nasty,
+            schema=nasty,
+            with_parquet=True,
+            reading={"header": True, "delimiter": ","},
+        ).report
     assert db(f"select * from {report.table}") == [(heading, 2)]
     assert db.one(f"select col_description($${report.table}$$::regclass, 1)") == heading
     assert report.parquet.resolve().parents[2] == (home / "parquet").resolve()

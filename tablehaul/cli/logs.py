@@ -1,6 +1,7 @@
 """What a run shows on standard error: progress bars on a terminal, and log lines elsewhere."""
 
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,6 +19,8 @@ from rich.progress import (
 
 from tablehaul import progress
 from tablehaul.phrases import printable
+
+_PREFECT_NOISE = re.compile(r"^Finished in state Failed|^Still processing|Retry \d+/\d+ will start")
 
 
 class _Formatter(logging.Formatter):
@@ -44,9 +47,10 @@ class _StandardError(logging.Handler):
 
 def _is_news(record: logging.LogRecord) -> bool:
     """Prefect tells of one failure four times, and the command ends with it anyway."""
-    return not (
-        record.name.endswith(("flow_runs", "task_runs")) and record.levelno >= logging.ERROR
-    )
+    if not record.name.startswith("prefect"):
+        return True
+    is_failure = record.name.endswith("_runs") and record.levelno >= logging.ERROR
+    return not is_failure and not _PREFECT_NOISE.search(record.getMessage())
 
 
 @contextmanager

@@ -203,8 +203,8 @@ def _why_text(column: Column, evidence: Evidence, reading: Reading) -> str:
     if CODE in complete:
         return ""
     if AMOUNT in complete and evidence.fits[NUMBER] < evidence.present:
-        values = listed(evidence.examples_outside(NUMBER))
-        return f"its numbers carry a unit, a currency or an accountant's sign: {values}"
+        amounts = listed(evidence.examples_outside(NUMBER))
+        return f"its numbers carry a unit, a currency or an accountant's sign: {amounts}"
     nearest = best(lambda guess: guess.kind in _KINDS and _allowed(guess, reading))
     if not nearest:
         return ""

@@ -2,8 +2,9 @@
 
 import pyarrow as pa
 
+from tablehaul.errors import TablehaulError
 from tablehaul.options import Reading
-from tablehaul.read.columns import ARROW_TYPES, Column, decide
+from tablehaul.read.columns import ARROW_TYPES, MAX_ROW_BYTES, Column, decide, row_bytes
 from tablehaul.read.dialect import Dialect
 from tablehaul.read.evidence import Evidence
 from tablehaul.read.text import Text
@@ -48,6 +49,14 @@ class Plan(Record):
     def revised(self, evidence: list[Evidence]) -> "Plan":
         columns = decide(self.columns, evidence, self.reading, self.dialect.delimiter)
         return self.but(columns=columns)
+
+    def check_width(self) -> None:
+        if (size := row_bytes(self.table_columns)) > MAX_ROW_BYTES:
+            raise TablehaulError(
+                f"{self.name}: a row takes {size:,} bytes, and PostgreSQL has room for"
+                f" {MAX_ROW_BYTES:,}.",
+                "Split the file's columns over two tables.",
+            )
 
     def converts_like(self, other: "Plan") -> bool:
         return [c.conversion for c in self.columns] == [c.conversion for c in other.columns]

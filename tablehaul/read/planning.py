@@ -87,9 +87,9 @@ def make_plan(data: DataFile, reading: Reading) -> Plan:
         warnings=warnings,
     )
     if sample := next(chunks_of(plan, _SAMPLE_BYTES), None):
-        return plan.revised(read_chunk(sample, convert=False).evidence).but(
-            examined=sample.range.end
-        )
+        evidence = read_chunk(sample, convert=False).evidence
+        plan = plan.revised(evidence).but(examined=sample.range.end)
+    plan.check_width()
     return plan
 
 

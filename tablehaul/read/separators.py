@@ -73,7 +73,7 @@ def _score(rows: list[Row]) -> float:
     # Title lines count less against a separator than lines within the table do.
     above = rows.index(regular[0])
     share = len(regular) / (len(rows) - above * 0.8)
-    if share < 0.5 and len(rows[0]) == 1:
+    if len(rows[0]) == 1 and sum(len(row) > 1 for row in rows) * 2 < len(rows) - above * 0.8:
         return 0
     cells = [cell for row in regular[:20] for cell in row[:200] if cell]
     values = sum(map(is_value, cells)) / len(cells)

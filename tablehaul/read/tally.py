@@ -7,7 +7,6 @@ from tablehaul.errors import TablehaulError
 from tablehaul.options import Limits
 from tablehaul.phrases import counted, excerpt, listed
 from tablehaul.read.batches import MISQUOTED, Batch, Reject
-from tablehaul.read.columns import MAX_ROW_BYTES, row_bytes
 from tablehaul.read.evidence import Evidence
 from tablehaul.read.plan import Plan
 
@@ -83,12 +82,7 @@ class Tally:
                 )
         if not plan.table_columns:
             raise TablehaulError(f"{plan.name} has no names and no values.", "Check the export.")
-        if (size := row_bytes(plan.table_columns)) > MAX_ROW_BYTES:
-            raise TablehaulError(
-                f"{plan.name}: a row takes {size:,} bytes, and PostgreSQL has room for"
-                f" {MAX_ROW_BYTES:,}.",
-                "Split the file's columns over two tables.",
-            )
+        plan.check_width()
         return plan
 
     def warnings(self, plan: Plan) -> list[str]:

@@ -58,9 +58,12 @@ def guess_encoding(name: str, evidence: bytes) -> str:
 
 
 def _telling_lines(path: Path) -> bytes:
-    """The file's start, and its lines that are not plain ASCII, however deep in it they lie."""
+    """The first line, and those that are not plain ASCII, however deep in the file they lie.
+
+    More ASCII than that would drown a few lines of another script.
+    """
     with path.open("rb") as file:
-        evidence = bytearray(file.read(4096) + file.readline(BLOCK))
+        evidence = bytearray(file.readline(200))
         while len(evidence) < _EVIDENCE_BYTES and (block := file.read(BLOCK)):
             if not _is_plain(block):
                 block += file.readline(BLOCK)

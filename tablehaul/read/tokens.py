@@ -94,7 +94,8 @@ class Tokens:
         if self.widths.all() and (ends[firsts] > starts[firsts]).all():
             return np.zeros(len(self), bool)
         filled = np.append(0, np.cumsum(ends > starts))
-        return np.equal(filled[self._bounds[1:]], filled[firsts])
+        blank: Mask = filled[self._bounds[1:]] == filled[firsts]
+        return blank
 
     @cached_property
     def _fields(self) -> pa.Array:

@@ -149,8 +149,14 @@ def _create(data: Path) -> None:
         _run(fresh, descriptor, [programs / "initdb", *settings, "-EUTF8", f"--locale={locale}"])
         with (fresh / "postgresql.conf").open("a", encoding="utf-8") as file:
             file.write(_CONFIGURATION)
-        single = [programs / "postgres", "--single", "-c", "exit_on_error=on", "postgres"]
-        _run(fresh, descriptor, [*single], f"CREATE DATABASE {_NAME}\n")
+        single: list[Path | str] = [
+            programs / "postgres",
+            "--single",
+            "-c",
+            "exit_on_error=on",
+            "postgres",
+        ]
+        _run(fresh, descriptor, single, f"CREATE DATABASE {_NAME}\n")
     fresh.rename(data)
 
 

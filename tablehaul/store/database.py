@@ -30,6 +30,7 @@ _REFUSED_LOGIN = re.compile("authentication failed|no password supplied|pg_hba")
 _REFUSED_SETTING = re.compile("does not exist|permission denied|not permitted|invalid|certificate")
 _FIXES = {
     "0A000": "Drop or change what depends on the table, or load into another with --table.",
+    "23": "Correct the data or the table's constraint, or load into another with --table.",
     "2BP01": "Drop or change what depends on the table, or load into another with --table.",
     "42501": "Grant that to the role in TABLEHAUL_DATABASE_URL, or choose another --schema.",
     "53100": "Free some space on the database's disk.",
@@ -120,7 +121,7 @@ def translated() -> Iterator[None]:
             raise TransientError(
                 what, _FIXES.get(code, "Check the server, and run again.")
             ) from error
-        raise TablehaulError(what, _FIXES.get(code, "")) from error
+        raise TablehaulError(what, _FIXES.get(code) or _FIXES.get(code[:2], "")) from error
 
 
 def quoted(*names: str) -> str:

@@ -162,9 +162,9 @@ class _Stream:
 
     def __init__(self, buffers: list[bytes | pa.Buffer]) -> None:
         self._blocks = (
-            bytes(view[start : start + _COPY_BLOCK])
-            for view in map(memoryview, buffers)
-            for start in range(0, len(view), _COPY_BLOCK)
+            bytes(buffer[start : start + _COPY_BLOCK])
+            for buffer in buffers
+            for start in range(0, len(buffer), _COPY_BLOCK)
         )
 
     def read(self, size: int = -1, /) -> bytes:
