@@ -143,8 +143,9 @@ class Limits(Options):
 
     max_rejects: Annotated[str, BeforeValidator(_as_text)] = "1%"
     """How many malformed records may be set aside: a count, or a share, which is rounded up."""
-    chunk_size: Annotated[str, BeforeValidator(_as_text)] = "4MB"
-    """How many bytes of the file one COPY takes, up to 64MiB."""
+    chunk_size: Annotated[str | None, BeforeValidator(_as_text)] = None
+    """How much of the file one COPY takes: a size such as 2MB, up to 64MiB. Unset: about a million
+    values, and at most 8MB."""
     workers: Annotated[int, Field(ge=1, le=64)] | None = None
     """How many chunks load at once, each on its own connection. Unset: the number of processors,
     but 2 to 4."""
@@ -164,7 +165,9 @@ class Limits(Options):
 
     @field_validator("chunk_size")
     @classmethod
-    def _a_size(cls, text: str) -> str:
+    def _a_size(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
         try:
             size = int(TypeAdapter(ByteSize).validate_python(text))
         except ValidationError:
@@ -174,8 +177,8 @@ class Limits(Options):
         return text
 
     @property
-    def chunk_bytes(self) -> int:
-        return int(TypeAdapter(ByteSize).validate_python(self.chunk_size))
+    def chunk_bytes(self) -> int | None:
+        return TypeAdapter(ByteSize).validate_python(self.chunk_size) if self.chunk_size else None
 
     @property
     def worker_count(self) -> int:

@@ -49,7 +49,8 @@ class Batch:
     last_row: list[str]
 
 
-def chunks_of(plan: Plan, size: int) -> Iterator[Chunk]:
+def chunks_of(plan: Plan, size: int | None = None) -> Iterator[Chunk]:
+    size = size or plan.chunk_bytes
     path = plan.text.file.path
     row = 1
     check_unchanged(plan.name, plan.text.file)

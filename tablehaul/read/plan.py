@@ -34,6 +34,8 @@ class Plan(Record):
     """One for each field of a record."""
     examined: int = 0
     """The offset up to which the column types rest on evidence."""
+    chunk_bytes: int = 1 << 20
+    """A size of chunk that suits this file."""
     findings: list[str]
     warnings: list[str]
 

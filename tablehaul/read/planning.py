@@ -16,7 +16,9 @@ from tablehaul.read.text import Text, as_text
 from tablehaul.records import key_of
 from tablehaul.unpack.contents import DataFile
 
-_SAMPLE_BYTES = 1 << 20
+# A chunk's memory goes by its number of values. Smaller chunks spend more of their time in Python.
+_CHUNK_VALUES = 1_000_000
+_MAX_CHUNK_BYTES = 8_000_000
 _UCI_SUFFIXES = (".data", ".test")
 
 
@@ -86,9 +88,11 @@ def make_plan(data: DataFile, reading: Reading) -> Plan:
         findings=findings,
         warnings=warnings,
     )
-    if sample := next(chunks_of(plan, _SAMPLE_BYTES), None):
-        evidence = read_chunk(sample, convert=False).evidence
-        plan = plan.revised(evidence).but(examined=sample.range.end)
+    if sample := next(chunks_of(plan), None):
+        batch = read_chunk(sample, convert=False)
+        value_bytes = (sample.range.end - start) / max(1, batch.records * width)
+        chunk_bytes = int(min(value_bytes * _CHUNK_VALUES, _MAX_CHUNK_BYTES))
+        plan = plan.revised(batch.evidence).but(examined=sample.range.end, chunk_bytes=chunk_bytes)
     plan.check_width()
     return plan
 
