@@ -1,5 +1,6 @@
 """Read one chunk of a file into a typed batch, its rejects, and evidence about its columns."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from tablehaul.read.text import check_unchanged
 from tablehaul.read.tokens import Tokens
 
 MISQUOTED = "a quote that is not closed or not doubled"
+_GROUP_VALUES = 65_536
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,13 @@ def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
     plan = chunk.plan
     tokens = _tokens(plan, chunk.range)
     good, bad = _sort_records(tokens, plan)
-    arrays, evidence = [], []
-    for column in plan.columns:
-        array, seen = _read_column(tokens.column(good, column.position), column, plan, convert)
-        evidence.append(seen)
-        if not column.absent:
-            arrays.append(array)
+    read = {}
+    for group in _groups(plan.columns, len(good)):
+        positions = [column.position for column in group]
+        results = _read_columns(tokens.columns(good, positions), group, plan, convert)
+        read.update(zip(positions, results, strict=True))
+    arrays = [read[column.position][0] for column in plan.columns if not column.absent]
+    evidence = [read[column.position][1] for column in plan.columns]
     if plan.reading.row_number:
         arrays.append(from_numpy(np.arange(len(good)) + chunk.first_row))
     rows = None
@@ -101,7 +104,7 @@ def _sort_records(tokens: Tokens, plan: Plan) -> tuple[Positions, Positions]:
         repeats = good
         for position, name in enumerate(plan.header):
             if len(repeats):
-                repeats = repeats[_equals(tokens.column(repeats, position), name)]
+                repeats = repeats[_equals(tokens.columns(repeats, [position]), name)]
         good = np.setdiff1d(good, repeats, assume_unique=True) if len(repeats) else good
     return good, np.flatnonzero(~regular & ~tokens.blank)
 
@@ -117,26 +120,36 @@ def _reason(tokens: Tokens, record: int, width: int) -> str:
     return f"{counted(int(tokens.widths[record]), 'field')} instead of {width:,}"
 
 
-def _read_column(
-    values: pa.Array, column: Column, plan: Plan, convert: bool
-) -> tuple[pa.Array | None, Evidence]:
+def _groups(columns: list[Column], rows: int) -> Iterator[list[Column]]:
+    """Columns that are read alike go together while they are short, as in a wide file's chunk."""
+    alike = defaultdict(list)
+    for column in columns:
+        alike[column.conversion, column.settled, column.allows_padding].append(column)
+    size = max(1, _GROUP_VALUES // max(1, rows))
+    for group in alike.values():
+        for start in range(0, len(group), size):
+            yield group[start : start + size]
+
+
+def _read_columns(
+    values: pa.Array, group: list[Column], plan: Plan, convert: bool
+) -> Iterator[tuple[pa.Array | None, Evidence]]:
+    column, rows = group[0], len(values) // len(group)
     nulls = {}
     for null in plan.nulls:
         if (matches := _equals(values, null)).any():
-            nulls[null] = int(matches.sum())
+            nulls[null] = matches.reshape(len(group), rows).sum(axis=1).tolist()
             values = pc.if_else(from_numpy(matches), "", values)
     offsets, data = string_parts(values)
-    as_text = strings(offsets, data, offsets[1:] > offsets[:-1])
+    array = strings(offsets, data, offsets[1:] > offsets[:-1])
     if column.settled:
-        evidence, array = Evidence(unexamined=True), as_text
+        found = [Evidence(unexamined=True) for _ in group]
     else:
-        survey = Survey(
-            values,
-            allow_padding=column.continuous or column.wanted in ("bigint", "numeric"),
-            first_year=plan.reading.first_year,
-        )
-        evidence, array = survey.evidence(), as_text
+        first_year = plan.reading.first_year
+        survey = Survey(values, allow_padding=column.allows_padding, first_year=first_year)
+        found = survey.evidence(len(group))
         if convert and column.type != "text":
             array = survey.convert(column.type, column.spelling, ARROW_TYPES[column.type])
-    evidence.nulls.update(nulls)
-    return array, evidence
+    for index, evidence in enumerate(found):
+        evidence.nulls.update({null: n[index] for null, n in nulls.items() if n[index]})
+        yield None if array is None else array.slice(index * rows, rows), evidence

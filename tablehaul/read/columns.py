@@ -51,6 +51,10 @@ class Column(Record):
     """Why it is text, where the user would expect something else."""
 
     @property
+    def allows_padding(self) -> bool:
+        return self.continuous or self.wanted in ("bigint", "numeric")
+
+    @property
     def conversion(self) -> tuple[str, str, bool]:
         return self.type, self.spelling, self.absent
 

@@ -44,16 +44,16 @@ class Evidence:
         return self.misfits.get(guess, self.examples)
 
     def add(self, other: "Evidence") -> None:
-        self.misfits = {
-            guess: few(self.examples_outside(guess) + other.examples_outside(guess))
-            for guess in self.misfits | other.misfits
-        }
-        self.examples = few(self.examples + other.examples)
+        for guess in self.misfits.keys() | other.misfits.keys():
+            ours, theirs = self.examples_outside(guess), other.examples_outside(guess)
+            self.misfits[guess] = few(ours + theirs) if theirs else ours
+        if len(self.examples) < _EXAMPLES:
+            self.examples = few(self.examples + other.examples)
         self.present += other.present
         self.words += other.words
-        self.markers += other.markers
-        self.nulls += other.nulls
-        self.fits += other.fits
+        self.markers.update(other.markers)
+        self.nulls.update(other.nulls)
+        self.fits.update(other.fits)
         self.unexamined |= other.unexamined
         for style, (whole, scale) in other.digits.items():
             most_whole, most_scale = self.digits.get(style, (0, 0))

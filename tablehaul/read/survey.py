@@ -1,8 +1,9 @@
-"""Try every reading on a column of text, and convert it under the one that was chosen."""
+"""Try every reading on text values, and convert them under the one that was chosen."""
 
 import re
 from collections import Counter
 from functools import lru_cache
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -68,31 +69,51 @@ class Survey:
             for kind, fits in moments.fits.items():
                 self._fits[Guess(kind, spelling)] = fits
 
-    def evidence(self) -> Evidence:
-        present = self._present
-        evidence = Evidence(present=_count(present), examples=self._examples(present))
-        for guess, fits in self._fits.items():
-            if count := _count(fits):
-                evidence.fits[guess] = count
-                rest = self._examples(present & ~fits) if count < evidence.present else []
-                evidence.misfits[guess] = rest
-        if not evidence.complete_fits():
-            evidence.words = evidence.present - _count(np.logical_or.reduce([*self._fits.values()]))
-        for style, numbers in self._numbers.items():
-            evidence.digits[style] = (
-                int((numbers.whole_digits * numbers.numeric).max()),
-                int((numbers.scale * numbers.numeric).max()),
-            )
-        if MARKERS.intersection(self._words):
-            counts = np.bincount(self._shapes.codes).tolist()
-            for shape, word, count in zip(self._shapes.distinct, self._words, counts, strict=True):
-                if word in MARKERS:
-                    evidence.markers += Counter({shape.strip(): count})
-        return evidence
+    def evidence(self, columns: int) -> list[Evidence]:
+        """Evidence for each of the equally long columns that the values are, end to end."""
+        shapes, present = self._shapes, self._present
+        counted: dict[int, list[int]] = {}
 
-    def _examples(self, mask: Array) -> list[str]:
-        rows = from_numpy(np.flatnonzero(mask)[:8])
-        return few([value[:100] for value in self._shapes.values.take(rows).to_pylist()])
+        def counts(mask: Array) -> list[int]:
+            return [_count(part) for part in mask.reshape(columns, len(mask) // columns)]
+
+        def most(numbers: Array) -> list[int]:
+            return list(map(int, numbers.reshape(columns, -1).max(axis=1)))
+
+        totals = counts(present)
+        readable = counts(np.logical_or.reduce([*self._fits.values()]))
+        found = [
+            Evidence(present=total, words=total - fitting, examples=examples)
+            for total, fitting, examples in zip(
+                totals, readable, self._examples(present, columns), strict=True
+            )
+        ]
+        for guess, mask in self._fits.items():
+            # Number styles that read these values alike share their masks.
+            fits = counted[id(mask)] = counted.get(id(mask)) or counts(mask)
+            partly = any(0 < count < total for count, total in zip(fits, totals, strict=True))
+            others = self._examples(present & ~mask, columns) if partly else [[]] * columns
+            for evidence, count, misfits in zip(found, fits, others, strict=True):
+                if count:
+                    evidence.fits[guess], evidence.misfits[guess] = count, misfits
+        for style, numbers in self._numbers.items():
+            wholes = most(numbers.whole_digits * numbers.numeric)
+            scales = most(numbers.scale * numbers.numeric)
+            for evidence, whole, scale in zip(found, wholes, scales, strict=True):
+                if Guess("numeric", style) in evidence.fits:
+                    evidence.digits[style] = (max(whole, 0), max(scale, 0))
+        for code, word in enumerate(self._words):
+            if word in MARKERS:
+                for evidence, count in zip(found, counts(shapes.codes == code), strict=True):
+                    evidence.markers += Counter({shapes.distinct[code].strip(): count})
+        return found
+
+    def _examples(self, mask: Array, columns: int) -> list[list[str]]:
+        rows = np.flatnonzero(mask)
+        edges = np.searchsorted(rows, np.arange(columns + 1) * (len(mask) // columns)).tolist()
+        picks = [rows[start : min(start + 6, end)] for start, end in pairwise(edges)]
+        texts = iter(self._shapes.values.take(from_numpy(np.concatenate(picks))).to_pylist())
+        return [few([text[:100] for text in islice(texts, len(pick))]) for pick in picks]
 
     def convert(self, type_name: str, spelling: str, arrow_type: pa.DataType) -> pa.Array | None:
         """The values as that type, or nothing if one of them does not fit."""

@@ -51,6 +51,9 @@ def as_text(name: str, source: Stamped, sha256: str, encoding: str | None) -> Te
 
 
 def guess_encoding(name: str, evidence: bytes) -> str:
+    # NULs from the first line on mean UTF-16, or no text at all. Later ones are strays.
+    if b"\0" not in evidence[: len(evidence.partition(b"\n")[0]) + 2]:
+        evidence = evidence.replace(b"\0", b"")
     found = chardet.detect(evidence, compat_names=False, include_encodings=_COMMON_ENCODINGS)
     if not found["encoding"]:
         raise TablehaulError(f"{name} is not text.", "If it is, name its encoding with --encoding.")

@@ -112,9 +112,9 @@ class Tokens:
                 values = pc.if_else(from_numpy(quoted), undoubled, values)
         return values
 
-    def column(self, records: Positions, position: int) -> pa.Array:
-        """One field of each of these records, all of which are wide enough to have it."""
-        return self._values(self._bounds[records] + position)
+    def columns(self, records: Positions, positions: list[int]) -> pa.Array:
+        """These columns of these records, end to end. Every record must be wide enough."""
+        return self._values(np.add.outer(positions, self._bounds[records]).ravel())
 
     def cells(self, record: int) -> list[str]:
         fields = np.arange(self._bounds[record], self._bounds[record + 1])

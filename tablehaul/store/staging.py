@@ -26,6 +26,8 @@ from tablehaul.store.database import Database, quoted, raw_cursor, run
 log = logging.getLogger(__name__)
 
 _COPY_BLOCK = 1 << 18
+# Only an early warning, and costly for wide tables: the plan is revised at the end in any case.
+_CHUNKS_BETWEEN_REVISIONS = 8
 
 
 class Staging:
@@ -90,10 +92,10 @@ class Staging:
             track(f"Loading {plan.name}", plan.text.file.size - plan.start) as advance,
             mapped(work, chunks_of(plan, limits.chunk_bytes), limits.worker_count) as results,
         ):
-            for chunk, batch in results:
+            for index, (chunk, batch) in enumerate(results):
                 tally.add(batch, chunk.range.end)
                 advance(chunk.range.end - chunk.range.start)
-                if chunk.range.end > plan.examined:
+                if chunk.range.end > plan.examined and index % _CHUNKS_BETWEEN_REVISIONS == 0:
                     revised = plan.revised(tally.evidence)
                     if outdated.is_set() or not revised.converts_like(plan):
                         current = revised
