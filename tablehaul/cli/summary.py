@@ -6,12 +6,16 @@ import shlex
 from tablehaul.phrases import counted, printable
 from tablehaul.report import Report, TableReport
 
+_MAX_WARNINGS = 20
+
 
 def summary(report: Report, *, as_json: bool) -> str:
     if as_json:
         return json.dumps(report.model_dump(mode="json"))
     lines = [line for table in report.tables for line in _table_lines(table)]
-    lines += [f"Warning: {warning}" for warning in report.warnings]
+    lines += [f"Warning: {warning}" for warning in report.warnings[:_MAX_WARNINGS]]
+    if (hidden := len(report.warnings) - _MAX_WARNINGS) > 0:
+        lines.append(f"...and {counted(hidden, 'more warning')}; --json lists them all.")
     query = f"select * from {report.tables[0].table} limit 5"
     lines += [
         "",

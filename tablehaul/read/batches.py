@@ -67,7 +67,7 @@ def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
     plan = chunk.plan
     tokens = _tokens(plan, chunk.range)
     good, bad = _sort_records(tokens, plan)
-    read = {}
+    read: dict[int, tuple[pa.Array | None, Evidence]] = {}
     for group in _groups(plan.columns, len(good)):
         positions = [column.position for column in group]
         results = _read_columns(tokens.columns(good, positions), group, plan, convert)
