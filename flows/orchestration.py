@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -60,8 +61,10 @@ def prefect_api() -> Iterator[None]:
 
 def _wait_for_records(url: str, login: str) -> None:
     """Task states reach the server as events, which it records in order but some time later."""
-    EventsWorker.drain_all()
-    APILogWorker.drain_all()
+    # Within an event loop, as in a notebook, these would only return something to await.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(EventsWorker.drain_all).result()
+        thread.submit(APILogWorker.drain_all).result()
     user, _, password = login.partition(":")
     deadline = time.monotonic() + _RECORDING_SECONDS
     with httpx.Client(auth=(user, password), trust_env=False) as client, suppress(httpx.HTTPError):

@@ -1,5 +1,6 @@
 """The flow as Python calls it, and as Prefect records it."""
 
+import asyncio
 import socket
 import time
 
@@ -157,6 +158,13 @@ def test_one_name_for_several_tables_is_refused(ingest, write, db, options):
     with pytest.raises(UsageError, match="--select"):
         ingest(write(pack("zip", {"a.csv": CSV, "b.csv": CSV}), "t.zip"), **options)
     assert not db.tables()
+
+
+def test_it_can_be_called_within_an_event_loop_as_in_a_notebook(ingest):
+    async def cell():
+        return ingest()
+
+    assert asyncio.run(cell()).tables[0].rows == 200
 
 
 def test_options_are_the_flows_parameters(ingest, db):
