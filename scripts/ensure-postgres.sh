@@ -25,8 +25,9 @@ fi
 
 echo "PostgreSQL's programs were not found, so they are being installed." >&2
 set -x
-if [ -n "$conda" ]; then
-    $conda create --yes --quiet --prefix "$PWD/.venv/postgresql" --override-channels -c conda-forge postgresql
+if [ -n "$conda" ] &&
+    $conda create --yes --prefix "$PWD/.venv/postgresql" --override-channels -c conda-forge postgresql; then
+    :
 elif has apt-get; then
     $sudo apt-get update -qq
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq postgresql
