@@ -84,6 +84,7 @@ def test_what_is_skipped_is_reported(load):
         (",v\n0,5\n1,6\n", ["column_1", "v"], 2, None),
         ("#,v\n1,a\n2,b\n", ["hash", "v"], 2, None),
         ("id;note\n1;a, b, c\n2;d, e, f\n", ["id", "note"], 2, None),
+        ('1.5  8\t"a b"\n?    4\t"c"\n2.5  6\t"d"\n', [f"column_{n}" for n in "123"], 3, "--names"),
         ("amount\n1,5\n2,25\n", ["amount"], 2, "one column"),
         ("a,b\n", ["a", "b"], 0, "no rows"),
         ("item,n\ntea,1\nTotal,1\n", ["item", "n"], 2, "looks like a total"),

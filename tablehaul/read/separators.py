@@ -9,7 +9,7 @@ from tablehaul.errors import TablehaulError
 from tablehaul.read.chunks import whole_records
 from tablehaul.read.dialect import Dialect
 from tablehaul.read.header import Row, table_start, usual_width
-from tablehaul.read.survey import is_value
+from tablehaul.read.survey import is_missing, is_value
 from tablehaul.read.text import guess_encoding
 from tablehaul.read.tokens import Tokens
 
@@ -84,7 +84,12 @@ def _score(rows: list[Row]) -> float:
 def _packs_numbers(lines: list[Row]) -> bool:
     """Whether lines start with numbers between spaces, so that a tab is just one more blank."""
     starts = [line[0].partition("\t")[0] for line in lines]
-    return all(not is_value(start) and all(map(is_value, start.split())) for start in starts)
+    return all(
+        not is_value(start)
+        and len(parts := start.split()) > 1
+        and all(is_value(part) or is_missing(part) for part in parts)
+        for start in starts
+    )
 
 
 def _is_aligned(rows: list[Row]) -> bool:
