@@ -6,13 +6,17 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
+
+from pydantic import ValidationError
 
 from tablehaul.errors import TablehaulError
 from tablehaul.records import Record
 from tablehaul.settings import settings
 
 BLOCK = 1 << 18
+
+Kind = TypeVar("Kind", bound=Record)
 
 
 class Stamped(Record):
@@ -43,6 +47,19 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_record(path: Path, record: Record) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(record.model_dump_json(), encoding="utf-8")
+
+
+def read_record(path: Path, kind: type[Kind]) -> Kind | None:
+    """The record in a cache's file, or nothing if that is missing or unreadable."""
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
 
 
 class Allowance:

@@ -31,6 +31,7 @@ ColumnType = Literal[
     "text", "boolean", "bigint", "numeric", "date", "time", "timestamp", "timestamptz"
 ]
 
+_SIZE = TypeAdapter(ByteSize)
 _CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
 
@@ -169,7 +170,7 @@ class Limits(Options):
         if text is None:
             return None
         try:
-            size = int(TypeAdapter(ByteSize).validate_python(text))
+            size = int(_SIZE.validate_python(text))
         except ValidationError:
             size = 0
         if not 0 < size <= MAX_RECORD_BYTES:
@@ -178,7 +179,7 @@ class Limits(Options):
 
     @property
     def chunk_bytes(self) -> int | None:
-        return TypeAdapter(ByteSize).validate_python(self.chunk_size) if self.chunk_size else None
+        return _SIZE.validate_python(self.chunk_size) if self.chunk_size else None
 
     @property
     def worker_count(self) -> int:

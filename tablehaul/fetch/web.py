@@ -9,9 +9,8 @@ from pathlib import Path, PurePosixPath
 
 import httpx
 from filelock import FileLock
-from pydantic import ValidationError
 
-from tablehaul.disk import Allowance, Stamped, replacing
+from tablehaul.disk import Allowance, Stamped, read_record, replacing, write_record
 from tablehaul.errors import TablehaulError, TransientError
 from tablehaul.fetch.address import shown, url_identity, url_path
 from tablehaul.fetch.download import Download
@@ -64,9 +63,7 @@ def _refresh(url: str, folder: Path) -> Download:
             return cached.download
         _check_status(url, response)
         download = _save(url, response, folder)
-        with replacing(record) as temporary:
-            fresh = _Cached(download=download, conditions=_conditions(response))
-            temporary.write_text(fresh.model_dump_json(), encoding="utf-8")
+        write_record(record, _Cached(download=download, conditions=_conditions(response)))
     if cached and cached.download.file.path != download.file.path:
         cached.download.file.path.unlink(missing_ok=True)
     log.info("Downloaded %s: %s bytes", download.address, f"{download.file.size:,}")
@@ -74,9 +71,7 @@ def _refresh(url: str, folder: Path) -> Download:
 
 
 def _read(record: Path) -> _Cached | None:
-    try:
-        cached = _Cached.model_validate_json(record.read_bytes())
-    except (FileNotFoundError, ValidationError):
+    if not (cached := read_record(record, _Cached)):
         return None
     file = cached.download.file
     return cached if file.path.parent == record.parent and file.is_intact() else None

@@ -1,7 +1,6 @@
 """Views between Arrow and NumPy, without copies.
 
-`pa.array` would do for some of these, but it imports pandas wherever that is installed, which
-costs a third of a second.
+`pa.array` would do for some of these, but it imports pandas wherever that is installed.
 """
 
 from typing import Any
@@ -49,6 +48,6 @@ def string_parts(values: pa.Array) -> tuple[Array, Array]:
     return edges, np.frombuffer(data, np.uint8, edges[-1])
 
 
-def strings(offsets: Array, data: Array, valid: Array | None = None) -> pa.Array:
+def strings(offsets: Array, data: Array | bytes, valid: Array | None = None) -> pa.Array:
     buffers = [bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)

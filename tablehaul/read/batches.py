@@ -110,7 +110,7 @@ def _sort_records(tokens: Tokens, plan: Plan) -> tuple[Positions, Positions]:
 
 
 def _equals(values: pa.Array, text: str) -> Mask:
-    data = np.frombuffer(text.encode(), np.uint8)
+    data = text.encode()
     return to_numpy(pc.equal(values, strings(np.array([0, len(data)], np.int32), data)[0]), bool)
 
 

@@ -48,7 +48,7 @@ def any_of(buffer: Bytes, characters: bytes) -> Mask:
 
 
 def positions_of(buffer: Bytes, characters: bytes) -> Positions:
-    """Works in pieces that stay in the processor's cache, which is twice as fast."""
+    """Works in pieces, so that the masks stay in the processor's cache."""
     found = [
         np.flatnonzero(any_of(buffer[start : start + _PIECE], characters)) + start
         for start in range(0, len(buffer), _PIECE)

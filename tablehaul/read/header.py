@@ -28,9 +28,10 @@ def usual_width(rows: list[Row]) -> int:
 def find_header(first: Row, rest: list[Row]) -> Finding:
     body = [row for row in rest[:_ROWS_CONSULTED] if len(row) == len(first) and row != first]
     columns = [[row[i] for row in body if not is_missing(row[i])] for i in range(len(first))]
-    typed = [i for i, cells in enumerate(columns) if cells and _share_of_values(cells) >= 0.8]
+    kinds = [list(filter(None, map(kind_of, cells))) for cells in columns]
+    typed = [i for i, cells in enumerate(columns) if cells and len(kinds[i]) / len(cells) >= 0.8]
     # A date above numbers is a heading, just as a word is.
-    values = [i for i in typed if kind_of(first[i]) in set(map(kind_of, columns[i])) - {None}]
+    values = [i for i in typed if kind_of(first[i]) in kinds[i]]
     names = sorted({i for i in typed if not is_missing(first[i])} - set(values))
     if _is_series([first[i] for i in values]) and not any(
         _is_series([row[i] for i in values]) for row in body[:5]
@@ -46,10 +47,6 @@ def find_header(first: Row, rest: list[Row]) -> Finding:
     if not body and sum(is_value(first[i]) for i in filled) * 2 >= max(1, len(filled)):
         return Finding(False, False, "it is the only row, and has numbers or dates")
     return Finding(True, False, "its values do not recur")
-
-
-def _share_of_values(cells: list[str]) -> float:
-    return sum(map(is_value, cells)) / len(cells)
 
 
 def _is_series(cells: Row) -> bool:

@@ -17,6 +17,7 @@ from tablehaul.read.tokens import Tokens
 
 MAX_COLUMNS = 1_600
 
+_LINES = Dialect(delimiter="", quote="")
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_ROWS = 400
 _SEP_LINE = re.compile(rb'"?sep=([^\w\r\n"\x80-\xff])"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE)
@@ -37,10 +38,9 @@ def find_layout(name: str, path: Path, reading: Reading) -> Layout:
     with path.open("rb") as file:
         offset = len(codecs.BOM_UTF8) if file.read(3) == codecs.BOM_UTF8 else 0
     line = 1
-    unquoted = Dialect(delimiter="", quote="")
     for _ in range(reading.skip_lines or 0):
         offset, line = _after_line(name, path, offset, line)
-    head = _sample(name, path, unquoted, offset, line)
+    head = _sample(name, path, _LINES, offset, line)
     delimiter = reading.delimiter
     if declared := _SEP_LINE.match(head):
         delimiter = declared[1].decode() if delimiter is None else delimiter
@@ -73,8 +73,7 @@ def find_layout(name: str, path: Path, reading: Reading) -> Layout:
 
 
 def _after_line(name: str, path: Path, offset: int, line: int) -> tuple[int, int]:
-    plain = Dialect(delimiter="", quote="")
-    piece = next(ranges(name, path, plain, offset, line, 256), None)
+    piece = next(ranges(name, path, _LINES, offset, line, 256), None)
     if not piece:
         raise TablehaulError(f"{name} ends at line {line - 1:,}.", "Check --skip-lines.")
     return offset + len(piece.read(path).splitlines(keepends=True)[0]), line + 1

@@ -47,9 +47,8 @@ def guess_delimiter(head: bytes, quote: str) -> str:
     doubtful = scores.get(best, 0) < 1 or (best == "\t" and _packs_numbers(lines))
     if doubtful and _is_aligned(_rows(head, Dialect(delimiter=" ", quote=quote))):
         return " "
-    if not scores.get(best) and lines and best and best in lines[0][0]:
-        return best  # Too ragged to score, but not one column: its rows are rejected, not joined.
-    return best if scores.get(best) else ""
+    # Too ragged to score, but in the first line: its rows are then rejected, not joined.
+    return best if scores.get(best) or (lines and best in lines[0][0]) else ""
 
 
 def _rows(head: bytes, dialect: Dialect) -> list[Row]:
@@ -71,14 +70,13 @@ def _score(rows: list[Row]) -> float:
     if width < 2:
         return 0
     # Title lines count less against a separator than lines within the table do.
-    above = rows.index(regular[0])
-    share = len(regular) / (len(rows) - above * 0.8)
-    if len(rows[0]) == 1 and sum(len(row) > 1 for row in rows) * 2 < len(rows) - above * 0.8:
+    weight = len(rows) - rows.index(regular[0]) * 0.8
+    if len(rows[0]) == 1 and sum(len(row) > 1 for row in rows) * 2 < weight:
         return 0
     cells = [cell for row in regular[:20] for cell in row[:200] if cell]
     values = sum(map(is_value, cells)) / len(cells)
     leftovers = sum(any(mark in cell for mark in '\t;|"') for cell in cells) / len(cells)
-    return share + (values - leftovers) / 4 + min(width, 20) / 200
+    return len(regular) / weight + (values - leftovers) / 4 + min(width, 20) / 200
 
 
 def _packs_numbers(lines: list[Row]) -> bool:

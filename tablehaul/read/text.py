@@ -7,7 +7,7 @@ from pathlib import Path
 import chardet
 from filelock import FileLock
 
-from tablehaul.disk import BLOCK, Allowance, Stamped, replacing
+from tablehaul.disk import BLOCK, Allowance, Stamped, read_record, replacing, write_record
 from tablehaul.errors import TablehaulError
 from tablehaul.records import Record, key_of
 from tablehaul.settings import home_folder
@@ -108,10 +108,9 @@ def _copy(name: str, source: Stamped, sha256: str, encoding: str) -> Stamped:
     path = folder / f"{key_of(sha256, encoding)[:32]}.utf8"
     stamp = path.with_suffix(".json")
     with FileLock(path.with_suffix(".lock")):
-        if stamp.exists():
-            earlier = Stamped.model_validate_json(stamp.read_bytes())
-            if earlier.path == path and earlier.is_intact():
-                return earlier
+        earlier = read_record(stamp, Stamped)
+        if earlier and earlier.path == path and earlier.is_intact():
+            return earlier
         allowance = Allowance(folder, f"Converting {name} to UTF-8")
         with replacing(path) as temporary, temporary.open("wb") as file:
             for text in _decoded(name, source.path, encoding):
@@ -119,9 +118,9 @@ def _copy(name: str, source: Stamped, sha256: str, encoding: str) -> Stamped:
                 allowance.spend(len(block))
                 file.write(block)
             check_unchanged(name, source)
-        with replacing(stamp) as temporary:
-            temporary.write_text(Stamped.of(path).model_dump_json(), encoding="utf-8")
-    return Stamped.of(path)
+        copy = Stamped.of(path)
+        write_record(stamp, copy)
+    return copy
 
 
 def check_unchanged(name: str, file: Stamped) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablehaul.read.arrays import Array, bitmap, from_numpy, string_parts, to_numpy, validity
+from tablehaul.read.arrays import Array, from_numpy, string_parts, strings, to_numpy, validity
 from tablehaul.read.decimals import DECIMAL, POWERS_OF_TEN, parts_of
+from tablehaul.read.moments import MICROSECONDS_A_DAY
 
 _HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _TRAILER = b"\xff\xff"
@@ -52,15 +53,13 @@ def _nothing() -> pa.Scalar:
 
 
 def _binary(offsets: Array, data: Array | bytes, valid: Array | None) -> pa.Array:
-    buffers = [bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+    return strings(offsets, data, valid).view(pa.binary())
 
 
 def _pack(fixed: _Fixed, count: int, valid: Array | None = None) -> pa.Array:
     rows = np.empty(count, [("", kind) for kind, _ in fixed.parts])
-    for name, (kind, values) in zip(rows.dtype.names or (), fixed.parts, strict=True):
-        # Converting first, while the values are contiguous, is quicker than on the way.
-        rows[name] = np.asarray(values).astype(kind)
+    for name, (_, values) in zip(rows.dtype.names or (), fixed.parts, strict=True):
+        rows[name] = values
     return _binary(np.arange(count + 1, dtype=np.int32) * rows.itemsize, rows.view(np.uint8), valid)
 
 
@@ -87,7 +86,7 @@ def _numbers(column: pa.Array) -> Array:
     if pa.types.is_date(column.type):
         return values - _DAYS_1970_TO_2000
     if pa.types.is_timestamp(column.type):
-        return values - _DAYS_1970_TO_2000 * 86_400_000_000
+        return values - _DAYS_1970_TO_2000 * MICROSECONDS_A_DAY
     return values
 
 

@@ -28,10 +28,11 @@ _LOST_CONNECTION = (psycopg2.OperationalError, psycopg2.InterfaceError, psycopg2
 # A refusal to connect has no code, so it is told by libpq's text.
 _REFUSED_LOGIN = re.compile("authentication failed|no password supplied|pg_hba")
 _REFUSED_SETTING = re.compile("does not exist|permission denied|not permitted|invalid|certificate")
+_DEPENDENTS_FIX = "Drop or change what depends on the table, or load into another with --table."
 _FIXES = {
-    "0A000": "Drop or change what depends on the table, or load into another with --table.",
+    "0A000": _DEPENDENTS_FIX,
     "23": "Correct the data or the table's constraint, or load into another with --table.",
-    "2BP01": "Drop or change what depends on the table, or load into another with --table.",
+    "2BP01": _DEPENDENTS_FIX,
     "42501": "Grant that to the role in TABLEHAUL_DATABASE_URL, or choose another --schema.",
     "53100": "Free some space on the database's disk.",
     "54000": "With very many columns, --floats may help; otherwise split the file's columns.",

@@ -47,7 +47,7 @@ def extract(path: Path, kind: str, label: str, receiver: Receiver) -> None:
         if kind == "zip":
             _zip(path, receiver)
         elif kind == "7z":
-            # py7zr takes a tenth of a second to import.
+            # Only a 7z pays for importing py7zr.
             from tablehaul.unpack.sevenzip import extract_7z
 
             extract_7z(path, receiver)

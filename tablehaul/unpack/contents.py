@@ -5,9 +5,8 @@ import shutil
 from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
-from pydantic import ValidationError
 
-from tablehaul.disk import Stamped, replacing
+from tablehaul.disk import Stamped, read_record, write_record
 from tablehaul.errors import TablehaulError
 from tablehaul.fetch.download import Download
 from tablehaul.options import Limits
@@ -59,26 +58,17 @@ def unpack(download: Download, select: list[str], limits: Limits) -> Contents:
     manifest = folder / "contents.json"
     with FileLock(folder.with_suffix(".lock")):
         # Another run may have unpacked it meanwhile, and be reading it.
-        if contents := _read(manifest):
+        if (contents := read_record(manifest, Contents)) and contents.is_intact():
             return contents
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
             contents = _walk(download, folder, select, limits)
-            with replacing(manifest) as temporary:
-                temporary.write_text(contents.model_dump_json(), encoding="utf-8")
+            write_record(manifest, contents)
         except BaseException:
             shutil.rmtree(folder)
             raise
     return contents
-
-
-def _read(manifest: Path) -> Contents | None:
-    try:
-        contents = Contents.model_validate_json(manifest.read_bytes())
-    except (FileNotFoundError, ValidationError):
-        return None
-    return contents if contents.is_intact() else None
 
 
 def _walk(download: Download, folder: Path, select: list[str], limits: Limits) -> Contents:
