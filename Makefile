@@ -2,12 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint format typecheck setup local-postgres bench wheel-check requirements reference
+.PHONY: demo up down test lint format typecheck setup local-postgres bench wheel-check requirements reference
 
 demo: setup
 	$(BIN)/python flows/ingest.py
 	$(BIN)/tablehaul sql 'select * from sample_orders order by order_id limit 5'
 	@echo 'To have the tablehaul command in this shell: source $(BIN)/activate'
+
+# The service in containers. `tablehaul up` is the same without Docker.
+up:
+	@sh scripts/prepare-compose.sh
+	docker compose up --build --detach --wait
+	@echo "Prefect UI:  http://$$(docker compose port prefect 4200)"
+	@echo "Login:       tablehaul:$$(sed -n 's/^UI_PASSWORD=//p' .env)"
+	@echo "Database:    postgresql://tablehaul:$$(sed -n 's/^DATA_PASSWORD=//p' .env)@$$(docker compose port postgres 5432)/tablehaul"
+	@echo "Datasets:    data/datasets.yaml"
+
+down:
+	docker compose down
 
 test: local-postgres
 	$(BIN)/pytest
@@ -23,7 +35,7 @@ $(INSTALLED): pyproject.toml requirements.txt requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tablehaul needs Python 3.11 or later; name one with PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt -r requirements-dev.txt
-	$(BIN)/python -m compileall -q tablehaul flows tasks
+	$(BIN)/python -m compileall -q tablehaul deployments flows tasks
 	touch $@
 
 lint: $(INSTALLED)
@@ -34,10 +46,10 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-# mypy does not follow the mapping of flows/ and tasks/ into the package, so it checks a copy.
+# mypy does not follow the mapping of top-level folders into the package, so it checks a copy.
 typecheck: $(INSTALLED)
 	rm -rf build/typed && mkdir -p build/typed
-	cp -R tablehaul build/typed/ && cp -R flows tasks build/typed/tablehaul/
+	cp -R tablehaul build/typed/ && cp -R deployments flows tasks build/typed/tablehaul/
 	cp benchmarks/*.py scripts/*.py build/typed/
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 

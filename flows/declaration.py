@@ -1,18 +1,20 @@
 """Make a Prefect flow whose parameters are the fields of an options model."""
 
-import inspect
 import logging
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 from prefect import Flow
 from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
-from pydantic import Field
+from prefect.runtime import flow_run
 
+from tablehaul.errors import TablehaulError, UsageError
 from tablehaul.fetch.address import shown
+from tablehaul.flows.form import given, signature_of
 from tablehaul.flows.orchestration import prefect_api
 from tablehaul.options import Options
+from tablehaul.phrases import printable
 
 Model = TypeVar("Model", bound=Options)
 Result = TypeVar("Result")
@@ -22,6 +24,9 @@ class TablehaulFlow(Flow[..., Result]):
     """A flow that brings its own server if there is none, and tells no server a secret."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Result:  # type: ignore[override]
+        if not args:
+            # What the run form insists on, Python may leave unset.
+            kwargs = dict.fromkeys(self.parameters.required) | kwargs
         with prefect_api():
             result: Result = super().__call__(*args, **kwargs)
         return result
@@ -29,7 +34,7 @@ class TablehaulFlow(Flow[..., Result]):
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         return {
             name: shown(value) if isinstance(value, str) else value
-            for name, value in super().serialize_parameters(parameters).items()
+            for name, value in super().serialize_parameters(given(parameters)).items()
         }
 
     def with_options(self, **options: Any) -> Flow[..., Result]:
@@ -38,30 +43,30 @@ class TablehaulFlow(Flow[..., Result]):
         return flow
 
 
-def flow_of(model: type[Model]) -> Callable[[Callable[[Model], Result]], TablehaulFlow[Result]]:
+def flow_of(
+    model: type[Model], run_name: Callable[[Model], str], required: str | None = None
+) -> Callable[[Callable[[Model], Result]], TablehaulFlow[Result]]:
     """The body takes the validated model. Callers give its first field, and others by name."""
-    parameters = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY if index else inspect.Parameter.POSITIONAL_OR_KEYWORD,
-            default=field.default,
-            annotation=Annotated[field.rebuild_annotation(), Field(description=field.description)],
-        )
-        for index, (name, field) in enumerate(model.model_fields.items())
-    ]
-    signature = inspect.Signature(parameters)
+    signature = signature_of(model, required)
+
+    def name_run() -> str:
+        try:
+            return printable(run_name(model.parse(given(flow_run.parameters))))
+        except UsageError:
+            return "wrong options"  # The run goes on to say which.
 
     def decorate(body: Callable[[Model], Result]) -> TablehaulFlow[Result]:
         def run(*args: Any, **kwargs: Any) -> Result:
             _send_logs_to_prefect()
-            return body(model.parse(dict(signature.bind(*args, **kwargs).arguments)))
+            return body(model.parse(given(signature.bind(*args, **kwargs).arguments)))
 
         for attribute in ("__module__", "__name__", "__qualname__", "__doc__"):
             setattr(run, attribute, getattr(body, attribute))
         run.__signature__ = signature  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         # Prefect's own validation would log the parameters when it fails.
-        return TablehaulFlow(run, validate_parameters=False, persist_result=False)
+        return TablehaulFlow(
+            run, flow_run_name=name_run, validate_parameters=False, persist_result=False
+        )
 
     return decorate
 
@@ -75,3 +80,11 @@ def _send_logs_to_prefect() -> None:
         logger.addHandler(handler)
     if logger.level == logging.NOTSET:
         logger.setLevel(logging.getLogger("prefect").getEffectiveLevel())
+    for name in ("prefect.flow_runs", "prefect.task_runs"):
+        logging.getLogger(name).addFilter(_without_expected_traceback)
+
+
+def _without_expected_traceback(record: logging.LogRecord) -> bool:
+    if record.exc_info and isinstance(record.exc_info[1], TablehaulError):
+        record.exc_info = None
+    return True

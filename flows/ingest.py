@@ -9,14 +9,17 @@ if __name__ == "__main__":
 
 import logging
 
+from prefect.runtime import flow_run
+
 from tablehaul.errors import TablehaulError, UsageError
 from tablehaul.fetch.download import Download
 from tablehaul.flows.declaration import flow_of
 from tablehaul.options import IngestOptions
 from tablehaul.phrases import listed
-from tablehaul.read.table_names import table_names
+from tablehaul.read.table_names import dataset_name, table_names
 from tablehaul.report import Report
 from tablehaul.store.load import Loaded
+from tablehaul.tasks.artifacts import publish_report
 from tablehaul.tasks.download import download
 from tablehaul.tasks.export import export_parquet
 from tablehaul.tasks.headers import parse_headers
@@ -29,7 +32,7 @@ from tablehaul.write.parquet import check_destination
 log = logging.getLogger(__name__)
 
 
-@flow_of(IngestOptions)
+@flow_of(IngestOptions, run_name=dataset_name, required="source")
 def ingest(options: IngestOptions) -> Report:
     """Load a dataset into PostgreSQL tables, and write each as Parquet."""
     connect()
@@ -51,12 +54,14 @@ def ingest(options: IngestOptions) -> Report:
     warnings = [*contents.warnings, *(text for result in results for text in result.warnings)]
     for warning in warnings:
         log.warning("%s", warning, extra={"in_summary": True})
-    return Report(
+    report = Report(
         source=fetched.address,
         sha256=fetched.sha256,
         tables=[result.report for result in results],
         warnings=warnings,
     )
+    publish_report(flow_run.name or dataset_name(options), report)
+    return report
 
 
 def _tables(fetched: Download, contents: Contents, options: IngestOptions) -> list[str]:

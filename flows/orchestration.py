@@ -1,9 +1,7 @@
-"""The Prefect server that a flow reports to: the user's, or else a temporary one."""
+"""The Prefect server that a flow reports to: the user's, the service's, or a temporary one."""
 
 import atexit
 import logging
-import os
-import secrets
 import subprocess
 import sys
 import time
@@ -22,6 +20,7 @@ from prefect.settings import get_current_settings, temporary_settings
 
 from tablehaul.errors import TablehaulError, stating
 from tablehaul.fetch.address import shown
+from tablehaul.service import Service, bypass_proxies, new_password, prefect_environment
 from tablehaul.settings import home_folder
 from tablehaul.tasks.policies import NOTHING_CHANGED, latest_task_run
 
@@ -40,9 +39,16 @@ def prefect_api() -> Iterator[None]:
     with stating(NOTHING_CHANGED):
         # Cached plans quote the files' first lines, and belong with the files they point to.
         updates["results.local_storage_path"] = home_folder("prefect") / "storage"
-        if not current.api.url:
+        service = Service.read()
+        is_temporary = not current.api.url and not service.running("server")
+        if is_temporary:
             updates["api.url"], updates["api.auth_string"] = _temporary_server()
             updates["ui_url"] = ""  # It has no UI to link to.
+        elif not current.api.url:
+            updates["api.url"], updates["api.auth_string"] = service.api_url, service.login
+            updates["ui_url"] = service.ui_url
+        if not current.api.url:
+            bypass_proxies()
     with temporary_settings(updates):
         try:
             yield
@@ -55,7 +61,7 @@ def prefect_api() -> Iterator[None]:
                 raise
             raise _unusable("refused the login") from None
         finally:
-            if not current.api.url:
+            if is_temporary:
                 _wait_for_records(*_temporary_server())
 
 
@@ -86,13 +92,8 @@ def _unusable(problem: str) -> TablehaulError:
 def _temporary_server() -> tuple[str, str]:
     """Start a server that lives as long as this process, and return its URL and login."""
     home = home_folder("prefect")
-    login = f"tablehaul:{secrets.token_urlsafe(24)}"
-    environment = {name: value for name, value in os.environ.items() if "PREFECT" not in name}
-    environment |= {
-        "PREFECT_HOME": str(home),
-        "PREFECT_SERVER_API_AUTH_STRING": login,
-        "PREFECT_SERVER_ANALYTICS_ENABLED": os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"],
-    }
+    login = f"tablehaul:{new_password()}"
+    environment = prefect_environment() | {"PREFECT_SERVER_API_AUTH_STRING": login}
     log.info("Starting a temporary Prefect server, since PREFECT_API_URL names none")
     # Two servers that start at once would both migrate the database.
     with FileLock(home / "start.lock"), (home / "server.log").open("ab") as errors:
@@ -112,9 +113,6 @@ def _temporary_server() -> tuple[str, str]:
         raise TablehaulError(
             "The temporary Prefect server did not start.", f"See {home / 'server.log'}."
         )
-    for name in ("no_proxy", "NO_PROXY"):
-        others = os.environ.get(name) or os.environ.get(name.swapcase())
-        os.environ[name] = ",".join(filter(None, [others, "127.0.0.1"]))
     return f"http://127.0.0.1:{int(port)}/api", login
 
 

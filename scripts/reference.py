@@ -5,12 +5,18 @@ from itertools import groupby
 from typing import Literal, get_args, get_origin
 
 from tablehaul.cli.app import Output, app
-from tablehaul.cli.parameters import Option, options_of
-from tablehaul.options import IngestOptions
+from tablehaul.options import IngestOptions, Option, Options, SyncOptions, UpOptions
 from tablehaul.settings import Settings
 
+_MODELS: dict[str, type[Options]] = {
+    "`ingest`": IngestOptions,
+    "`sync`": SyncOptions,
+    "`ingest` and `sync`": Output,
+    "`up`": UpOptions,
+}
+_POSITIONAL = ("source", "file")
 _END = """| `PREFECT_API_URL` | | The Prefect server, or Prefect Cloud. Your Prefect profile is \
-honoured too. Unset: a temporary server. |
+honoured too. Unset: the server of `tablehaul up` if it runs, or else a temporary one. |
 
 ## Output and exit status
 
@@ -30,13 +36,19 @@ After a successful run, `--json` prints one object:
 | `tables[].rows`, `rejected`, `dropped` | Records loaded, kept in `_tablehaul.rejects`, and \
 dropped on request (always 0). |
 | `tables[].skipped_lines` | Lines above the table, blank lines and repeated headers. |
+| `tables[].findings` | What was detected, as a list of texts. |
 | `tables[].parquet` | The file's absolute path, or null. |
-| `tables[].columns[]` | `name`, `source_name`, `type`, and `missing`: how often each marker \
-became NULL. |"""
+| `tables[].columns[]` | `name`, `source_name`, `type`, `nulls`, and `missing`: how often each \
+marker became NULL. `range` is the least and the greatest value, as texts; a text column has the \
+least and greatest of its `lengths` instead. |
+
+For `sync`, the object has `file`, the `tables` and `warnings` of all datasets, and `datasets`: each
+with its `name`, and a `report` as above or an `error`. It is printed even if datasets failed."""
 
 
 def _row(option: Option) -> str:
-    name = f"--{option.name.replace('_', '-')}" if option.name != "source" else "SOURCE"
+    name = f"--{option.name.replace('_', '-')}"
+    name = option.name.upper() if option.name in _POSITIONAL else name
     kind, default = option.field.annotation, option.field.default
     names = f"`{name}`" + (f", `--no-{option.name}`" if kind == bool | None else "")
     choices = [c for part in get_args(kind) if get_origin(part) is Literal for c in get_args(part)]
@@ -50,12 +62,12 @@ def _lines() -> Iterator[str]:
     for name in app:
         if not name.startswith("-"):
             yield f"| `tablehaul {name}` | {app[name].help.splitlines()[0]} |"
-    yield "\n## Options of `ingest`"
-    options = [*options_of(IngestOptions), *options_of(Output)]
-    for (model, group), members in groupby(options, lambda option: (option.model, option.group)):
-        in_python = f" In Python, these go in `{group}={{...}}`." if group else ""
-        yield f"\n{model.__doc__}{in_python}\n\n| option | default | meaning |\n|---|---|---|"
-        yield from map(_row, members)
+    for commands, model in _MODELS.items():
+        yield f"\n## Options of {commands}"
+        for (part, group), members in groupby(model.flat(), lambda one: (one.model, one.group)):
+            in_python = f" In Python, these go in `{group}={{...}}`." if group else ""
+            yield f"\n{part.__doc__}{in_python}\n\n| option | default | meaning |\n|---|---|---|"
+            yield from map(_row, members)
     yield "\n## Environment\n\n| variable | default | meaning |\n|---|---|---|"
     for name, field in Settings.model_fields.items():
         default = f"`{int(field.default)}`" if isinstance(field.default, int | float) else ""

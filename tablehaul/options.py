@@ -1,13 +1,14 @@
-"""Every option of `ingest`. The command line, the flow's parameters and the reference page are
-all made from these declarations."""
+"""Every option. The command line, the run forms, datasets.yaml and the reference page are all made
+from these declarations."""
 
 import math
 import os
 import re
 import warnings
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -21,9 +22,11 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 
 from tablehaul.errors import UsageError
 
+SAMPLE_ADDRESS = "tablehaul:sample"
 MAX_NAME_BYTES = 63
 MAX_RECORD_BYTES = 64 << 20
 
@@ -52,12 +55,24 @@ def _as_text(value: object) -> object:
     return str(value) if isinstance(value, Path | int) else value
 
 
+def _source(value: object) -> object:
+    """What is pasted into a form often has a blank or a line break around it."""
+    return value.strip() if isinstance(value, str) and "://" in value else _as_text(value)
+
+
 Identifier = Annotated[str, AfterValidator(_identifier)]
 Character = Annotated[str, AfterValidator(_character)]
 
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _none_is_unset(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {name: value for name, value in values.items() if value is not None}
 
     @classmethod
     def parse(cls, values: dict[str, Any]) -> Self:
@@ -66,14 +81,49 @@ class Options(BaseModel):
         except ValidationError as error:
             raise _usage_error(error) from None
 
+    @classmethod
+    def flat(cls, group: str | None = None) -> Iterator["Option"]:
+        for name, field in cls.model_fields.items():
+            if isinstance(field.default, Options):
+                yield from field.default.flat(name)
+            else:
+                yield Option(field.alias or name, field, cls, group)
 
-def _usage_error(error: ValidationError) -> UsageError:
-    """Name each wrong option, but not its value, which may be a secret."""
-    lines = []
+    @classmethod
+    def nested(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Those of the flat options that are this model's, each within its group."""
+        values: dict[str, Any] = {}
+        for option in cls.flat():
+            if option.name in given:
+                place = values.setdefault(option.group, {}) if option.group else values
+                place[option.name] = given[option.name]
+        return values
+
+
+class Option(NamedTuple):
+    name: str
+    field: FieldInfo
+    model: type[Options]
+    """The model that declares it."""
+    group: str | None
+    """The field under which that model is nested. The command line is flat."""
+
+    @property
+    def help(self) -> str:
+        return " ".join((self.field.description or "").split())
+
+
+def problems(error: ValidationError) -> Iterator[tuple[str, str]]:
+    """Each wrong option's name and what is wrong, but not its value, which may be a secret."""
     for problem in error.errors():
         names = [str(part) for part in problem["loc"] if part not in ("reading", "limits")]
-        option = f"--{names[0].replace('_', '-')}: " if names else ""
-        lines.append(f"{option}{problem['msg'].removeprefix('Value error, ')}.")
+        yield names[0] if names else "", f"{problem['msg'].removeprefix('Value error, ')}."
+
+
+def _usage_error(error: ValidationError) -> UsageError:
+    lines = [
+        f"--{name.replace('_', '-')}: {what}" if name else what for name, what in problems(error)
+    ]
     return UsageError("\n".join(lines))
 
 
@@ -198,8 +248,9 @@ with warnings.catch_warnings():
     class IngestOptions(Options):
         """What to load, and where to."""
 
-        source: Annotated[str | None, BeforeValidator(_as_text)] = None
-        """An http(s) URL or a local file: a table as text, or an archive. Unset: the sample."""
+        source: Annotated[str, Field(min_length=1), BeforeValidator(_source)] = SAMPLE_ADDRESS
+        """An http(s) URL or a local file: a table as text, or an archive. tablehaul:sample is a
+        small file that ships with tablehaul."""
         table: Identifier | None = None
         """The table's name, exactly as given. Unset: named after its file."""
         schema: Identifier = "public"  # type: ignore[assignment]
@@ -230,3 +281,27 @@ with warnings.catch_warnings():
             if self.schema == "_tablehaul":
                 raise ValueError("--schema: _tablehaul is kept for the ledger")
             return self
+
+
+class SyncOptions(Options):
+    """Which datasets to load, and how many at once."""
+
+    file: Annotated[str | None, BeforeValidator(_as_text)] = None
+    """The list of datasets. Unset: datasets.yaml in the working folder, or else in TABLEHAUL_HOME,
+    or else the example that ships with tablehaul."""
+    only: list[str] = []
+    """Load only the dataset of this name. Repeatable."""
+    connections: Annotated[int, Field(ge=2)] = 9
+    """How many database connections the datasets may hold together. One dataset runs for every
+    three."""
+    force: bool = False
+    """Run each dataset as with its own option force."""
+
+
+class UpOptions(Options):
+    """Where the service listens, on 127.0.0.1. Ports that are given are remembered."""
+
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """The port of Prefect's UI and API. At first: 4200."""
+    database_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """The port of the private database. At first: 15432."""

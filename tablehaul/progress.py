@@ -33,6 +33,28 @@ def _log_lines(label: str, total: int | None) -> Iterator[Advance]:
 display: ContextVar[Display] = ContextVar("display", default=_log_lines)
 
 
+@contextmanager
+def also(extra: Display) -> Iterator[None]:
+    """Within the block, progress goes to one more display."""
+    current = display.get()
+
+    @contextmanager
+    def both(label: str, total: int | None) -> Iterator[Advance]:
+        with current(label, total) as first, extra(label, total) as second:
+
+            def advance(size: int) -> None:
+                first(size)
+                second(size)
+
+            yield advance
+
+    token = display.set(both)
+    try:
+        yield
+    finally:
+        display.reset(token)
+
+
 def track(label: str, total: int | None) -> AbstractContextManager[Advance]:
     """Follow a step of `total` bytes. Call the result with each amount that is done."""
     return display.get()(label, total)

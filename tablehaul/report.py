@@ -1,8 +1,9 @@
 """What a run gives back: the flow's result, and the output of --json."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
+from tablehaul.errors import TablehaulError
 from tablehaul.records import Record
 
 
@@ -12,6 +13,10 @@ class ColumnReport(Record):
     type: str
     missing: dict[str, int]
     """How often each missing-value marker became NULL."""
+    nulls: int | None
+    range: tuple[str, str] | None
+    """The least and the greatest value. Nothing for text, which has `lengths`."""
+    lengths: tuple[int, int] | None
 
 
 class TableReport(Record):
@@ -23,6 +28,8 @@ class TableReport(Record):
     rejected: int
     dropped: int = 0
     skipped_lines: int
+    findings: list[str]
+    """What was detected."""
     parquet: Path | None = None
     columns: list[ColumnReport]
 
@@ -32,3 +39,33 @@ class Report(Record):
     sha256: str
     tables: list[TableReport]
     warnings: list[str]
+
+
+class DatasetReport(Record):
+    name: str
+    report: Report | None = None
+    error: str | None = None
+
+
+class SyncReport(Record):
+    file: Path
+    datasets: list[DatasetReport]
+    tables: list[TableReport]
+    """Those of all datasets, as are the warnings."""
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, file: Path, datasets: list[DatasetReport]) -> Self:
+        reports = [dataset.report for dataset in datasets if dataset.report]
+        return cls(
+            file=file,
+            datasets=datasets,
+            tables=[table for report in reports for table in report.tables],
+            warnings=[warning for report in reports for warning in report.warnings],
+        )
+
+
+class DatasetsFailed(TablehaulError):
+    """Some datasets of a sync failed. The report has the others as well."""
+
+    report: SyncReport

@@ -8,7 +8,7 @@ from tablehaul.tasks.policies import retried, step
 
 
 @task(**retried())
-def download(source: str | None, sha256: str | None) -> Download:
+def download(source: str, sha256: str | None) -> Download:
     """Never cached by Prefect: only the server knows whether the content has changed."""
     with step():
         return fetch(source, sha256)

@@ -2,17 +2,19 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.runtime import task_run
 
+from tablehaul import progress
 from tablehaul.errors import TransientError, stating
 from tablehaul.records import key_of
 from tablehaul.settings import home_folder, settings
+from tablehaul.tasks.artifacts import progress_bar
 
 log = logging.getLogger(__name__)
 
@@ -23,10 +25,12 @@ latest_task_run: deque[str] = deque(maxlen=1)
 """A temporary server must not stop before it has recorded this run."""
 
 
-def step(state: str = NOTHING_CHANGED) -> AbstractContextManager[None]:
+@contextmanager
+def step(state: str = NOTHING_CHANGED) -> Iterator[None]:
     """Wraps each task's body. `state` is what an error says about the data if it does not know."""
     latest_task_run.append(task_run.id)
-    return stating(state)
+    with stating(state), progress.also(progress_bar):
+        yield
 
 
 def _is_transient(task: object, run: object, state: State[Any]) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 import psycopg2
 import pytest
 from hypothesis import HealthCheck, settings
+from prefect_api import Api
 from web_server import WebServer
 
 # The developer's own database and Prefect profile must be out of reach before Prefect is imported.
@@ -145,10 +146,7 @@ def ingest(prefect_server, db):
 
 @pytest.fixture
 def api(prefect_server):
-    import httpx
-
-    login = tuple(prefect_server["PREFECT_API_AUTH_STRING"].split(":"))
-    with httpx.Client(base_url=prefect_server["PREFECT_API_URL"], auth=login) as client:
+    with Api(*prefect_server.values()) as client:
         yield client
 
 

@@ -38,7 +38,7 @@ def test_it_is_shared_private_and_keeps_its_data(home, command):
     assert (folder.st_uid, stat.S_IMODE(folder.st_mode)) == (os.geteuid(), 0o700)
     assert list((home / "postgres" / "data").glob(".s.PGSQL.5432"))
 
-    assert "Stopped" in command("down").stdout
+    assert "Stopped the private database" in command("down").stdout
     assert not (home / "postgres/data/postmaster.pid").exists()
     assert "not running" in command("down").stdout
     assert "é" in command("sql", "table t").stdout

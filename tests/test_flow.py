@@ -15,13 +15,9 @@ CSV = b"id,city\n1,Z\xfcrich\n2,Gen\xe8ve\n"
 TAG = {"ETag": '"1"'}
 
 
-def last_run(api):
-    return api.post("/flow_runs/filter", json={"sort": "START_TIME_DESC", "limit": 1}).json()[0]
-
-
 def task_runs(api):
     query = {
-        "flow_runs": {"id": {"any_": [last_run(api)["id"]]}},
+        "flow_runs": {"id": {"any_": [api.last_run()["id"]]}},
         "sort": "EXPECTED_START_TIME_ASC",
     }
     return api.post("/task_runs/filter", json=query).json()
@@ -32,7 +28,7 @@ def states(api):
 
 
 def logs(api, awaited):
-    query = {"logs": {"flow_run_id": {"any_": [last_run(api)["id"]]}}}
+    query = {"logs": {"flow_run_id": {"any_": [api.last_run()["id"]]}}}
     for _ in range(100):
         text = "\n".join(entry["message"] for entry in api.post("/logs/filter", json=query).json())
         if awaited in text:
@@ -52,7 +48,7 @@ def test_an_archive_becomes_tables_and_a_rerun_does_nothing(ingest, web, db, api
     assert db("select city from swiss_train order by id") == [("Zürich",), ("Genève",)]
     assert pq.read_table(report.tables[0].parquet)["city"].to_pylist() == ["Zürich", "Genève"]
     assert "Loaded 2 rows into public.swiss_train" in logs(api, "Loaded 2 rows")
-    assert db("select distinct flow_run_id from _tablehaul.loads") == [(last_run(api)["id"],)]
+    assert db("select distinct flow_run_id from _tablehaul.loads") == [(api.last_run()["id"],)]
 
     again = ingest(url)
     assert [table.status for table in again.tables] == ["unchanged"] * 2
@@ -125,15 +121,23 @@ def test_an_unreachable_database_is_retried_before_any_download(ingest, web, api
         with pytest.raises(TablehaulError, match=r"(?s)Cannot connect.*No table was changed"):
             ingest(web.serve("/cities.csv", CSV))
     assert (task_runs(api)[0]["run_count"], web.statuses) == (4, [])
-    assert "s3cret" not in f"{last_run(api)}{task_runs(api)}{logs(api, 'Finished in state Failed')}"
+    assert (
+        "s3cret" not in f"{api.last_run()}{task_runs(api)}{logs(api, 'Finished in state Failed')}"
+    )
 
 
 def test_a_signed_address_reaches_its_server_and_nothing_else(ingest, web, db, api, home):
     url = web.serve("/cities.csv", Answer(status=503), Answer(CSV, headers=TAG))
     report = ingest.with_options(name="renamed")(f"{url}?X-Amz-Signature=s3cret")
     assert web.requests[0][0].endswith("s3cret")
-    assert last_run(api)["parameters"]["source"] == f"{url}?..."
-    kept = [report, last_run(api), task_runs(api), logs(api, "Wrote"), db("table _tablehaul.loads")]
+    assert api.last_run()["parameters"]["source"] == f"{url}?..."
+    kept = [
+        report,
+        api.last_run(),
+        task_runs(api),
+        logs(api, "Wrote"),
+        db("table _tablehaul.loads"),
+    ]
     kept += [path.read_bytes() for path in home.rglob("*") if path.is_file()]
     assert "s3cret" not in str(kept)
     assert ingest(f"{url}?X-Amz-Signature=other").tables[0].status == "unchanged"

@@ -12,6 +12,8 @@ class Answer:
     headers: dict = field(default_factory=dict)
     cut_after: int | None = None
     stall: bool = False
+    held: bool = False
+    """The body follows once `closing` is set."""
     honours_conditions: bool = True
 
 
@@ -55,9 +57,9 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(answer.body), **answer.headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        if answer.stall:
-            self.server.closing.wait(30)
-        elif not same:
+        if answer.stall or answer.held:
+            self.server.closing.wait(120)
+        if not (same or answer.stall):
             self.wfile.write(answer.body[: answer.cut_after])
 
     def log_message(self, *_):

@@ -1,12 +1,14 @@
 """The commands. Each imports what it needs late, so that --help answers at once."""
 
 import io
+import logging
 import os
 import sys
 import traceback
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import Field
@@ -14,7 +16,7 @@ from pydantic import Field
 from tablehaul.cli.parameters import taking
 from tablehaul.errors import TablehaulError, UsageError, stating
 from tablehaul.fetch.address import shown
-from tablehaul.options import IngestOptions, Options
+from tablehaul.options import IngestOptions, Options, SyncOptions, UpOptions
 from tablehaul.phrases import printable
 from tablehaul.settings import settings
 
@@ -43,18 +45,36 @@ class Output(Options):
 @taking(IngestOptions, Output)
 def ingest(options: IngestOptions, output: Output) -> None:
     """Load a dataset into PostgreSQL tables, and write each as Parquet."""
+    from tablehaul.cli.summary import summary
+
+    print(summary(_run_flow("ingest", options, output), as_json=output.json_))
+
+
+@app.command
+@taking(SyncOptions, Output)
+def sync(options: SyncOptions, output: Output) -> None:
+    """Load the datasets that are listed in datasets.yaml."""
+    from tablehaul.cli.summary import summary
+    from tablehaul.report import DatasetsFailed
+
+    try:
+        print(summary(_run_flow("sync", options, output), as_json=output.json_))
+    except DatasetsFailed as error:
+        if error.report.tables or output.json_:
+            print(summary(error.report, as_json=output.json_))
+        raise
+
+
+def _run_flow(name: str, options: Options, output: Output) -> Any:
     from tablehaul.cli.logs import reporting
     from tablehaul.cli.process import importing, keep_prefect_at_home
-    from tablehaul.cli.summary import summary
 
     keep_prefect_at_home()
     with reporting(output.log_level, output.log_file, verbose=output.verbose) as imported:
         with importing():
-            from tablehaul.flows.ingest import ingest as flow
-
+            flow = getattr(import_module(f"tablehaul.flows.{name}"), name)
         imported()
-        report = flow(**options.model_dump(exclude_defaults=True))
-    print(summary(report, as_json=output.json_))
+        return flow(**options.model_dump(exclude_defaults=True))
 
 
 @app.command
@@ -81,14 +101,30 @@ def url() -> None:
 
 
 @app.command
-def down() -> None:
-    """Stop the private database. Its data is kept."""
-    stopped = False
-    if sys.platform != "win32":
-        from tablehaul.store.cluster import stop
+@taking(UpOptions, positional=False)
+def up(options: UpOptions) -> None:
+    """Start the database, Prefect's server and UI, a worker and the deployments."""
+    from tablehaul.deployments import startup
 
-        stopped = stop()
-    print("Stopped the private database." if stopped else "The private database is not running.")
+    logger = logging.getLogger("tablehaul")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    started = startup.up(options)
+    print(f"Prefect UI:  {started.service.ui_url}")
+    print(f"Login:       {started.service.login}")
+    print(f"Database:    {started.database_url or 'the one in TABLEHAUL_DATABASE_URL'}")
+    print(f"Datasets:    {started.datasets}")
+    if os.environ.get("PREFECT_API_URL", started.service.api_url) != started.service.api_url:
+        print("Local runs go to another Prefect server while PREFECT_API_URL is set.")
+
+
+@app.command
+def down() -> None:
+    """Stop what `up` started, and the private database. All data is kept."""
+    from tablehaul.deployments import startup
+
+    stopped = startup.down()
+    print(f"Stopped {', '.join(stopped)}." if stopped else "tablehaul is not running.")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

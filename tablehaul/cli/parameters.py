@@ -1,48 +1,29 @@
 """Turn options models into the parameters of a command."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
-from pydantic.fields import FieldInfo
 
-from tablehaul.options import Options
-
-
-class Option(NamedTuple):
-    name: str
-    field: FieldInfo
-    model: type[Options]
-    """The model that declares it."""
-    group: str | None
-    """The field under which that model is nested. The command line is flat."""
-
-    @property
-    def help(self) -> str:
-        return " ".join((self.field.description or "").split())
+from tablehaul.options import Option, Options
 
 
-def options_of(model: type[Options], group: str | None = None) -> Iterator[Option]:
-    for name, field in model.model_fields.items():
-        if isinstance(field.default, Options):
-            yield from options_of(type(field.default), name)
-        else:
-            yield Option(field.alias or name, field, model, group)
-
-
-def taking(*models: type[Options]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """The body takes one instance of each model. The first option is positional."""
-    options = [option for model in models for option in options_of(model)]
+def taking(
+    *models: type[Options], positional: bool = True
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """The body takes one instance of each model. The first option may be positional."""
+    options = [option for model in models for option in model.flat()]
     groups = {option.model: Group.create_ordered(_title(option.model)) for option in options}
+    first = options[0] if positional else None
     signature = inspect.Signature(
-        [_parameter(option, groups[option.model], option is options[0]) for option in options]
+        [_parameter(option, groups[option.model], option is first) for option in options]
     )
 
     def decorate(body: Callable[..., None]) -> Callable[..., None]:
         def command(*args: Any, **kwargs: Any) -> None:
             given = signature.bind(*args, **kwargs).arguments
-            body(*(_parse(model, given) for model in models))
+            body(*(model.parse(model.nested(given)) for model in models))
 
         command.__name__, command.__doc__ = body.__name__, body.__doc__
         command.__signature__ = signature  # type: ignore[attr-defined]
@@ -83,12 +64,3 @@ def _plain(kind: Any) -> Any:
         ):
             return plain | None
     return kind
-
-
-def _parse(model: type[Options], given: dict[str, Any]) -> Options:
-    values: dict[str, Any] = {}
-    for option in options_of(model):
-        if option.name in given:
-            place = values.setdefault(option.group, {}) if option.group else values
-            place[option.name] = given[option.name]
-    return model.parse(values)

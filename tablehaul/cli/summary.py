@@ -4,12 +4,12 @@ import json
 import shlex
 
 from tablehaul.phrases import counted, printable
-from tablehaul.report import Report, TableReport
+from tablehaul.report import Report, SyncReport, TableReport
 
 _MAX_WARNINGS = 20
 
 
-def summary(report: Report, *, as_json: bool) -> str:
+def summary(report: Report | SyncReport, *, as_json: bool) -> str:
     if as_json:
         return json.dumps(report.model_dump(mode="json"))
     lines = [line for table in report.tables for line in _table_lines(table)]

@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tablehaul.errors import UsageError
+from tablehaul.options import SAMPLE_ADDRESS
 from tablehaul.records import key_of
 
 SAMPLE = Path(__file__).with_name("sample_orders.csv")
@@ -21,6 +22,10 @@ _URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://")
 
 def is_url(source: str) -> bool:
     return bool(_URL.match(source))
+
+
+def is_local(source: str) -> bool:
+    return source != SAMPLE_ADDRESS and not is_url(source)
 
 
 def shown(source: str) -> str:

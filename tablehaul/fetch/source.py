@@ -9,13 +9,14 @@ from tablehaul.errors import TablehaulError
 from tablehaul.fetch.address import SAMPLE, check_url, is_url
 from tablehaul.fetch.download import Download
 from tablehaul.fetch.web import fetch_url
+from tablehaul.options import SAMPLE_ADDRESS
 from tablehaul.phrases import printable
 from tablehaul.progress import track
 from tablehaul.records import key_of
 
 
-def fetch(source: str | None, sha256: str | None = None) -> Download:
-    if source is None:
+def fetch(source: str, sha256: str | None = None) -> Download:
+    if source == SAMPLE_ADDRESS:
         # The sample is the same source wherever the package is installed.
         download = _local(SAMPLE).but(address="the packaged sample", identity=key_of("sample"))
     elif is_url(source):

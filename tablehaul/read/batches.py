@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from tablehaul.read.chunks import Range, ranges
 from tablehaul.read.columns import ARROW_TYPES, Column
 from tablehaul.read.dialect import Mask, Positions
 from tablehaul.read.evidence import Evidence
+from tablehaul.read.extents import Extent
 from tablehaul.read.plan import Plan
 from tablehaul.read.survey import Survey
 from tablehaul.read.text import check_unchanged
@@ -49,6 +50,8 @@ class Batch:
     """Blank lines and repetitions of the header."""
     evidence: list[Evidence]
     last_row: list[str]
+    extents: list[Extent] = field(default_factory=list)
+    """Of the columns of `rows`, if the caller has measured them."""
 
 
 def chunks_of(plan: Plan, size: int | None = None) -> Iterator[Chunk]:

@@ -47,6 +47,10 @@ class Column(Record):
     absent: bool = False
     """It has no name and no values, so it is left out."""
     missing: dict[str, int] = Field(default_factory=dict)
+    nulls: int | None = None
+    """Known once the file is loaded, as is `extent`."""
+    extent: tuple[str, str] | None = None
+    """The least and the greatest value; for text, length."""
     problem: str = ""
     """Why it is text, where the user would expect something else."""
 

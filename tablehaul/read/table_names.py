@@ -3,7 +3,10 @@
 import re
 from collections import Counter
 from pathlib import PurePosixPath
+from urllib.parse import unquote
 
+from tablehaul.fetch.address import SAMPLE, is_url, shown
+from tablehaul.options import SAMPLE_ADDRESS, IngestOptions
 from tablehaul.read.names import snake_case, unique
 
 _GENERIC = re.compile(
@@ -31,6 +34,16 @@ def table_names(members: list[str], download_name: str, folder_name: str) -> lis
         if repeats[name] > 1 and folder and not name.startswith(f"{folder}_"):
             names[index] = f"{folder}_{name}"
     return unique(names)
+
+
+def dataset_name(options: IngestOptions) -> str:
+    """What to call a dataset before it is fetched."""
+    source = options.source
+    if options.table:
+        return options.table
+    address = str(SAMPLE) if source == SAMPLE_ADDRESS else shown(source).removesuffix("?...")
+    path = PurePosixPath(unquote(address) if is_url(address) else address)
+    return table_names([path.name], path.name, path.parent.name)[0]
 
 
 def _stem(file_name: str) -> str:

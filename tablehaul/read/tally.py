@@ -7,7 +7,9 @@ from tablehaul.errors import TablehaulError
 from tablehaul.options import Limits
 from tablehaul.phrases import counted, excerpt, listed
 from tablehaul.read.batches import MISQUOTED, Batch, Reject
+from tablehaul.read.columns import ARROW_TYPES
 from tablehaul.read.evidence import Evidence
+from tablehaul.read.extents import Extent
 from tablehaul.read.plan import Plan
 
 _DATE_NAME = re.compile(r"(^|_)(date|datum|fecha)(_|$)|^day$")
@@ -28,6 +30,7 @@ class Tally:
         self._first_reject: Reject | None = None
         self._reasons: Counter[str] = Counter()
         self.evidence = [Evidence() for _ in plan.columns]
+        self._extents = [Extent() for _ in plan.table_columns]
         self._last_row: list[str] = []
         self.records = 0
         self.skipped = 0
@@ -49,6 +52,8 @@ class Tally:
         self._first_reject = self._first_reject or next(iter(batch.rejects), None)
         for total, seen in zip(self.evidence, batch.evidence, strict=True):
             total.add(seen)
+        if batch.extents:
+            self._extents = [a + b for a, b in zip(self._extents, batch.extents, strict=True)]
         # A well-formed record takes at least a byte for each column, and one for a value.
         unread = self._plan.text.file.size - end
         most_records = self.records + -(-unread // (len(self._plan.columns) + 1))
@@ -84,6 +89,17 @@ class Tally:
             raise TablehaulError(f"{plan.name} has no names and no values.", "Check the export.")
         plan.check_width()
         return plan
+
+    def measured(self, plan: Plan) -> Plan:
+        """The final plan, with what its columns turned out to hold."""
+        extents = dict(zip((c.position for c in plan.table_columns), self._extents, strict=True))
+        columns = [
+            column.but(nulls=extent.nulls, extent=extent.spelled(ARROW_TYPES[column.type]))
+            if (extent := extents.get(column.position))
+            else column
+            for column in plan.columns
+        ]
+        return plan.but(columns=columns)
 
     def warnings(self, plan: Plan) -> list[str]:
         warnings = [*plan.warnings]

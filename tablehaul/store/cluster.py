@@ -1,8 +1,9 @@
 """The private PostgreSQL server under TABLEHAUL_HOME. POSIX only.
 
-It listens on nothing but a socket in its data folder, which only its owner can reach. The server
-inherits a locked descriptor of that folder, so the lock is held for exactly as long as any of its
-processes lives. That tells a running server from a dead one's files, which a process id cannot.
+It listens on a socket in its data folder, which only its owner can reach, and between `serve` and
+`stop` on a loopback port too. The server inherits a locked descriptor of that folder, so the lock
+is held for exactly as long as any of its processes lives. That tells a running server from a dead
+one's files, which a process id cannot.
 """
 
 import fcntl
@@ -16,15 +17,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote
 
 import psycopg2
 from filelock import FileLock
+from psycopg2.extensions import encrypt_password
 
 from tablehaul.errors import TablehaulError, TransientError
+from tablehaul.ports import is_free
 from tablehaul.records import key_of
 from tablehaul.settings import home_folder
 from tablehaul.store.programs import server_folder
@@ -35,6 +38,7 @@ _NAME = "tablehaul"
 _PORT = 5432  # Only names the socket.
 _MAX_SOCKET_FOLDER_BYTES = 85
 _PATIENCE_SECONDS = 300
+_TCP_RULE = "host all all 127.0.0.1/32 scram-sha-256\n"
 _CONFIGURATION = f"""
 listen_addresses = ''
 port = {_PORT}
@@ -68,9 +72,38 @@ def ensure_running() -> str:
     return url
 
 
+def serve(port: int, password: str) -> str:
+    """Listen on a loopback port as well, which takes a restart, and return the URL there."""
+    folder = home_folder("postgres")
+    if tcp_port() != port:
+        stop()
+        (folder / "port").write_text(str(port), encoding="ascii")
+    with closing(psycopg2.connect(ensure_running())) as connection, connection.cursor() as cursor:
+        connection.autocommit = True
+        verifier = encrypt_password(password, _NAME, connection, "scram-sha-256")
+        cursor.execute(f"ALTER ROLE {_NAME} PASSWORD %s", [verifier])
+    return f"postgresql://{_NAME}:{password}@127.0.0.1:{port}/{_NAME}"
+
+
+def tcp_port() -> int | None:
+    """Where the server listens on loopback, if it runs and does."""
+    data = home_folder("postgres") / "data"
+    with (
+        suppress(FileNotFoundError, ValueError),
+        FileLock(data.with_name("lock")),
+        _opened(data) as descriptor,
+    ):
+        if _try_lock(descriptor):
+            return None
+        port, _, address = (data / "postmaster.pid").read_bytes().splitlines()[3:6]
+        return int(port) if address else None
+    return None
+
+
 def stop() -> bool:
     """Stop the server, and say whether it was running."""
     folder = home_folder("postgres")
+    (folder / "port").unlink(missing_ok=True)
     data = folder / "data"
     if not data.exists():
         return False
@@ -164,9 +197,24 @@ def _start(data: Path, descriptor: int) -> None:
     programs = server_folder(int((data / "PG_VERSION").read_text(encoding="ascii")))
     log.info("Starting the private database; `tablehaul down` stops it")
     # No process of the last server is left, but its id may be in use again.
-    for name in ("postmaster.pid", f".s.PGSQL.{_PORT}.lock"):
-        (data / name).unlink(missing_ok=True)
-    _run(data, descriptor, [programs / "pg_ctl", "start", "--wait", f"-t{_PATIENCE_SECONDS}"])
+    for path in (data / "postmaster.pid", *data.glob(".s.PGSQL.*")):
+        path.unlink(missing_ok=True)
+    command: list[Path | str] = [programs / "pg_ctl", "start", "--wait", f"-t{_PATIENCE_SECONDS}"]
+    _run(data, descriptor, [*command, *_prepare_tcp(data)])
+
+
+def _prepare_tcp(data: Path) -> list[str]:
+    """pg_ctl's options for the port that `serve` asked for. If it is taken, loads go on without."""
+    wanted = data.with_name("port")
+    if not wanted.exists() or not is_free(port := int(wanted.read_bytes())):
+        return []
+    rules = data / "pg_hba.conf"
+    if _TCP_RULE not in (text := rules.read_text(encoding="utf-8")):
+        rules.write_text(_TCP_RULE + text, encoding="utf-8")
+    if port != _PORT:
+        # The port names the socket too, whose address must not change.
+        (data / f".s.PGSQL.{_PORT}").symlink_to(f".s.PGSQL.{port}")
+    return ["-o", f"-h 127.0.0.1 -p {port}"]
 
 
 def _run(data: Path, descriptor: int, command: list[Path | str], script: str = "") -> None:

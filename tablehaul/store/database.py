@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 import psycopg2
@@ -45,13 +46,18 @@ def database_url() -> str:
     if url := settings().database_url:
         # SQLAlchemy's spelling is a common one to have at hand.
         return re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url.get_secret_value().strip())
+    return str(private_cluster().ensure_running())
+
+
+def private_cluster() -> ModuleType:
+    """Imported late, because it is POSIX only."""
     if sys.platform == "win32":
         raise UsageError(
             "There is no private database on Windows.", "Set TABLEHAUL_DATABASE_URL, or use WSL2."
         )
-    from tablehaul.store.cluster import ensure_running
+    from tablehaul.store import cluster
 
-    return ensure_running()
+    return cluster
 
 
 def connection_parameters(url: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from tablehaul.fetch.download import Download
 from tablehaul.options import IngestOptions
 from tablehaul.phrases import counted
 from tablehaul.read.columns import Column
-from tablehaul.read.plan import Plan
+from tablehaul.read.plan import ROW_NUMBER, Plan
 from tablehaul.read.tally import Tally
 from tablehaul.records import Record
 from tablehaul.report import ColumnReport, TableReport
@@ -49,6 +49,21 @@ def load_table(
         with database.connect() as connection:
             ledger.prepare(connection)
             return _Load(database, connection, download, plan, target, options).run(flow_run_id)
+
+
+def _column_report(column: Column, rows: int) -> ColumnReport:
+    if column is ROW_NUMBER:
+        column = column.but(nulls=0, extent=("1", str(rows)) if rows else None)
+    is_text, ends = column.type == "text", column.extent
+    return ColumnReport(
+        name=column.name,
+        source_name=column.source_name,
+        type=column.type,
+        missing=column.missing,
+        nulls=column.nulls,
+        range=None if is_text else ends,
+        lengths=(int(ends[0]), int(ends[1])) if is_text and ends else None,
+    )
 
 
 class _Load:
@@ -202,10 +217,8 @@ class _Load:
             rows=entry.loaded,
             rejected=entry.rejected,
             skipped_lines=entry.skipped_lines,
-            columns=[
-                ColumnReport(name=c.name, source_name=c.source_name, type=c.type, missing=c.missing)
-                for c in plan.table_columns
-            ],
+            findings=plan.findings,
+            columns=[_column_report(column, entry.loaded) for column in plan.table_columns],
         )
         return Loaded(
             report=report,

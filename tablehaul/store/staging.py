@@ -16,6 +16,7 @@ from tablehaul.parallel import mapped
 from tablehaul.phrases import listed
 from tablehaul.progress import track
 from tablehaul.read.batches import Batch, Chunk, chunks_of, read_chunk
+from tablehaul.read.extents import Extent
 from tablehaul.read.plan import Plan
 from tablehaul.read.tally import Tally
 from tablehaul.store import ledger
@@ -56,7 +57,7 @@ class Staging:
             if complete and final.converts_like(plan):
                 with connection.begin():
                     self._check(connection, plan, tally)
-                return final, tally
+                return tally.measured(final), tally
             changed = [
                 f"{new.name} {new.type}"
                 for old, new in zip(plan.columns, final.columns, strict=True)
@@ -83,6 +84,7 @@ class Staging:
             if batch.rows is None:
                 outdated.set()
             else:
+                batch.extents = list(map(Extent.of, batch.rows.columns))
                 with connections.borrow() as connection:
                     self.copy(connection, chunk, batch)
             return chunk, replace(batch, rows=None)

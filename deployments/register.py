@@ -1,0 +1,91 @@
+"""Register the work pool and the deployments of prefect.yaml with the server in PREFECT_API_URL.
+
+This runs at every start, so unlike `prefect deploy` it keeps what people have set in the UI.
+"""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+from prefect import Flow, get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolCreate
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
+from prefect.flows import load_flow_from_entrypoint
+from prefect.workers.process import ProcessWorker
+
+from tablehaul.records import key_of
+
+# The checkout's root, or in a wheel the package's.
+PREFECT_FILE = Path(__file__).parents[1] / "prefect.yaml"
+
+
+def register(file: Path) -> None:
+    config = yaml.safe_load(file.read_bytes())
+    with get_client(sync_client=True) as client:
+        for entry in config["deployments"]:
+            _ensure_pool(client, entry["work_pool"]["name"])
+            flow: Flow[..., Any] = load_flow_from_entrypoint(entry["entrypoint"])
+            name = f"{flow.name}/{entry['name']}"
+            version = key_of(config.get("pull"), entry)[:12]
+            earlier = _find(client, name)
+            if earlier and earlier.version == version:
+                form = flow.parameters.model_dump_for_openapi()
+                client.update_deployment(
+                    earlier.id, DeploymentUpdate(parameter_openapi_schema=form)
+                )
+            else:
+                _deploy({**config, "deployments": [{**_kept(earlier, entry), "version": version}]})
+            print(f"Registered {name}")
+
+
+def _ensure_pool(client: SyncPrefectClient, name: str) -> None:
+    # `prefect work-pool create` would ask GitHub for the template.
+    template = ProcessWorker.get_default_base_job_template()
+    with suppress(ObjectAlreadyExists):
+        client.create_work_pool(
+            WorkPoolCreate(name=name, type=ProcessWorker.type, base_job_template=template)
+        )
+
+
+def _find(client: SyncPrefectClient, name: str) -> DeploymentResponse | None:
+    try:
+        return client.read_deployment_by_name(name)
+    except ObjectNotFound:
+        return None
+
+
+def _kept(earlier: DeploymentResponse | None, entry: dict[str, Any]) -> dict[str, Any]:
+    """The entry, with the parameters, schedules and pauses on the server that it is silent on."""
+    if not earlier:
+        return entry
+    listed = entry.get("schedules", [])
+    active = {schedule.slug: schedule.active for schedule in earlier.schedules if schedule.slug}
+    others = [
+        {
+            **schedule.schedule.model_dump(mode="json"),
+            **schedule.model_dump(include={"slug", "active", "parameters"}),
+        }
+        for schedule in earlier.schedules
+        if not schedule.slug or schedule.slug not in [one.get("slug") for one in listed]
+    ]
+    schedules = [{"active": active.get(one.get("slug"), True), **one} for one in listed]
+    kept = {"parameters": earlier.parameters, "paused": earlier.paused}
+    return {**kept, **entry, "schedules": schedules + others}
+
+
+def _deploy(config: dict[str, Any]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "prefect.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
+        command = [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"]
+        if status := subprocess.call(command, cwd=folder):
+            sys.exit(status)
+
+
+if __name__ == "__main__":
+    register(Path(sys.argv[1]) if sys.argv[1:] else PREFECT_FILE)

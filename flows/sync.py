@@ -1,0 +1,68 @@
+"""The sync flow. `python flows/sync.py ARGS` is `tablehaul sync ARGS`."""
+
+import sys
+
+if __name__ == "__main__":
+    from tablehaul.cli import main
+
+    sys.exit(main(["sync", *sys.argv[1:]]))
+
+import logging
+from pathlib import Path
+
+from prefect.runtime import deployment
+
+from tablehaul.datasets import FILE_NAME, Dataset, find_file, read_datasets
+from tablehaul.errors import TablehaulError, stating
+from tablehaul.flows.declaration import flow_of
+from tablehaul.flows.ingest import ingest
+from tablehaul.options import SyncOptions
+from tablehaul.parallel import side_by_side
+from tablehaul.phrases import counted
+from tablehaul.report import DatasetReport, DatasetsFailed, SyncReport
+from tablehaul.tasks.artifacts import publish_sync_report
+from tablehaul.tasks.policies import NOTHING_CHANGED
+
+log = logging.getLogger(__name__)
+
+# One holds the table's turn, and two copy chunks.
+_CONNECTIONS_A_DATASET = 3
+
+
+def _name(options: SyncOptions) -> str:
+    return ", ".join(options.only) or Path(options.file or FILE_NAME).name
+
+
+@flow_of(SyncOptions, run_name=_name)
+def sync(options: SyncOptions) -> SyncReport:
+    """Load the datasets that are listed in datasets.yaml."""
+    with stating(NOTHING_CHANGED):
+        file = find_file(options.file)
+        datasets = read_datasets(file, options, Path.cwd() if deployment.id else file.parent)
+    log.info("%s from %s", counted(len(datasets), "dataset"), file)
+
+    lanes = min(len(datasets), max(1, options.connections // _CONNECTIONS_A_DATASET))
+    workers = options.connections // lanes - 1
+    outcomes = side_by_side(lambda one: _ingest(one, workers, options.force), datasets, lanes)
+
+    report = SyncReport.of(file, outcomes)
+    publish_sync_report(report)
+    if failed := [f"{outcome.name}: {outcome.error}" for outcome in outcomes if outcome.error]:
+        heading = f"{len(failed)} of {counted(len(outcomes), 'dataset')} failed."
+        error = DatasetsFailed("\n".join([heading, *failed]))
+        error.report = report
+        raise error
+    return report
+
+
+def _ingest(dataset: Dataset, workers: int, force: bool) -> DatasetReport:
+    values = dataset.options.model_dump(exclude_defaults=True)
+    values.setdefault("limits", {})["workers"] = min(workers, dataset.options.limits.worker_count)
+    if force:
+        values["force"] = True
+    try:
+        report = ingest.with_options(flow_run_name=lambda: dataset.name)(**values)
+    except Exception as error:
+        told = str(error) if isinstance(error, TablehaulError) else repr(error)
+        return DatasetReport(name=dataset.name, error=told)
+    return DatasetReport(name=dataset.name, report=report)

@@ -1,0 +1,70 @@
+"""A Prefect server as its UI sees it."""
+
+import socket
+import time
+from contextlib import ExitStack
+
+import httpx
+
+
+def eventually(probe, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := probe()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.1)
+    return result
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [listener.getsockname()[1] for listener in sockets]
+
+
+class Api(httpx.Client):
+    def __init__(self, url, login):
+        super().__init__(base_url=url, auth=tuple(login.split(":")), trust_env=False, timeout=60)
+
+    def send(self, request, **options):
+        """A server whose SQLite is busy answers 503, and Prefect's own clients try again."""
+        for _ in range(20):
+            answer = super().send(request, **options)
+            if answer.status_code != 503:
+                break
+            time.sleep(0.2)
+        return answer
+
+    def find(self, kind, **query):
+        return self.post(f"/{kind}/filter", json=query).raise_for_status().json()
+
+    def of_run(self, kind, run):
+        if kind == "logs":
+            return self.find(kind, logs={"flow_run_id": {"any_": [run["id"]]}})
+        return self.find(kind, flow_runs={"id": {"any_": [run["id"]]}})
+
+    def last_run(self):
+        return self.find("flow_runs", sort="START_TIME_DESC", limit=1)[0]
+
+    def deployment(self, name):
+        return self.get(f"/deployments/name/{name}/{name}").raise_for_status().json()
+
+    def trigger(self, name, **parameters):
+        """Submit the run form, which sends the defaults of the fields that were left alone."""
+        deployment = self.deployment(name)
+        fields = deployment["parameter_openapi_schema"]["properties"]
+        defaults = {key: field["default"] for key, field in fields.items() if "default" in field}
+        body = {"parameters": defaults | parameters}
+        answer = self.post(f"/deployments/{deployment['id']}/create_flow_run", json=body)
+        assert answer.is_success, answer.text
+        return answer.json()
+
+    def fresh(self, run):
+        return self.get(f"/flow_runs/{run['id']}").json()
+
+    def finished(self, run, expected="COMPLETED"):
+        eventually(lambda: self.fresh(run)["end_time"])
+        run = self.fresh(run)
+        assert run["state_type"] == expected, run["state"]["message"]
+        return run
