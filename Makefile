@@ -22,7 +22,7 @@ down:
 	docker compose down
 
 test: local-postgres
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 setup: $(INSTALLED)
 	@sh scripts/ensure-postgres.sh

@@ -11,7 +11,7 @@
 #   source: https://archive.ics.uci.edu/static/public/94/spambase.zip
 
 # - name: diabetes
-#   source: https://www.kaggle.com/api/v1/datasets/download/uciml/pima-indians-diabetes-database
+#   source: https://www.kaggle.com/datasets/uciml/pima-indians-diabetes-database
 #   table: pima_diabetes
 
 # - name: sales

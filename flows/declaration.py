@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from prefect import Flow
@@ -9,12 +10,15 @@ from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 
-from tablehaul.errors import TablehaulError, UsageError
+from tablehaul import cache
+from tablehaul.errors import TablehaulError, UsageError, stating
 from tablehaul.fetch.address import shown
+from tablehaul.fetch.streams import is_content, spooled
 from tablehaul.flows.form import given, signature_of
 from tablehaul.flows.orchestration import prefect_api
 from tablehaul.options import Options
 from tablehaul.phrases import printable
+from tablehaul.tasks.policies import NOTHING_CHANGED
 
 Model = TypeVar("Model", bound=Options)
 Result = TypeVar("Result")
@@ -27,7 +31,14 @@ class TablehaulFlow(Flow[..., Result]):
         if not args:
             # What the run form insists on, Python may leave unset.
             kwargs = dict.fromkeys(self.parameters.required) | kwargs
-        with prefect_api():
+        with ExitStack() as stack:
+            if any(map(is_content, [*args, *kwargs.values()])):
+                # Prefect would send a DataFrame to its server, and a stream can be read only once.
+                with stating(NOTHING_CHANGED):
+                    stack.enter_context(cache.in_use())
+                    args = tuple(map(spooled, args))
+                    kwargs = {name: spooled(value) for name, value in kwargs.items()}
+            stack.enter_context(prefect_api())
             result: Result = super().__call__(*args, **kwargs)
         return result
 
@@ -58,7 +69,9 @@ def flow_of(
     def decorate(body: Callable[[Model], Result]) -> TablehaulFlow[Result]:
         def run(*args: Any, **kwargs: Any) -> Result:
             _send_logs_to_prefect()
-            return body(model.parse(given(signature.bind(*args, **kwargs).arguments)))
+            options = model.parse(given(signature.bind(*args, **kwargs).arguments))
+            with cache.in_use():
+                return body(options)
 
         for attribute in ("__module__", "__name__", "__qualname__", "__doc__"):
             setattr(run, attribute, getattr(body, attribute))

@@ -11,11 +11,10 @@ import logging
 
 from prefect.runtime import flow_run
 
-from tablehaul.errors import TablehaulError, UsageError
+from tablehaul.errors import TablehaulError
 from tablehaul.fetch.download import Download
 from tablehaul.flows.declaration import flow_of
 from tablehaul.options import IngestOptions
-from tablehaul.phrases import listed
 from tablehaul.read.table_names import dataset_name, table_names
 from tablehaul.report import Report
 from tablehaul.store.load import Loaded
@@ -24,9 +23,8 @@ from tablehaul.tasks.download import download
 from tablehaul.tasks.export import export_parquet
 from tablehaul.tasks.headers import parse_headers
 from tablehaul.tasks.load import connect, load
-from tablehaul.tasks.policies import NOTHING_CHANGED
 from tablehaul.tasks.unzip import unzip
-from tablehaul.unpack.contents import Contents
+from tablehaul.unpack.contents import Contents, DataFile
 from tablehaul.write.parquet import check_destination
 
 log = logging.getLogger(__name__)
@@ -36,10 +34,10 @@ log = logging.getLogger(__name__)
 def ingest(options: IngestOptions) -> Report:
     """Load a dataset into PostgreSQL tables, and write each as Parquet."""
     connect()
-    fetched = download(options.source, options.sha256)
-    contents = unzip(fetched, options.select, options.limits)
+    fetched = download(options.source, options.sha256, options.select)
+    contents = unzip(fetched, options.select, options.limits, bool(options.table))
     tables = _tables(fetched, contents, options)
-    plans = [parse_headers(file, options.reading) for file in contents.files]
+    plans = [parse_headers(files, options.reading) for files in tables.values()]
 
     results: list[Loaded] = []
     for plan, table in zip(plans, tables, strict=True):
@@ -58,21 +56,18 @@ def ingest(options: IngestOptions) -> Report:
         source=fetched.address,
         sha256=fetched.sha256,
         tables=[result.report for result in results],
+        other_files=contents.other_files,
         warnings=warnings,
     )
     publish_report(flow_run.name or dataset_name(options), report)
     return report
 
 
-def _tables(fetched: Download, contents: Contents, options: IngestOptions) -> list[str]:
-    members = [file.name for file in contents.files]
-    check_destination(options, len(members))
-    if not options.table:
-        return table_names(members, fetched.name, fetched.folder_name)
-    if len(members) > 1:
-        raise UsageError(
-            f"--table names one table, but {fetched.name} holds {listed(members)}.",
-            "Pick one file with --select, or leave --table out.",
-            NOTHING_CHANGED,
-        )
-    return [options.table]
+def _tables(
+    fetched: Download, contents: Contents, options: IngestOptions
+) -> dict[str, list[DataFile]]:
+    if options.table:
+        return {options.table: contents.files}
+    check_destination(options, len(contents.files))
+    names = table_names([file.name for file in contents.files], fetched.name, fetched.folder_name)
+    return {name: [file] for name, file in zip(names, contents.files, strict=True)}

@@ -28,8 +28,10 @@ After a successful run, `--json` prints one object:
 | key | meaning |
 |---|---|
 | `source`, `sha256` | The address, without login and query, and the checksum of its content. |
+| `other_files` | How many files of the source are not tables, or were not selected. |
 | `warnings` | A list of texts. |
-| `tables[].source` | The file's path inside the download. |
+| `tables[].source` | The file's path inside the download. Of several, the first and a count. |
+| `tables[].files` | How many files the table was loaded from. |
 | `tables[].table` | The table's name, ready to paste into SQL. |
 | `tables[].status` | `loaded` or `unchanged`. |
 | `tables[].load_id` | The load's `id` in `_tablehaul.loads`. |

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from tablehaul.errors import UsageError
 from tablehaul.fetch.address import check_url, is_local, is_url, shown
+from tablehaul.fetch.kaggle_address import kaggle_address
 from tablehaul.options import IngestOptions, SyncOptions, problems
 from tablehaul.phrases import listed
 from tablehaul.read.table_names import dataset_name
@@ -90,7 +91,7 @@ def _dataset(entry: yaml.Node, folder: Path, outputs: Path) -> Dataset:
         raise _Typo(entry, "this dataset has no source.")
     try:
         options = IngestOptions.model_validate(IngestOptions.nested(given))
-        if is_url(options.source):
+        if not kaggle_address(options.source) and is_url(options.source):
             check_url(options.source)
     except ValidationError as error:
         key, what = next(problems(error))

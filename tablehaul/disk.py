@@ -76,7 +76,8 @@ class Allowance:
             raise TablehaulError(
                 f"{self._subject} needs more than the {self._limit / 1e6:,.0f} MB that can be"
                 f" spared in {self._folder}.",
-                "Free some space, move TABLEHAUL_HOME, or lower TABLEHAUL_DISK_RESERVE.",
+                "Free some space, as with `tablehaul clean`; move TABLEHAUL_HOME; or lower"
+                " TABLEHAUL_DISK_RESERVE.",
             )
 
     def spend(self, size: int) -> None:

@@ -20,6 +20,9 @@ class TablehaulError(Exception):
 class TransientError(TablehaulError):
     """A failure that may pass, such as a lost connection. Only these are retried."""
 
+    wait_seconds: float = 0
+    """How long the other side asked to be left alone."""
+
 
 class UsageError(TablehaulError):
     """Options or settings that cannot be used as given."""

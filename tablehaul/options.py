@@ -157,6 +157,8 @@ class Reading(Options):
     """Store decimals as double precision, not as exact numeric."""
     row_number: bool = False
     """Add the column source_row, which numbers the loaded rows from 1 in the file's order."""
+    file_column: Identifier | None = None
+    """Add a column of this name, which holds each row's file."""
 
     @field_validator("encoding")
     @classmethod
@@ -249,17 +251,19 @@ with warnings.catch_warnings():
         """What to load, and where to."""
 
         source: Annotated[str, Field(min_length=1), BeforeValidator(_source)] = SAMPLE_ADDRESS
-        """An http(s) URL or a local file: a table as text, or an archive. tablehaul:sample is a
-        small file that ships with tablehaul."""
+        """A URL, a dataset's page on Kaggle or UCI, a bucket, a local file, folder or pattern, or -
+        for standard input. tablehaul:sample is a small file that ships with tablehaul."""
         table: Identifier | None = None
-        """The table's name, exactly as given. Unset: named after its file."""
+        """The table's name, exactly as given. Several files are loaded as this one table. Unset: a
+        table for each file, named after it."""
         schema: Identifier = "public"  # type: ignore[assignment]
         """The schema to load into. It is created if it is missing."""
         mode: Literal["replace"] | None = None
         """What to do with an existing table. Unset: replace it only if it was last loaded from
         the same source."""
         select: list[str] = []
-        """Load only the archive members that match this pattern, such as `*.csv`. Repeatable."""
+        """Load only the members of an archive or folder that match this pattern, such as `*.csv`.
+        Repeatable."""
         sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
         """Fail unless the source has this checksum."""
         force: bool = False
@@ -278,6 +282,8 @@ with warnings.catch_warnings():
         def _consistent(self) -> Self:
             if self.parquet and self.no_parquet:
                 raise ValueError("--parquet and --no-parquet contradict each other")
+            if self.reading.row_number and self.reading.file_column == "source_row":
+                raise ValueError("--file-column: source_row is the column of --row-number")
             if self.schema == "_tablehaul":
                 raise ValueError("--schema: _tablehaul is kept for the ledger")
             return self

@@ -23,7 +23,7 @@ def mapped(
     def results() -> Iterator[Result]:
         pending: deque[Future[Result]] = deque()
         for item in items:
-            pending.append(pool.submit(work, item))
+            pending.append(pool.submit(copy_context().run, work, item))
             if len(pending) > workers + 1:
                 yield pending.popleft().result()
         while pending:

@@ -13,7 +13,7 @@ class ColumnReport(Record):
     type: str
     missing: dict[str, int]
     """How often each missing-value marker became NULL."""
-    nulls: int | None
+    nulls: int
     range: tuple[str, str] | None
     """The least and the greatest value. Nothing for text, which has `lengths`."""
     lengths: tuple[int, int] | None
@@ -28,6 +28,7 @@ class TableReport(Record):
     rejected: int
     dropped: int = 0
     skipped_lines: int
+    files: int
     findings: list[str]
     """What was detected."""
     parquet: Path | None = None
@@ -38,6 +39,8 @@ class Report(Record):
     source: str
     sha256: str
     tables: list[TableReport]
+    other_files: int
+    """Those of the source that are not tables, or were not selected."""
     warnings: list[str]
 
 

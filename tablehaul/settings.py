@@ -8,6 +8,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tablehaul.errors import UsageError
 
+# What tablehaul keeps under TABLEHAUL_HOME. All else there is the user's.
+OWN_FOLDERS = ("downloads", "unpacked", "parquet", "postgres", "prefect", "service", "locks")
+
 
 class Settings(BaseSettings):
     """Read from TABLEHAUL_* variables each time it is made."""
@@ -29,6 +32,10 @@ class Settings(BaseSettings):
     """Seconds to wait for a silent web server, or for a table that another session has locked."""
     disk_reserve: ByteSize = ByteSize(256_000_000)
     """Disk space that downloading and unpacking leave free."""
+    cache_size: ByteSize = ByteSize(20_000_000_000)
+    """What downloads and unpacked files may take after a run, such as 5GB."""
+    archive_password: SecretStr | None = None
+    """The password of encrypted zip and 7z archives."""
 
 
 def settings() -> Settings:

@@ -51,6 +51,8 @@ def progress_bar(label: str, total: int | None) -> Iterator[progress.Advance]:
 
 def publish_report(name: str, report: Report) -> None:
     lines = [f"Source: {_text(report.source)}", "", f"SHA-256: `{report.sha256}`"]
+    if report.other_files:
+        lines += ["", f"Not loaded: {counted(report.other_files, 'other file')}."]
     if report.warnings:
         lines += ["", "## Warnings", "", *(f"- {_text(warning)}" for warning in report.warnings)]
     for table in report.tables:
@@ -110,8 +112,7 @@ def _column_cells(column: ColumnReport) -> list[str]:
     if column.lengths:
         least, most = column.lengths
         extent = f"{least:,} to " * (least < most) + counted(most, "character")
-    nulls = "" if column.nulls is None else f"{column.nulls:,}"
-    return [_text(column.name), _text(column.source_name), column.type, nulls, extent]
+    return [_text(column.name), _text(column.source_name), column.type, f"{column.nulls:,}", extent]
 
 
 def _grid(head: tuple[str, ...], rows: Iterable[Iterable[str]]) -> list[str]:

@@ -5,10 +5,11 @@ from prefect import task
 from tablehaul.fetch.download import Download
 from tablehaul.fetch.source import fetch
 from tablehaul.tasks.policies import retried, step
+from tablehaul.unpack.selection import Selection
 
 
 @task(**retried())
-def download(source: str, sha256: str | None) -> Download:
+def download(source: str, sha256: str | None, select: list[str]) -> Download:
     """Never cached by Prefect: only the server knows whether the content has changed."""
     with step():
-        return fetch(source, sha256)
+        return fetch(source, sha256, Selection(select).choose)

@@ -1,9 +1,10 @@
-"""Plan how to read a data file."""
+"""Plan how to read a table's files."""
 
 import logging
 
 from prefect import task
 
+from tablehaul import cache
 from tablehaul.options import Reading
 from tablehaul.read.plan import Plan
 from tablehaul.read.planning import make_plan, plan_key
@@ -14,21 +15,21 @@ from tablehaul.unpack.contents import DataFile
 log = logging.getLogger(__name__)
 
 
-def _key(data: DataFile, reading: Reading) -> str:
-    return key_of("plan", plan_key(data, reading), data.name, data.file.path)
+def _key(files: list[DataFile], reading: Reading) -> str:
+    return key_of("plan", plan_key(files, reading), [(data.name, data.file.path) for data in files])
 
 
 @task(name="parse_headers", **cached(_key))
-def _parse_headers(data: DataFile, reading: Reading) -> Plan:
+def _parse_headers(files: list[DataFile], reading: Reading) -> Plan:
     with step():
-        plan = make_plan(data, reading)
-    log.info("%s: %s", data.name, ", ".join(plan.findings))
+        plan = make_plan(files, reading)
+    log.info("%s: %s", plan.name, ", ".join(plan.findings))
     return plan
 
 
-def parse_headers(data: DataFile, reading: Reading) -> Plan:
-    plan = _parse_headers(data, reading)
-    if plan.text.file.is_intact():
+def parse_headers(files: list[DataFile], reading: Reading) -> Plan:
+    plan = _parse_headers(files, reading)
+    if cache.claim([part.text.file for part in plan.parts]):
         return plan
     # Prefect returns a cached result even after its files were deleted.
-    return _parse_headers.with_options(refresh_cache=True)(data, reading)
+    return _parse_headers.with_options(refresh_cache=True)(files, reading)

@@ -1,6 +1,7 @@
 """The two kinds of task: those with side effects, and those whose result is cached."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -36,7 +37,9 @@ def step(state: str = NOTHING_CHANGED) -> Iterator[None]:
 def _is_transient(task: object, run: object, state: State[Any]) -> bool:
     if not isinstance(state.data, TransientError):
         return False
-    log.warning("%s Trying again.", state.data.what)
+    wait = state.data.wait_seconds
+    log.warning("%s Trying again%s.", state.data.what, f" in {wait:.0f} s" if wait else "")
+    time.sleep(wait)
     return True
 
 

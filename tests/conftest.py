@@ -16,14 +16,19 @@ from hypothesis import HealthCheck, settings
 from prefect_api import Api
 from web_server import WebServer
 
+_FOREIGN = ("PREFECT_", "TABLEHAUL_", "PG", "KAGGLE_", "AWS_", "FSSPEC_")
 # The developer's own database and Prefect profile must be out of reach before Prefect is imported.
-for name in [name for name in os.environ if name.startswith(("PREFECT_", "TABLEHAUL_", "PG"))]:
+for name in [name for name in os.environ if name.startswith(_FOREIGN)]:
     del os.environ[name]
 SESSION = Path(tempfile.mkdtemp(prefix="tablehaul-tests-"))
 os.environ.update(
     TABLEHAUL_HOME=str(SESSION),
     TABLEHAUL_RETRY_DELAY="0.05",
     PREFECT_HOME=str(SESSION / "prefect"),
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    NETRC=str(SESSION / "netrc"),
     NO_PROXY="127.0.0.1",
     no_proxy="127.0.0.1",
 )
@@ -105,6 +110,24 @@ def web():
         yield server
 
 
+@pytest.fixture(scope="session")
+def s3():
+    from s3_server import s3_server
+
+    with s3_server() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    from s3_server import Bucket
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3[0])
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test")
+    return Bucket(*s3)
+
+
 @pytest.fixture
 def write(tmp_path):
     def write(content, name="t.csv"):
@@ -129,8 +152,8 @@ def load(db, write):
     def load(content, name="t.csv", *, with_parquet=False, **values):
         options = IngestOptions.parse(values)
         download = fetch(str(content if isinstance(content, Path) else write(content, name)))
-        (data,) = unpack(download, [], options.limits).files
-        plan = make_plan(data, options.reading)
+        files = unpack(download, [], options.limits, one_table=True).files
+        plan = make_plan(files, options.reading)
         loaded = load_table(download, plan, options.table or "t", options, None)
         return write_parquet(loaded, options) if with_parquet else loaded
 

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import time
+from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
@@ -62,7 +63,7 @@ def test_an_archive_becomes_tables_and_a_rerun_does_nothing(ingest, web, db, api
     ]
 
 
-@pytest.mark.parametrize("lost", ["*/*", "*.utf8"])
+@pytest.mark.parametrize("lost", ["*/*", "*/utf8"])
 def test_deleted_files_are_rebuilt(ingest, write, db, home, lost):
     path = write(pack("zip", {"cities.csv": CSV}), "t.zip")
     ingest(path)
@@ -157,11 +158,17 @@ def test_another_member_of_the_same_source_does_not_wipe_a_table(ingest, write):
         ingest(path, select=["feb*"], table="month")
 
 
-@pytest.mark.parametrize("options", [{"table": "x"}, {"parquet": "x.parquet"}])
-def test_one_name_for_several_tables_is_refused(ingest, write, db, options):
+def test_one_parquet_file_for_several_tables_is_refused(ingest, write, db):
     with pytest.raises(UsageError, match="--select"):
-        ingest(write(pack("zip", {"a.csv": CSV, "b.csv": CSV}), "t.zip"), **options)
+        ingest(write(pack("zip", {"a.csv": CSV, "b.csv": CSV}), "t.zip"), parquet="x.parquet")
     assert not db.tables()
+
+
+def test_a_retry_waits_as_long_as_it_is_asked_to(ingest, web, monkeypatch):
+    waits = []
+    monkeypatch.setattr("tablehaul.tasks.policies.time", SimpleNamespace(sleep=waits.append))
+    ingest(web.serve("/cities.csv", Answer(status=429, headers={"Retry-After": "42"}), CSV))
+    assert waits == [42]
 
 
 def test_it_can_be_called_within_an_event_loop_as_in_a_notebook(ingest):

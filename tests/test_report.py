@@ -44,16 +44,6 @@ def test_a_range_of_decimals_is_postgresqls(load, db, numbers, twin):
     assert [tuple(map(Decimal, column.range))] == db("select min(x), max(x) from t")
 
 
-def test_a_load_from_before_ranges_were_recorded_is_still_unchanged(load, db):
-    load("a,b\n1,2\n")
-    db(
-        "update _tablehaul.loads set plan = jsonb_set(plan, '{columns}', (select"
-        " jsonb_agg(c - 'nulls' - 'extent') from jsonb_array_elements(plan->'columns') c))"
-    )
-    report = load("a,b\n1,2\n").report
-    assert (report.status, report.columns[0].nulls) == ("unchanged", None)
-
-
 def test_the_artifact_has_the_report_and_a_files_text_stays_text(ingest, write, api):
     hostile = r"a\|``<img src=x> ![i](http://127.0.0.1/) | www.example.org"
     report = ingest(write(f"*Title*\n\nid,{hostile}\n1,x\n2,\n3,yz\n4,a,b\n", "[b].csv"))

@@ -1,16 +1,28 @@
+import io
 import random
 import shutil
+import stat
 import tarfile
+import zipfile
+from base64 import b64decode
+from contextlib import nullcontext
 
 import pytest
-from packing import ARCHIVES, COMPRESSORS, pack
+from packing import ARCHIVES, COMPRESSORS, aes_zip, pack, zip_with_method
 
+from tablehaul import progress
 from tablehaul.errors import TablehaulError
 from tablehaul.fetch.source import fetch
 from tablehaul.options import Limits
 from tablehaul.unpack.contents import unpack
 
 CSV = b"a,b\n1,2\n3,4\n"
+# a.csv, by `zip -P s3cret`.
+ZIP_CRYPTO = b64decode(
+    "UEsDBAoACQAAAA49n13l6dbOGAAAAAwAAAAFAAAAYS5jc3aHMZVH6S1H2bS9WgNI1Ca9cP+jl+u/1bJQSwcI5enW"
+    "zhgAAAAMAAAAUEsBAh4DCgAJAAAADj2fXeXp1s4YAAAADAAAAAUAAAAAAAAAAQAAAKSBAAAAAGEuY3N2UEsFBgAA"
+    "AAABAAEAMwAAAEsAAAAAAA=="
+)
 NOISY = b"a,b\n" + b"".join(b"%d,%d\n" % (n, random.Random(n).getrandbits(60)) for n in range(9000))
 
 
@@ -71,10 +83,16 @@ def test_no_member_lands_outside_its_folder(unpacked, tmp_path, kind):
     assert "leaves the archive" in contents.warnings[0]
 
 
-def test_a_link_is_not_followed(unpacked, write):
-    link = tarfile.TarInfo("link.csv")
-    link.type, link.linkname = tarfile.SYMTYPE, str(write(b"x,y\n7,8\n", "private.csv"))
-    contents = unpacked(pack("tar", {link: b"", "ok.csv": CSV}))
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+def test_a_link_is_not_followed(unpacked, write, kind):
+    private = write(b"x,y\n7,8\n", "private.csv")
+    if kind == "tar":
+        link, content = tarfile.TarInfo("link.csv"), b""
+        link.type, link.linkname = tarfile.SYMTYPE, str(private)
+    else:
+        link, content = zipfile.ZipInfo("link.csv"), bytes(private)
+        link.external_attr = (stat.S_IFLNK | 0o777) << 16
+    contents = unpacked(pack(kind, {link: content, "ok.csv": CSV}))
     assert files(contents) == {"ok.csv": CSV}
     assert "it is a link" in contents.warnings[0]
 
@@ -134,7 +152,7 @@ def test_what_is_not_data_is_named(unpacked, content, name, message):
 def test_members_that_cannot_be_loaded_are_warned_of(unpacked, kind):
     contents = unpacked(pack(kind, {"a.csv": CSV, "b.xlsx": b"x", "c.csv": b""}))
     assert files(contents) == {"a.csv": CSV}
-    assert [warning.split()[0] for warning in contents.warnings] == ["b.xlsx", "c.csv"]
+    assert sorted(warning.split()[0] for warning in contents.warnings) == ["b.xlsx", "c.csv"]
 
 
 def test_select_picks_members_and_keeps_their_side_files(unpacked):
@@ -160,3 +178,94 @@ def test_unpacking_stops_short_of_filling_the_disk(unpacked, home, tmp_path, mon
     with pytest.raises(TablehaulError, match="can be spared"):
         unpacked(archive)
     assert not leftovers(home)
+
+
+def test_a_zip_that_declares_too_much_is_refused_before_a_byte_is_unpacked(unpacked, home):
+    entry = zipfile.ZipInfo("a.csv")
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(entry, CSV)
+        entry.file_size = 10**18
+    seen = []
+    with (
+        progress.also(lambda label, total: nullcontext(lambda n: seen.append(label))),
+        pytest.raises(TablehaulError, match="can be spared"),
+    ):
+        unpacked(buffer.getvalue())
+    assert (seen, leftovers(home)) == (["Reading set.bin"], [])
+
+
+@pytest.mark.parametrize("method", [9, 93], ids=["deflate64", "zstd"])
+def test_methods_that_zipfile_lacks(unpacked, method):
+    text = NOISY + CSV * 200_000
+    archive = bytearray(zip_with_method(method, "a.csv", text))
+    assert files(unpacked(bytes(archive))) == {"a.csv": text}
+    archive[len(archive) // 2] ^= 0xFF
+    with pytest.raises(TablehaulError, match="corrupt or incomplete"):
+        unpacked(bytes(archive))
+
+
+@pytest.mark.parametrize(
+    "archive",
+    [
+        ZIP_CRYPTO,
+        aes_zip({"a.csv": CSV}, "s3cret"),
+        aes_zip({"a.csv": CSV}, "s3cret", 128, zipfile.ZIP_STORED),
+        aes_zip({"a.csv": CSV}, "s3cret", 192, zipfile.ZIP_BZIP2),
+        pack("7z", {"a.csv": CSV}, password="s3cret"),
+        pack("7z", {"a.csv": CSV}, password="s3cret", header_encryption=True),
+    ],
+    ids=range(6),
+)
+def test_a_password_comes_from_the_environment(unpacked, home, monkeypatch, archive):
+    with pytest.raises(TablehaulError, match="Put the password in TABLEHAUL_ARCHIVE_PASSWORD"):
+        unpacked(archive)
+    monkeypatch.setenv("TABLEHAUL_ARCHIVE_PASSWORD", "wr0ng")
+    with pytest.raises(TablehaulError, match="does not open with the password"):
+        unpacked(archive)
+    assert not leftovers(home)
+    monkeypatch.setenv("TABLEHAUL_ARCHIVE_PASSWORD", "s3cret")
+    assert files(unpacked(archive)) == {"a.csv": CSV}
+
+
+def test_an_altered_aes_member_is_noticed(unpacked, monkeypatch):
+    monkeypatch.setenv("TABLEHAUL_ARCHIVE_PASSWORD", "x")
+    archive = bytearray(aes_zip({"a.csv": NOISY}, "x", method=zipfile.ZIP_STORED))
+    assert files(unpacked(aes_zip({"a.csv": NOISY * 9}, "x"))) == {"a.csv": NOISY * 9}
+    archive[999] ^= 1
+    with pytest.raises(TablehaulError, match="corrupt"):
+        unpacked(bytes(archive))
+
+
+@pytest.mark.parametrize("kind", ["zip", "7z", "tar.gz"])
+def test_only_what_is_selected_is_unpacked(unpacked, home, kind):
+    members = {"a.names": b"A", "a.data": CSV, "b.names": b"B", "b.data": NOISY, "x.zip": b"PK\3\4"}
+    contents = unpacked(pack(kind, members), select=["a.data"])
+    kept = {path.read_bytes() for path in leftovers(home) if path.suffix != ".json"}
+    assert (kept, contents.other_files) == ({b"A", CSV}, 3)
+
+
+@pytest.mark.parametrize(
+    ("select", "names"),
+    [
+        ("in.zip", ["in.zip/c.csv"]),
+        ("c.*", ["in.zip/c.csv"]),
+        ("2024/", ["2024/b[1].csv"]),
+        ("b[1].csv", ["2024/b[1].csv"]),
+    ],
+)
+def test_select_reaches_into_folders_and_archives(unpacked, select, names):
+    archive = pack(
+        "zip", {"a.csv": CSV, "2024/b[1].csv": CSV, "in.zip": pack("zip", {"c.csv": CSV})}
+    )
+    assert list(files(unpacked(archive, select=[select]))) == names
+
+
+def test_thousands_of_other_files_are_counted_and_left_packed(unpacked):
+    members = {f"img/{n}.jpg": b"\xff\xd8\xff" for n in range(20_000)}
+    members |= {f"reviews/{n}.txt": b"A fine film." for n in range(3_000)}
+    tables = {f"{n}.txt": CSV for n in range(12)}
+    # Ten trials of the reviews, and the tables.
+    contents = unpacked(pack("zip", members | tables), max_members=22)
+    assert (files(contents), contents.other_files) == (tables, 23_000)
+    assert [warning.split()[0] for warning in contents.warnings] == ["10", "2,990"]

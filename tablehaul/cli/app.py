@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import os
 import sys
 import traceback
@@ -10,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 from pydantic import Field
 
 from tablehaul.cli.parameters import taking
@@ -18,7 +19,7 @@ from tablehaul.errors import TablehaulError, UsageError, stating
 from tablehaul.fetch.address import shown
 from tablehaul.options import IngestOptions, Options, SyncOptions, UpOptions
 from tablehaul.phrases import printable
-from tablehaul.settings import settings
+from tablehaul.settings import home_folder, settings
 
 app = App(
     name="tablehaul",
@@ -127,6 +128,27 @@ def down() -> None:
     print(f"Stopped {', '.join(stopped)}." if stopped else "tablehaul is not running.")
 
 
+@app.command
+def clean(*, dry_run: bool = False) -> None:
+    """Show the sizes of what is kept, and empty the cache. Tables and outputs stay.
+
+    Args:
+        dry_run: Only show the sizes.
+    """
+    from tablehaul import cache
+
+    for area, (size, freed) in cache.trim(math.inf if dry_run else 0).items():
+        busy = f", {_megabytes(size - freed)} in use by a run" if size > freed else ""
+        result = "cache" if dry_run else f"freed {_megabytes(freed)}{busy}"
+        print(f"{area:<10}{_megabytes(size):>14}  {result}")
+    for name in ("parquet", "postgres", "prefect"):
+        print(f"{name:<10}{_megabytes(cache.size_of(home_folder('.') / name)):>14}  kept")
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -158,7 +180,10 @@ def _dispatch(arguments: Sequence[str]) -> None:
         message = str(error)
         for argument in arguments:
             message = message.replace(argument, shown(argument))
-        raise UsageError(message, "--help lists the options.") from None
+        fix = "--help lists the options."
+        if isinstance(error, UnusedCliTokensError):
+            fix = f"For several files, give their folder, or a pattern in quotes. {fix}"
+        raise UsageError(message, fix) from None
     settings()
     try:
         command(*bound.args, **bound.kwargs)

@@ -13,6 +13,8 @@ def summary(report: Report | SyncReport, *, as_json: bool) -> str:
     if as_json:
         return json.dumps(report.model_dump(mode="json"))
     lines = [line for table in report.tables for line in _table_lines(table)]
+    if isinstance(report, Report) and report.other_files:
+        lines.append(f"Not loaded: {counted(report.other_files, 'other file')} of the source.")
     lines += [f"Warning: {warning}" for warning in report.warnings[:_MAX_WARNINGS]]
     if (hidden := len(report.warnings) - _MAX_WARNINGS) > 0:
         lines.append(f"...and {counted(hidden, 'more warning')}; --json lists them all.")

@@ -5,10 +5,11 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tablehaul.errors import UsageError
-from tablehaul.options import SAMPLE_ADDRESS
 from tablehaul.records import key_of
 
 SAMPLE = Path(__file__).with_name("sample_orders.csv")
+# For each scheme of cloud storage, the extra that installs its back end.
+BUCKET_EXTRAS = {"s3": "s3", "gs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
 
 # A parameter that marks a signing scheme, and the parameters that belong to that scheme.
 _SIGNATURES = {
@@ -25,7 +26,21 @@ def is_url(source: str) -> bool:
 
 
 def is_local(source: str) -> bool:
-    return source != SAMPLE_ADDRESS and not is_url(source)
+    return source != "-" and not source.startswith(("tablehaul:", "kaggle:")) and not is_url(source)
+
+
+def is_pattern(path: str) -> bool:
+    return bool(re.search(r"[*?\[]", path))
+
+
+def pattern_root(pattern: str) -> str:
+    """The folders before the first wildcard."""
+    return re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+
+
+def side_name(path: str) -> str:
+    """The file that may name the columns of this one."""
+    return re.sub(r"(?i)(\.\w+)?(\.(gz|bz2|xz|zst))?$", ".names", path, count=1)
 
 
 def shown(source: str) -> str:
@@ -50,10 +65,10 @@ def check_url(url: str) -> None:
             f"{shown(url)} is not a valid address.",
             "Check its host and port, and percent-encode special characters in a password.",
         )
-    if parts.scheme not in ("http", "https"):
+    if parts.scheme not in ("http", "https", *BUCKET_EXTRAS):
         raise UsageError(
             f"{shown(url)}: {parts.scheme}:// addresses are not supported.",
-            "Give an http(s) URL or a local file.",
+            "Give an http, https, s3, gs or az URL, or a local path.",
         )
 
 

@@ -1,186 +1,176 @@
-"""Download over HTTP into the cache, unless the cached copy is still current."""
+"""Download over HTTP: not at all if the cached copy is current, and only the rest if it was cut."""
 
-import hashlib
 import logging
-from datetime import datetime
+import re
+from collections.abc import Iterator
 from email.message import Message
-from email.utils import parsedate_to_datetime
+from email.utils import collapse_rfc2231_value
 from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
 
 import httpx
-from filelock import FileLock
+import pyarrow as pa
 
-from tablehaul.disk import Allowance, Stamped, read_record, replacing, write_record
-from tablehaul.errors import TablehaulError, TransientError
-from tablehaul.fetch.address import shown, url_identity, url_path
-from tablehaul.fetch.download import Download
+from tablehaul.disk import BLOCK
+from tablehaul.errors import TransientError
+from tablehaul.fetch import http
+from tablehaul.fetch.address import shown, side_name, url_identity, url_path
+from tablehaul.fetch.download import Download, Fetched
+from tablehaul.fetch.shelf import Shelf, Version, shelf_of
 from tablehaul.phrases import printable
 from tablehaul.progress import track
-from tablehaul.records import Record
-from tablehaul.settings import home_folder, settings
 
 log = logging.getLogger(__name__)
 
-_TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524}
-_LOGIN_FIX = "The address needs a login, or its signature has expired."
-
-
-class _Cached(Record):
-    download: Download
-    conditions: dict[str, str]
-    """Request headers that make the server answer 304 if the content is the same."""
+# A connection that brought this much is worth another at once, which counts as no retry.
+_PROGRESS_BYTES = 1 << 20
+# Arrow's gzip also reads zlib, and unlike httpx's decoders, its codecs notice a stream that is cut.
+_CODECS = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "gzip", "br": "brotli", "zstd": "zstd"}
+_PACKED_NAME = re.compile(r"(?i).*\.(t?gz|zst)")
 
 
 def fetch_url(url: str) -> Download:
-    folder = home_folder("downloads") / url_identity(url)[:32]
-    folder.mkdir(exist_ok=True)
-    with FileLock(folder / "lock"):
-        # Causes are dropped, because httpx's exceptions hold the whole URL.
+    files = [_fetch(url)]
+    parts = urlsplit(url)
+    if parts.path.lower().endswith((".data", ".test", ".data.gz")):
         try:
-            return _refresh(url, folder)
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects):
-            raise TablehaulError(
-                f"{shown(url)} is malformed, or redirects to nothing that can be downloaded.",
-                "Check the address.",
-            ) from None
-        except httpx.RequestError as error:
-            raise _failure(url, error) from None
+            side = _fetch(parts._replace(path=side_name(parts.path)).geturl())
+            files.append(side.but(name=side_name(files[0].name)))
+        except http.Refused:
+            log.info("There is no .names file beside %s", shown(url))
+    return Download.of(shown(url), url_identity(url), printable(url_path(url).parent.name), files)
 
 
-def _refresh(url: str, folder: Path) -> Download:
-    record = folder / "download.json"
-    cached = _read(record)
-    conditions = cached.conditions if cached else {}
-    with httpx.stream(
-        "GET",
-        url,
-        headers={"Accept-Encoding": "identity", "User-Agent": "tablehaul", **conditions},
-        follow_redirects=True,
-        timeout=settings().timeout,
-    ) as response:
-        if cached and conditions and _is_same(cached, response):
-            log.info("%s is unchanged on the server: no download", shown(url))
-            return cached.download
-        _check_status(url, response)
-        download = _save(url, response, folder)
-        write_record(record, _Cached(download=download, conditions=_conditions(response)))
-    if cached and cached.download.file.path != download.file.path:
-        cached.download.file.path.unlink(missing_ok=True)
-    log.info("Downloaded %s: %s bytes", download.address, f"{download.file.size:,}")
-    return download
+def _fetch(url: str) -> Fetched:
+    with shelf_of(url_identity(url)) as shelf:
+        return refresh(shelf, url, shown(url))
 
 
-def _read(record: Path) -> _Cached | None:
-    if not (cached := read_record(record, _Cached)):
-        return None
-    file = cached.download.file
-    return cached if file.path.parent == record.parent and file.is_intact() else None
+def refresh(shelf: Shelf, url: str, label: str, release: str = "") -> Fetched:
+    may_resume = True
+    while True:
+        _, before = shelf.begun
+        try:
+            if fetched := _attempt(shelf, url, label, release, may_resume):
+                return fetched
+        except TransientError as error:
+            if not may_resume or shelf.begun[1] < before + _PROGRESS_BYTES:
+                raise
+            log.warning("%s Going on from there.", error.what)
+        else:
+            # A server that sends the rest in pieces is asked again. One that sent none is not.
+            may_resume = shelf.begun[1] > before
 
 
-def _is_same(cached: _Cached, response: httpx.Response) -> bool:
-    if response.status_code == 304:
-        return True
-    # Some servers send validators but ignore conditions. The body is then left unread.
-    size = str(cached.download.file.size)
-    return (
-        response.status_code == 200
-        and _conditions(response) == cached.conditions
-        and response.headers.get("Content-Length", size) == size
-    )
-
-
-def _conditions(response: httpx.Response) -> dict[str, str]:
-    headers = response.headers
-    if headers.get("ETag", "").isascii() and "ETag" in headers:
-        return {"If-None-Match": headers["ETag"]}
-    modified, now = _date(headers.get("Last-Modified")), _date(headers.get("Date"))
-    # A file from this very second could change again without getting a new date.
-    if modified and modified != now:
-        return {"If-Modified-Since": headers["Last-Modified"]}
-    return {}
-
-
-def _date(header: str | None) -> datetime | None:
-    try:
-        return parsedate_to_datetime(header) if header and header.isascii() else None
-    except ValueError:
-        return None
-
-
-def _check_status(url: str, response: httpx.Response) -> None:
-    status = response.status_code
-    if status in (200, 203):
-        return
-    what = f"{shown(url)} answered {status} {httpx.codes.get_reason_phrase(status)}."
-    if status in _TRANSIENT_STATUSES:
-        raise TransientError(what, "Try again later.")
-    raise TablehaulError(what, _LOGIN_FIX if status in (401, 403) else "Check the address.")
-
-
-def _save(url: str, response: httpx.Response, folder: Path) -> Download:
-    name = _file_name(url, response)
-    length = response.headers.get("Content-Length")
-    total = int(length) if length else None
-    for leftover in folder.glob(".tablehaul-*"):
-        leftover.unlink()
-    allowance = Allowance(folder, f"Downloading {name}")
-    allowance.expect(total or 0)
-    # Gzip stays packed: unpacking notices a cut-off stream, which httpx's decoder does not.
-    packed = response.headers.get("Content-Encoding", "").lower() == "gzip"
-    digest = hashlib.sha256()
-    received = folder / "received"
-    with (
-        replacing(received) as temporary,
-        temporary.open("wb") as file,
-        track(f"Downloading {name}", total) as advance,
-    ):
-        for block in response.iter_raw() if packed else response.iter_bytes():
-            allowance.spend(len(block))
-            file.write(block)
-            digest.update(block)
-            advance(len(block))
-    path = folder / digest.hexdigest()
-    # The same content keeps its file, which another run may be reading.
-    if _has_digest(path, digest.hexdigest()):
-        received.unlink()
+def _attempt(shelf: Shelf, url: str, label: str, release: str, may_resume: bool) -> Fetched | None:
+    """The file, or nothing if it takes another request."""
+    stored = shelf.stored
+    begun, offset = shelf.begun if may_resume else (Version(), 0)
+    if offset:
+        headers = {"Range": f"bytes={offset}-", "If-Range": begun.tag or begun.date}
+    elif stored and stored.version and stored.release == release:
+        tag, date = stored.version.tag, stored.version.date
+        headers = {"If-None-Match": tag} if tag else {"If-Modified-Since": date}
     else:
-        received.replace(path)
-    return Download(
-        address=shown(url),
-        identity=url_identity(url),
-        name=name,
-        folder_name=printable(url_path(url).parent.name),
-        file=Stamped.of(path),
-        sha256=digest.hexdigest(),
+        headers = {}
+    with http.get(url, label, headers) as response:
+        status, version, name = response.status_code, _version(response), _name(url, response)
+        # Some servers send validators but ignore conditions. The body is then left unread.
+        if stored and headers and not offset and (status == 304 or version == stored.version):
+            log.info("%s is unchanged on the server: no download", label)
+            return stored.fetched
+        encoding = _encoding(label, name, response)
+        if offset and status in (206, 416):
+            if encoding or not _continues(response, version, begun, offset):
+                shelf.begin(Version())
+                return None
+            log.info("%s: going on from byte %s", label, f"{offset:,}")
+        elif status in (200, 203):
+            offset = 0
+            # A weak tag, or bytes that were packed on the way, may differ for the same content.
+            is_exact = (
+                not version.tag.startswith("W/") and "Content-Encoding" not in response.headers
+            )
+            shelf.begin(version if is_exact else Version())
+        else:
+            raise http.refusal(label, response)
+        with track(f"Downloading {name}", version.size) as advance:
+            advance(offset)
+            rest = version.size and version.size - offset
+            shelf.receive(name, rest, response.iter_raw(), advance)
+    if offset and shelf.begun[1] != version.size:
+        return None
+    if encoding:
+        _decode(shelf, label, name, encoding)
+    fetched = shelf.finish(name, version, release)
+    log.info("Downloaded %s: %s bytes", label, f"{fetched.file.size:,}")
+    return fetched
+
+
+def _version(response: httpx.Response) -> Version:
+    headers = response.headers
+    length = headers.get("Content-Length", "")
+    if response.status_code == 206:
+        length = headers.get("Content-Range", "").rpartition("/")[2]
+    version = Version(size=int(length) if length.isdecimal() else None)
+    if not response.is_success:
+        return version
+    if (tag := headers.get("ETag", "")) and tag.isascii():
+        return version.but(tag=tag)
+    modified = http.date_of(headers.get("Last-Modified"))
+    # A file from this very second could change again without getting a new date.
+    if modified and modified != http.date_of(headers.get("Date")):
+        return version.but(date=headers["Last-Modified"])
+    return version
+
+
+def _continues(response: httpx.Response, version: Version, begun: Version, offset: int) -> bool:
+    """Some servers honour Range but not If-Range, so the answer must itself show its version."""
+    return (
+        version.size is not None
+        and version == begun.but(size=begun.size or version.size)
+        and response.headers.get("Content-Range", "").startswith(f"bytes {offset}-")
     )
 
 
-def _has_digest(path: Path, sha256: str) -> bool:
-    if not path.exists():
-        return False
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+def _encoding(label: str, name: str, response: httpx.Response) -> str | None:
+    """The codec to undo. A .gz that is only labelled as encoded stays as it was published."""
+    encoding = response.headers.get("Content-Encoding", "").strip().lower()
+    if not response.is_success or _PACKED_NAME.fullmatch(name):
+        return None
+    # Anything else, such as "utf-8" or "identity", is a label and no compression.
+    return _CODECS.get(encoding)
 
 
-def _file_name(url: str, response: httpx.Response) -> str:
+def _decode(shelf: Shelf, label: str, name: str, codec: str) -> None:
+    packed = shelf.partial.replace(shelf.partial.with_name("encoded"))
+    try:
+        with track(f"Decoding {name}", None) as advance:
+            shelf.receive(name, None, _decoded(packed, label, codec), advance)
+    finally:
+        packed.unlink()
+
+
+def _decoded(path: Path, label: str, codec: str) -> Iterator[bytes]:
+    try:
+        with pa.input_stream(path, compression=codec) as stream:
+            yield from iter(lambda: stream.read(BLOCK), b"")
+    except OSError:
+        raise TransientError(
+            f"{label} was cut off, or is not in the Content-Encoding that it names.", "Try again."
+        ) from None
+
+
+def _name(url: str, response: httpx.Response) -> str:
+    """The name that is offered, or else the address's, unless only its redirect has a suffix."""
     message = Message()
     message["Content-Disposition"] = response.headers.get("Content-Disposition", "")
-    offered = PurePosixPath((message.get_filename() or "").replace("\\", "/")).name
-    return printable(offered or url_path(url).name or response.url.host)
-
-
-def _failure(url: str, error: httpx.RequestError) -> TablehaulError:
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return TablehaulError(
-            f"{shown(url)}: the server's certificate is not trusted ({error}).",
-            "If it is signed by your own authority, name that in SSL_CERT_FILE.",
-        )
-    if isinstance(error, httpx.TimeoutException):
-        what = f"sent nothing for {settings().timeout:g} seconds (TABLEHAUL_TIMEOUT)"
-    elif isinstance(error, httpx.ConnectError | httpx.ProxyError):
-        what = f"could not be reached: {error}"
-    else:
-        what = f"was cut off before the download was complete: {error}"
-    return TransientError(
-        f"{shown(url)} {what.rstrip('.')}.", "Check the address and the network, and try again."
-    )
+    # Of filename and filename*, the latter is the exact one, and the only one to be a tuple.
+    offers = [
+        value for key, value in message.get_params([], "Content-Disposition") if key == "filename"
+    ]
+    offer = max(offers, key=lambda value: isinstance(value, tuple), default="")
+    offered = PurePosixPath(collapse_rfc2231_value(offer).replace("\\", "/")).name
+    asked, reached = url_path(url), url_path(str(response.url))
+    own = reached.name if reached.suffix and not asked.suffix else asked.name
+    return printable(offered or own or response.url.host)

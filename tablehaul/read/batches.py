@@ -16,7 +16,7 @@ from tablehaul.read.columns import ARROW_TYPES, Column
 from tablehaul.read.dialect import Mask, Positions
 from tablehaul.read.evidence import Evidence
 from tablehaul.read.extents import Extent
-from tablehaul.read.plan import Plan
+from tablehaul.read.plan import Part, Plan
 from tablehaul.read.survey import Survey
 from tablehaul.read.text import check_unchanged
 from tablehaul.read.tokens import Tokens
@@ -28,12 +28,20 @@ _GROUP_VALUES = 65_536
 @dataclass(frozen=True)
 class Chunk:
     plan: Plan
+    part: Part
     range: Range
+    end: int
+    """How many bytes of records, over all the plan's files, are done with this chunk."""
     first_row: int = 1
     """Counted only if rows are to be numbered, since that takes a pass of its own."""
 
+    @property
+    def size(self) -> int:
+        return self.range.end - self.range.start
+
 
 class Reject(NamedTuple):
+    file: str
     line: int
     raw: str
     reason: str
@@ -56,27 +64,31 @@ class Batch:
 
 def chunks_of(plan: Plan, size: int | None = None) -> Iterator[Chunk]:
     size = size or plan.chunk_bytes
-    path = plan.text.file.path
-    row = 1
-    check_unchanged(plan.name, plan.text.file)
-    for piece in ranges(plan.name, path, plan.dialect, plan.start, plan.first_line, size):
-        yield Chunk(plan, piece, row)
-        if plan.reading.row_number:
-            row += len(_sort_records(_tokens(plan, piece), plan)[0])
-    check_unchanged(plan.name, plan.text.file)
+    row, done = 1, 0
+    for part in plan.parts:
+        file = part.text.file
+        check_unchanged(part.name, file)
+        for piece in ranges(part.name, file.path, part.dialect, part.start, part.first_line, size):
+            done += piece.end - piece.start
+            yield Chunk(plan, part, piece, done, row)
+            if plan.reading.row_number:
+                row += len(_sort_records(_tokens(part, piece), part)[0])
+        check_unchanged(part.name, file)
 
 
 def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
-    plan = chunk.plan
-    tokens = _tokens(plan, chunk.range)
-    good, bad = _sort_records(tokens, plan)
+    plan, part = chunk.plan, chunk.part
+    tokens = _tokens(part, chunk.range)
+    good, bad = _sort_records(tokens, part)
     read: dict[int, tuple[pa.Array | None, Evidence]] = {}
     for group in _groups(plan.columns, len(good)):
         positions = [column.position for column in group]
-        results = _read_columns(tokens.columns(good, positions), group, plan, convert)
+        results = _read_columns(_values(tokens, good, part, positions), group, plan, convert)
         read.update(zip(positions, results, strict=True))
     arrays = [read[column.position][0] for column in plan.columns if not column.absent]
     evidence = [read[column.position][1] for column in plan.columns]
+    if plan.reading.file_column:
+        arrays.append(_repeated(part.name, len(good)))
     if plan.reading.row_number:
         arrays.append(from_numpy(np.arange(len(good)) + chunk.first_row))
     rows = None
@@ -84,7 +96,7 @@ def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
         rows = pa.RecordBatch.from_arrays(arrays, schema=plan.arrow_schema)
     lines = tokens.lines_before(bad) + chunk.range.first_line if len(bad) else bad
     rejects = [
-        Reject(int(line), tokens.raw(record), _reason(tokens, record, len(plan.columns)))
+        Reject(part.name, int(line), tokens.raw(record), _reason(tokens, record, part.width))
         for record, line in zip(bad, lines, strict=True)
     ]
     records = len(good) + len(bad)
@@ -92,20 +104,38 @@ def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
     return Batch(rows, records, rejects, len(tokens) - records, evidence, last_row)
 
 
-def _tokens(plan: Plan, piece: Range) -> Tokens:
-    data = piece.read(plan.text.file.path)
-    check_unchanged(plan.name, plan.text.file)
-    return Tokens(data, plan.dialect)
+def _tokens(part: Part, piece: Range) -> Tokens:
+    data = piece.read(part.text.file.path)
+    check_unchanged(part.name, part.text.file)
+    return Tokens(data, part.dialect)
 
 
-def _sort_records(tokens: Tokens, plan: Plan) -> tuple[Positions, Positions]:
+def _values(tokens: Tokens, records: Positions, part: Part, positions: list[int]) -> pa.Array:
+    """These of the plan's columns, end to end."""
+    if not part.fields:
+        return tokens.columns(records, positions)
+    fields = [part.fields[position] for position in positions]
+    return pa.concat_arrays(
+        _repeated("", len(records)) if field is None else tokens.columns(records, [field])
+        for field in fields
+    )
+
+
+def _repeated(text: str, count: int) -> pa.Array:
+    data = text.encode()
+    return strings(np.arange(count + 1, dtype=np.int32) * len(data), data * count)
+
+
+def _sort_records(tokens: Tokens, part: Part) -> tuple[Positions, Positions]:
     """The well-formed records and the malformed. The rest are skipped."""
-    regular = (tokens.widths == len(plan.columns)) & ~tokens.misquoted
+    regular = (tokens.widths == part.width) & ~tokens.misquoted
+    if part.is_exact:
+        return np.flatnonzero(regular), np.flatnonzero(~regular)
     good = np.flatnonzero(regular & ~tokens.blank)
-    if plan.header and sum(map(bool, plan.header)) > 1:
+    if part.header and sum(map(bool, part.header)) > 1:
         # Files that were joined end to end have their headers in the middle.
         repeats = good
-        for position, name in enumerate(plan.header):
+        for position, name in enumerate(part.header):
             if len(repeats):
                 repeats = repeats[_equals(tokens.columns(repeats, [position]), name)]
         good = np.setdiff1d(good, repeats, assume_unique=True) if len(repeats) else good
@@ -113,8 +143,7 @@ def _sort_records(tokens: Tokens, plan: Plan) -> tuple[Positions, Positions]:
 
 
 def _equals(values: pa.Array, text: str) -> Mask:
-    data = text.encode()
-    return to_numpy(pc.equal(values, strings(np.array([0, len(data)], np.int32), data)[0]), bool)
+    return to_numpy(pc.equal(values, _repeated(text, 1)[0]), bool)
 
 
 def _reason(tokens: Tokens, record: int, width: int) -> str:
@@ -142,7 +171,7 @@ def _read_columns(
     for null in plan.nulls:
         if (matches := _equals(values, null)).any():
             nulls[null] = matches.reshape(len(group), rows).sum(axis=1).tolist()
-            values = pc.if_else(from_numpy(matches), "", values)
+            values = pc.if_else(from_numpy(matches), _repeated("", 1)[0], values)
     offsets, data = string_parts(values)
     array = strings(offsets, data, offsets[1:] > offsets[:-1])
     if column.settled:
@@ -151,8 +180,10 @@ def _read_columns(
         first_year = plan.reading.first_year
         survey = Survey(values, allow_padding=column.allows_padding, first_year=first_year)
         found = survey.evidence(len(group))
-        if convert and column.type != "text":
+        if convert and column.type not in ("text", "jsonb"):
             array = survey.convert(column.type, column.spelling, ARROW_TYPES[column.type])
+    if column.type == "jsonb":
+        array = pa.ExtensionArray.from_storage(ARROW_TYPES["jsonb"], array)
     for index, evidence in enumerate(found):
         evidence.nulls.update({null: n[index] for null, n in nulls.items() if n[index]})
         yield None if array is None else array.slice(index * rows, rows), evidence

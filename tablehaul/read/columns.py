@@ -14,6 +14,7 @@ from tablehaul.records import Record
 
 ARROW_TYPES = {
     "text": pa.string(),
+    "jsonb": pa.json_(),
     "boolean": pa.bool_(),
     "numeric": DECIMAL,
     "double precision": pa.float64(),
@@ -23,6 +24,7 @@ ARROW_TYPES = {
 # From the narrowest to the widest. "whole" is a whole number of any size.
 _KINDS = ("boolean", "bigint", "whole", "numeric", "date", "time", "timestamp", "timestamptz")
 _NUMBER_KINDS = ("bigint", "whole", "numeric")
+_DECLARED_KINDS = {"bigint": ("bigint", "whole"), "double precision": ("numeric",)}
 # Beyond this many digits before or after the point, a double may overflow or become zero.
 _DOUBLE_DIGITS = 307
 # A page holds a row of 8,160 bytes, of which the header and the null bitmap take up to 224.
@@ -35,6 +37,8 @@ class Column(Record):
     position: int
     wanted: str | None = None
     """The type that the user asked for."""
+    declared: str | None = None
+    """The type that the source's format gives it. It holds as far as the values allow."""
     continuous: bool = False
     """A side file says that it holds numbers, so leading zeros mean nothing."""
     unnamed: bool = False
@@ -47,7 +51,7 @@ class Column(Record):
     absent: bool = False
     """It has no name and no values, so it is left out."""
     missing: dict[str, int] = Field(default_factory=dict)
-    nulls: int | None = None
+    nulls: int = 0
     """Known once the file is loaded, as is `extent`."""
     extent: tuple[str, str] | None = None
     """The least and the greatest value; for text, length."""
@@ -87,6 +91,11 @@ def _candidates(column: Column, evidence: Evidence, reading: Reading) -> list[Gu
     guesses = [guess for guess in evidence.complete_fits() if guess.kind in _KINDS]
     if column.wanted:
         guesses = [guess for guess in guesses if guess.kind == column.wanted]
+    elif column.declared:
+        kinds = _DECLARED_KINDS.get(column.declared, (column.declared,))
+        # The converters spell numbers with a point, whatever --decimal-mark says.
+        guesses = [guess for guess in guesses if guess.kind in kinds and guess.spelling != "comma"]
+        reading = Reading()
     guesses = [guess for guess in guesses if _allowed(guess, reading)]
     narrowest: dict[str, Guess] = {}
     for guess in sorted(guesses, key=lambda guess: (_KINDS.index(guess.kind), guess.spelling)):
@@ -131,21 +140,23 @@ def _groups_with_points(guess: Guess) -> bool:
 
 
 def _decide(column: Column, evidence: Evidence, guesses: list[Guess], reading: Reading) -> Column:
+    is_text = column.wanted == "text" or column.declared in ("text", "jsonb")
     text = column.but(
-        type="text",
+        type="jsonb" if column.declared == "jsonb" else "text",
         spelling="",
         whole_digits=0,
         scale=0,
         missing=dict(sorted(evidence.nulls.items())),
         problem="",
-        settled=column.wanted == "text" or evidence.unexamined or _mostly_words(evidence),
+        settled=is_text or evidence.unexamined or _mostly_words(evidence),
         absent=column.unnamed and evidence == Evidence(),
     )
-    if column.wanted == "text" or evidence.unexamined:
+    if is_text or evidence.unexamined:
         return text
     missing = dict(sorted((evidence.markers + evidence.nulls).items()))
     if not evidence.present:
-        return text.but(type=column.wanted, missing=missing) if column.wanted else text
+        known = column.wanted or column.declared
+        return text.but(type=known, missing=missing) if known else text
     if not guesses:
         return text.but(problem=_why_text(column, evidence, reading))
     if ambiguity := _ambiguity(guesses, evidence, reading):
@@ -153,7 +164,8 @@ def _decide(column: Column, evidence: Evidence, guesses: list[Guess], reading: R
     kind, spelling = guesses[0]
     whole_digits, scale = evidence.digits[spelling] if kind in _NUMBER_KINDS else (0, 0)
     fits_double = max(whole_digits, scale) <= _DOUBLE_DIGITS
-    if kind == "numeric" and reading.floats and fits_double and not column.wanted:
+    floats = reading.floats or column.declared == "double precision"
+    if kind == "numeric" and floats and fits_double and not column.wanted:
         kind = "double precision"
     return text.but(
         type="numeric" if kind == "whole" else kind,
@@ -195,10 +207,11 @@ def _why_text(column: Column, evidence: Evidence, reading: Reading) -> str:
         guesses = sorted(guess for guess in evidence.fits if accepts(guess))
         return max(guesses, key=evidence.fits.__getitem__, default=None)
 
-    if column.wanted:
-        nearest = best(lambda guess: guess.kind == column.wanted and _allowed(guess, reading))
+    if known := column.wanted or column.declared:
+        kinds = _DECLARED_KINDS.get(known, (known,)) if column.declared else (known,)
+        nearest = best(lambda guess: guess.kind in kinds and _allowed(guess, reading))
         values = evidence.examples_outside(nearest) if nearest else evidence.examples
-        return f"it holds values that are not {column.wanted}: {listed(values)}"
+        return f"it holds values that are not {known}: {listed(values)}"
     complete = evidence.complete_fits()
     if any(guess.kind in _KINDS and _allowed(guess, reading) for guess in complete):
         return (
@@ -231,7 +244,7 @@ def row_bytes(columns: list[Column]) -> int:
     """What the fixed-width values of a row take in PostgreSQL, with their alignment."""
     total = 0
     for column in columns:
-        if column.type not in ("text", "numeric"):
+        if column.type not in ("text", "jsonb", "numeric"):
             width = max(1, ARROW_TYPES[column.type].bit_width // 8)
             total += -total % width + width
     return total

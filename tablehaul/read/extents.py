@@ -25,8 +25,8 @@ class Extent:
 
     @classmethod
     def of(cls, values: pa.Array) -> Self:
-        if values.null_count == len(values):
-            return cls(len(values))
+        if values.null_count == len(values) or values.type == pa.json_():
+            return cls(values.null_count)
         if values.type == DECIMAL:
             return cls(values.null_count, _decimal_bounds(values.drop_null()))
         if values.type == pa.string():

@@ -34,7 +34,7 @@ class Layout:
     """The lines above the table that are not empty."""
 
 
-def find_layout(name: str, path: Path, reading: Reading) -> Layout:
+def find_layout(name: str, path: Path, reading: Reading, *, is_exact: bool = False) -> Layout:
     with path.open("rb") as file:
         offset = len(codecs.BOM_UTF8) if file.read(3) == codecs.BOM_UTF8 else 0
     line = 1
@@ -42,7 +42,7 @@ def find_layout(name: str, path: Path, reading: Reading) -> Layout:
         offset, line = _after_line(name, path, offset, line)
     head = _sample(name, path, _LINES, offset, line)
     delimiter = reading.delimiter
-    if declared := _SEP_LINE.match(head):
+    if not is_exact and (declared := _SEP_LINE.match(head)):
         delimiter = declared[1].decode() if delimiter is None else delimiter
         offset, line = offset + declared.end(), line + 1
     quote = guess_quote(head) if reading.quote is None else reading.quote
@@ -51,7 +51,7 @@ def find_layout(name: str, path: Path, reading: Reading) -> Layout:
     dialect = Dialect(delimiter=delimiter, quote="" if quote == delimiter else quote)
 
     tokens = Tokens(_sample(name, path, dialect, offset, line), dialect)
-    filled = np.flatnonzero(~tokens.blank)
+    filled = np.flatnonzero(~tokens.blank | is_exact)
     if not len(filled):
         raise TablehaulError(f"{name} has no rows.", "Check the export, and any --skip-lines.")
     if (width := np.median(tokens.widths[filled])) > MAX_COLUMNS:

@@ -1,4 +1,4 @@
-"""The plan: all that is needed to read any range of a file."""
+"""The plan: all that is needed to read any range of a table's files."""
 
 import pyarrow as pa
 
@@ -12,15 +12,14 @@ from tablehaul.records import Record
 
 # Raise this when the same file and options would give another table. Nothing that was loaded or
 # planned under an earlier version then counts as unchanged.
-READER_VERSION = 1
-ROW_NUMBER = Column(name="source_row", source_name="", position=-1, type="bigint")
+READER_VERSION = 2
+ROW_NUMBER = "source_row"
 
 
-class Plan(Record):
+class Part(Record):
+    """One file of a table."""
+
     name: str
-    key: str
-    """Equal for the same data, side files, options and reader version."""
-    reading: Reading
     text: Text
     dialect: Dialect
     start: int
@@ -28,29 +27,53 @@ class Plan(Record):
     first_line: int
     header: list[str] | None
     lines_above: int
+    width: int
+    fields: list[int | None] | None = None
+    """Where it has each of the plan's columns, unless it has just those, in their order."""
+    is_exact: bool = False
+    """Its format tells records from decoration, so no row is skipped."""
+
+    @property
+    def size(self) -> int:
+        return self.text.file.size - self.start
+
+
+class Plan(Record):
+    name: str
+    key: str
+    """Equal for the same data, side files, options and reader version."""
+    reading: Reading
+    parts: list[Part]
     nulls: list[str]
     """Values that are NULL in every column."""
     columns: list[Column]
     """One for each field of a record."""
+    extras: list[Column]
+    """The columns that were asked for besides: the file's name, and the row's number."""
     examined: int = 0
-    """The offset up to which the column types rest on evidence."""
+    """How many bytes of records the column types rest on."""
     chunk_bytes: int = 1 << 20
     """A size of chunk that suits this file."""
     findings: list[str]
     warnings: list[str]
 
     @property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts)
+
+    @property
     def table_columns(self) -> list[Column]:
-        columns = [column for column in self.columns if not column.absent]
-        return [*columns, ROW_NUMBER] if self.reading.row_number else columns
+        return [column for column in self.columns if not column.absent] + self.extras
 
     @property
     def arrow_schema(self) -> pa.Schema:
         return pa.schema((column.name, ARROW_TYPES[column.type]) for column in self.table_columns)
 
     def revised(self, evidence: list[Evidence]) -> "Plan":
-        columns = decide(self.columns, evidence, self.reading, self.dialect.delimiter)
-        return self.but(columns=columns)
+        delimiters = {part.dialect.delimiter for part in self.parts}
+        # A semicolon leaves 1.234 in doubt, and one such file does so for all.
+        delimiter = ";" if ";" in delimiters else min(delimiters)
+        return self.but(columns=decide(self.columns, evidence, self.reading, delimiter))
 
     def check_width(self) -> None:
         if (size := row_bytes(self.table_columns)) > MAX_ROW_BYTES:

@@ -1,155 +1,154 @@
-"""Make the provisional plan from the start of a file."""
+"""Make the provisional plan of a table from the start of its files."""
 
+import re
+from collections import defaultdict
 from pathlib import PurePosixPath
 
 from tablehaul.errors import TablehaulError
 from tablehaul.options import Reading
-from tablehaul.phrases import counted, excerpt, listed
+from tablehaul.phrases import counted, listed
 from tablehaul.read.batches import chunks_of, read_chunk
-from tablehaul.read.c45 import Attribute, attributes_for
 from tablehaul.read.columns import Column
-from tablehaul.read.header import Row, find_header, usual_width
-from tablehaul.read.layout import Layout, find_layout
+from tablehaul.read.evidence import Evidence
 from tablehaul.read.names import column_names
-from tablehaul.read.plan import READER_VERSION, ROW_NUMBER, Plan
-from tablehaul.read.text import Text, as_text
+from tablehaul.read.outline import Outline, outline_of, side_texts
+from tablehaul.read.plan import READER_VERSION, ROW_NUMBER, Part, Plan
 from tablehaul.records import key_of
 from tablehaul.unpack.contents import DataFile
 
 # A chunk's memory goes by its number of values. Smaller chunks spend more of their time in Python.
 _CHUNK_VALUES = 1_000_000
 _MAX_CHUNK_BYTES = 8_000_000
+_SAMPLE_BYTES = 1 << 18
+_SAMPLE_CHUNKS = 10
 _UCI_SUFFIXES = (".data", ".test")
 
 
-def plan_key(data: DataFile, reading: Reading) -> str:
+def plan_key(files: list[DataFile], reading: Reading) -> str:
     # Only options that were given count, so that a new option does not make every load stale.
     options = reading.model_dump(exclude_defaults=True)
-    return key_of(READER_VERSION, data.sha256, _is_uci(data), _side_texts(data), options)
-
-
-def make_plan(data: DataFile, reading: Reading) -> Plan:
-    text = as_text(data.name, data.file, data.sha256, reading.encoding)
-    layout = find_layout(data.name, text.file.path, reading)
-    findings = [f"encoding {text.encoding}", f"separator {layout.dialect.delimiter_name}"]
-    warnings = _text_warnings(text, reading) + _layout_warnings(layout)
-
-    first, rest = layout.rows[0], layout.rows[1:]
-    width = _record_width(first, rest)
-    rows = [row for row in layout.rows if len(row) == width and any(row)]
-    described = next(filter(None, (attributes_for(side, rows) for side in _side_texts(data))), None)
-    first = (first + [""] * width)[:width]
-    has_header, sure, reason = find_header(first, rest)
-    if reading.header is not None:
-        has_header, sure, reason = reading.header, True, "as asked"
-    elif described and all(map(Attribute.holds, described, first)):
-        has_header, sure, reason = False, True, "the .names file describes the first row"
-    findings.append(f"{'a' if has_header else 'no'} header row ({reason})")
-    if has_header and not sure and any(map(any, rest)):
-        warnings.append(
-            f"the first row is taken for the header: {listed(first, 3)}. If it is data, pass"
-            " --no-header."
+    contents = [
+        (
+            data.sha256,
+            _is_uci(data),
+            side_texts(data),
+            data.declared,
+            reading.file_column and data.name,
         )
-    if width == 1 and reading.delimiter is None:
-        if has_header and not any(map(any, rest)):
-            raise TablehaulError(
-                f"{data.name} is a single line of text, not a table: {listed(first)}.",
-                "Check the address.",
-            )
-        warnings.append("no separator was found, so it is one column. If not, pass --delimiter.")
+        for data in _in_order(files)
+    ]
+    return key_of(READER_VERSION, contents, options)
 
-    if reading.names:
-        originals = _given_names(data.name, reading.names, width)
-    elif has_header:
-        originals = first
-    elif described:
-        originals = [attribute.name for attribute in described]
-    else:
-        originals = [""] * width
-        if reading.header is None:
-            unused = " Its .names file does not describe them." if data.side_files else ""
-            warnings.append(
-                f"the first row is taken for data, because {reason}, so the columns are numbered."
-                f"{unused} Pass --names, or --header if that row holds the names."
-            )
-    start, first_line = layout.places[1 if has_header else 0]
-    plan = Plan(
-        name=data.name,
-        key=plan_key(data, reading),
-        reading=reading,
-        text=text,
-        dialect=layout.dialect,
-        start=start,
-        first_line=first_line,
-        header=first if has_header else None,
-        lines_above=layout.places[0][1] - 1,
-        nulls=[*reading.null, "?"] if _is_uci(data) else reading.null,
-        columns=_columns(data.name, originals, described, reading),
-        findings=findings,
-        warnings=warnings,
+
+def make_plan(files: list[DataFile], reading: Reading) -> Plan:
+    files = _in_order(files)
+    first = outline_of(files[0], reading)
+    outlines = [first, *(outline_of(data, reading, first) for data in files[1:])]
+    extras = (
+        [Column(name=reading.file_column, source_name="", position=-2)]
+        if reading.file_column
+        else []
     )
-    if sample := next(chunks_of(plan), None):
-        batch = read_chunk(sample, convert=False)
-        value_bytes = (sample.range.end - start) / max(1, batch.records * width)
-        chunk_bytes = int(min(value_bytes * _CHUNK_VALUES, _MAX_CHUNK_BYTES))
-        plan = plan.revised(batch.evidence).but(examined=sample.range.end, chunk_bytes=chunk_bytes)
+    if reading.row_number:
+        extras.append(Column(name=ROW_NUMBER, source_name="", position=-1, type="bigint"))
+    names, parts = _aligned(outlines)
+    name = _label([data.name for data in files])
+    plan = Plan(
+        name=name,
+        key=plan_key(files, reading),
+        reading=reading,
+        parts=parts,
+        nulls=[*reading.null, "?"] if all(map(_is_uci, files)) else reading.null,
+        columns=_columns(
+            name, names, first, _declared_types(files, parts, len(names)), extras, reading
+        ),
+        extras=extras,
+        findings=list(dict.fromkeys(text for outline in outlines for text in outline.findings)),
+        warnings=_warnings(outlines),
+    )
+    plan = _sampled(plan)
     plan.check_width()
     return plan
+
+
+def _in_order(files: list[DataFile]) -> list[DataFile]:
+    """By name, with part-2 before part-10."""
+    return sorted(files, key=lambda data: re.sub(r"\d+", lambda n: n[0].zfill(20), data.name))
+
+
+def _label(names: list[str]) -> str:
+    return names[0] + (f" and {counted(len(names) - 1, 'more file')}" if names[1:] else "")
 
 
 def _is_uci(data: DataFile) -> bool:
     return bool(data.side_files) or PurePosixPath(data.name).suffix.lower() in _UCI_SUFFIXES
 
 
-def _side_texts(data: DataFile) -> list[str]:
-    # These files are ASCII but for their comments, which are not used.
-    return [side.path.read_text("utf-8-sig", errors="replace") for side in data.side_files]
+def _warnings(outlines: list[Outline]) -> list[str]:
+    """What many files have in common is said once."""
+    alike = defaultdict(list)
+    for outline in outlines:
+        for text in outline.warnings:
+            alike[re.sub(r'".*"', "", text)].append((outline.part.name, text))
+    return [f"{_label([name for name, _ in same])}: {same[0][1]}" for same in alike.values()]
 
 
-def _record_width(first: Row, rest: list[Row]) -> int:
-    """The first row's width, unless it and the rows differ only by separators at the end."""
-    width = usual_width(rest) if any(map(any, rest)) else len(first)
-    if width < len(first):
-        return len(first) if any(first[width:]) else width
-    surplus = any(any(row[len(first) :]) for row in rest if len(row) == width)
-    return len(first) if surplus else width
-
-
-def _text_warnings(text: Text, reading: Reading) -> list[str]:
-    warnings = []
-    if not reading.encoding and text.example and not text.encoding.startswith("utf"):
-        warnings.append(
-            f'read as {text.encoding}, which gives "{excerpt(text.example)}".'
-            " If that looks wrong, pass --encoding."
+def _aligned(outlines: list[Outline]) -> tuple[list[str], list[Part]]:
+    """Match columns by name. Files may differ in their order, and in nameless ones at the end."""
+    keys = {names: _keys(names) for names in {tuple(outline.names) for outline in outlines}}
+    widest = max(outlines, key=lambda outline: len(outline.names))
+    wanted = keys[tuple(widest.names)]
+    required = _required(widest.names, wanted)
+    parts, misfits = [], defaultdict(list)
+    for outline in outlines:
+        own = keys[tuple(outline.names)]
+        lacking = [key for key in required if key not in own]
+        surplus = [key for key in own if key not in wanted]
+        if lacking or surplus:
+            differences = [f"lacks {listed(lacking)}"] if lacking else []
+            differences += [f"has {listed(surplus)} too"] if surplus else []
+            misfits[", and ".join(differences)].append(outline.part.name)
+        fields = (
+            [own.index(key) if key in own else None for key in wanted] if own != wanted else None
         )
-    if text.nul_count:
-        warnings.append(f"{counted(text.nul_count, 'NUL byte')} removed: PostgreSQL has none.")
-    return warnings
-
-
-def _layout_warnings(layout: Layout) -> list[str]:
-    warnings = []
-    if layout.titles:
-        warnings.append(
-            f"{counted(len(layout.titles), 'line')} above the table skipped:"
-            f" {listed(layout.titles, 2)}. If that is wrong, pass --skip-lines."
-        )
-    return warnings
-
-
-def _given_names(name: str, names: list[str], width: int) -> list[str]:
-    if len(names) != width:
+        parts.append(outline.part.but(fields=fields))
+    if misfits:
+        lines = [f"{listed(names, 10)}: {difference}." for difference, names in misfits.items()]
         raise TablehaulError(
-            f"{name} has {counted(width, 'column')}, but --names gives {len(names)}.",
-            "Give one name for each column.",
+            "\n".join([f"These files do not have the columns of {widest.part.name}:", *lines[:20]]),
+            "Pick those that belong together with --select, or leave --table out.",
         )
-    return names
+    return widest.names, parts
+
+
+def _keys(names: tuple[str, ...]) -> list[str]:
+    return column_names(list(names))
+
+
+def _required(names: list[str], keys: list[str]) -> list[str]:
+    named = [position for position, name in enumerate(names) if name]
+    return keys[: named[-1] + 1] if named else keys
+
+
+def _declared_types(files: list[DataFile], parts: list[Part], width: int) -> list[str | None]:
+    """A column's type where every file declares the same one."""
+    seen: list[set[str | None]] = [set() for _ in range(width)]
+    for data, part in zip(files, parts, strict=True):
+        types = data.declared and data.declared.types
+        for kinds, field in zip(seen, part.fields or range(width), strict=True):
+            kinds.add(types[field] if types and field is not None else None)
+    return [kinds.pop() if len(kinds) == 1 else None for kinds in seen]
 
 
 def _columns(
-    name: str, originals: list[str], described: list[Attribute] | None, reading: Reading
+    name: str,
+    originals: list[str],
+    first: Outline,
+    declared: list[str | None],
+    extras: list[Column],
+    reading: Reading,
 ) -> list[Column]:
-    names = column_names(originals, [ROW_NUMBER.name] if reading.row_number else [])
+    names = column_names(originals, [column.name for column in extras])
     wanted = {}
     for pair in reading.type:
         column, _, kind = pair.rpartition("=")
@@ -159,14 +158,32 @@ def _columns(
                 f"Its columns are {listed(names, 30)}.",
             )
         wanted[(names if column in names else originals).index(column)] = kind
+    continuous = [attribute.continuous for attribute in first.described or []]
     return [
         Column(
             name=names[position],
             source_name=original,
             position=position,
             wanted=wanted.get(position),
-            continuous=bool(described and described[position].continuous),
+            declared=None if position in wanted else declared[position],
+            continuous=continuous[position : position + 1] == [True],
             unnamed=not original and len(originals) > 1 and position not in wanted,
         )
         for position, original in enumerate(originals)
     ]
+
+
+def _sampled(plan: Plan) -> Plan:
+    """Provisional types, and a size of chunk, from the first records."""
+    evidence = [Evidence() for _ in plan.columns]
+    records = examined = 0
+    for _, chunk in zip(range(_SAMPLE_CHUNKS), chunks_of(plan), strict=False):
+        batch = read_chunk(chunk, convert=False)
+        for total, seen in zip(evidence, batch.evidence, strict=True):
+            total.add(seen)
+        records, examined = records + batch.records, chunk.end
+        if examined >= _SAMPLE_BYTES:
+            break
+    value_bytes = max(1, examined / max(1, records * len(plan.columns)))
+    chunk_bytes = int(min(value_bytes * _CHUNK_VALUES, _MAX_CHUNK_BYTES))
+    return plan.revised(evidence).but(examined=examined, chunk_bytes=chunk_bytes)

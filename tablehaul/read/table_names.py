@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
+from tablehaul.errors import UsageError
 from tablehaul.fetch.address import SAMPLE, is_url, shown
+from tablehaul.fetch.kaggle_address import kaggle_address
 from tablehaul.options import SAMPLE_ADDRESS, IngestOptions
 from tablehaul.read.names import snake_case, unique
 
@@ -14,7 +17,9 @@ _GENERIC = re.compile(
     r"|table|output|sample_submission|submission|index|rows|raw|main|master|files|csv|archive"
     r"|v?[\d_]*)"
 )
-_SUFFIXES = re.compile(r"(?i)(\.(csv|tsv|tab|psv|txt|data|dat|tar|tgz|zip|7z|gz|bz2|xz))+$")
+_SUFFIXES = re.compile(
+    r"(?i)(\.(csv|tsv|tab|psv|txt|data|dat|tar|tgz|zip|7z|gz|bz2|xz|zst|parquet|pq))+$"
+)
 
 
 def table_names(members: list[str], download_name: str, folder_name: str) -> list[str]:
@@ -41,7 +46,11 @@ def dataset_name(options: IngestOptions) -> str:
     source = options.source
     if options.table:
         return options.table
-    address = str(SAMPLE) if source == SAMPLE_ADDRESS else shown(source).removesuffix("?...")
+    address = {SAMPLE_ADDRESS: str(SAMPLE), "-": "stdin"}.get(source) or shown(source)
+    with suppress(UsageError):
+        if kaggle := kaggle_address(source):
+            address = f"{kaggle.slug}/{kaggle.file or ''}"
+    address = re.split(r"[*?]", address)[0]
     path = PurePosixPath(unquote(address) if is_url(address) else address)
     return table_names([path.name], path.name, path.parent.name)[0]
 

@@ -6,8 +6,8 @@ from collections import Counter
 from tablehaul.errors import TablehaulError
 from tablehaul.options import Limits
 from tablehaul.phrases import counted, excerpt, listed
-from tablehaul.read.batches import MISQUOTED, Batch, Reject
-from tablehaul.read.columns import ARROW_TYPES
+from tablehaul.read.batches import MISQUOTED, Batch, Chunk, Reject
+from tablehaul.read.columns import ARROW_TYPES, Column
 from tablehaul.read.evidence import Evidence
 from tablehaul.read.extents import Extent
 from tablehaul.read.plan import Plan
@@ -31,7 +31,8 @@ class Tally:
         self._reasons: Counter[str] = Counter()
         self.evidence = [Evidence() for _ in plan.columns]
         self._extents = [Extent() for _ in plan.table_columns]
-        self._last_row: list[str] = []
+        self._last_rows: dict[str, tuple[list[str], str]] = {}
+        self._size = plan.size
         self.records = 0
         self.skipped = 0
 
@@ -43,20 +44,21 @@ class Tally:
     def rows(self) -> int:
         return self.records - self.rejected
 
-    def add(self, batch: Batch, end: int) -> None:
+    def add(self, chunk: Chunk, batch: Batch) -> None:
         """Take the next batch, and fail as soon as the rest of the file cannot save the load."""
         self.records += batch.records
         self.skipped += batch.skipped
-        self._last_row = batch.last_row or self._last_row
+        if batch.last_row and not chunk.part.is_exact:
+            self._last_rows[chunk.part.name] = batch.last_row, chunk.part.dialect.delimiter
         self._reasons.update(reject.reason for reject in batch.rejects)
         self._first_reject = self._first_reject or next(iter(batch.rejects), None)
         for total, seen in zip(self.evidence, batch.evidence, strict=True):
             total.add(seen)
         if batch.extents:
             self._extents = [a + b for a, b in zip(self._extents, batch.extents, strict=True)]
-        # A well-formed record takes at least a byte for each column, and one for a value.
-        unread = self._plan.text.file.size - end
-        most_records = self.records + -(-unread // (len(self._plan.columns) + 1))
+        # A well-formed record takes at least a byte for each column.
+        unread = self._size - chunk.end
+        most_records = self.records + -(-unread // len(self._plan.columns))
         if self.rejected > self._limits.rejects_allowed(most_records):
             raise self._too_many_rejects(finished=not unread)
 
@@ -68,13 +70,17 @@ class Tally:
         if self._reasons.most_common(1)[0][0] == MISQUOTED:
             cause = "If quotes are ordinary characters here, pass --quote none"
         else:
-            cause = f"If the separator is not {plan.dialect.delimiter_name}, pass --delimiter"
+            dialect = next(part.dialect for part in plan.parts if part.name == first.file)
+            cause = f"If the separator is not {dialect.delimiter_name}, pass --delimiter"
         return TablehaulError(
             f"{plan.name}: {self.rejected:,} of {records} records are malformed (limit: {limit})."
-            f"\nThe first is line {first.line:,}, with {first.reason}: {excerpt(first.raw, 120)}",
+            f"\nThe first is {self._place(first)}, with {first.reason}: {excerpt(first.raw, 120)}",
             f"{cause}; to load the rest and keep these aside, pass --max-rejects"
             f" {self.rejected if finished else '100%'}.",
         )
+
+    def _place(self, reject: Reject) -> str:
+        return f"line {reject.line:,}" + (f" of {reject.file}" if self._plan.parts[1:] else "")
 
     def final_plan(self) -> Plan:
         """The plan that fits every value. Call it once the whole file has been added."""
@@ -93,17 +99,16 @@ class Tally:
     def measured(self, plan: Plan) -> Plan:
         """The final plan, with what its columns turned out to hold."""
         extents = dict(zip((c.position for c in plan.table_columns), self._extents, strict=True))
-        columns = [
-            column.but(nulls=extent.nulls, extent=extent.spelled(ARROW_TYPES[column.type]))
-            if (extent := extents.get(column.position))
-            else column
-            for column in plan.columns
-        ]
-        return plan.but(columns=columns)
+
+        def measure(column: Column) -> Column:
+            extent = extents.get(column.position, Extent())
+            return column.but(nulls=extent.nulls, extent=extent.spelled(ARROW_TYPES[column.type]))
+
+        columns, extras = (list(map(measure, some)) for some in (plan.columns, plan.extras))
+        return plan.but(columns=columns, extras=extras)
 
     def warnings(self, plan: Plan) -> list[str]:
-        warnings = [*plan.warnings]
-        warnings += [f"{c.name} is text: {c.problem}." for c in plan.columns if c.problem]
+        warnings = [f"{c.name} is text: {c.problem}." for c in plan.columns if c.problem]
         if absent := [str(column.position + 1) for column in plan.columns if column.absent]:
             where = ", ".join(absent[:10])
             warnings.append(
@@ -112,7 +117,7 @@ class Tally:
         if first := self._first_reject:
             warnings.append(
                 f"{counted(self.rejected, 'malformed record')} kept in _tablehaul.rejects. The"
-                f" first is line {first.line:,}, with {first.reason}: {listed([first.raw])}."
+                f" first is {self._place(first)}, with {first.reason}: {listed([first.raw])}."
             )
         warnings += [
             f"{column.name} holds five-digit numbers, which may be a spreadsheet's dates. If so,"
@@ -120,9 +125,15 @@ class Tally:
             for column in plan.columns
             if column.whole_digits == 5 and _DATE_NAME.search(column.name)
         ]
-        if self.rows > 1 and (kind := _closing_row(self._last_row)):
-            row = listed([plan.dialect.delimiter.join(self._last_row)])
-            warnings.append(f"the last row was loaded, but looks like {kind}: {row}.")
+        closing = [
+            (name, kind, listed([delimiter.join(row)]))
+            for name, (row, delimiter) in self._last_rows.items()
+            if self.rows > 1 and (kind := _closing_row(row))
+        ]
+        if closing:
+            which = f" of {listed(name for name, _, _ in closing)}" if plan.parts[1:] else ""
+            _, kind, example = closing[0]
+            warnings.append(f"the last row{which} was loaded, but looks like {kind}: {example}.")
         if not self.records:
             warnings.append("it has a header but no rows.")
-        return [f"{plan.name}: {warning}" for warning in warnings]
+        return plan.warnings + [f"{plan.name}: {warning}" for warning in warnings]

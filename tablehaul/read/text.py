@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import chardet
-from filelock import FileLock
 
+from tablehaul import cache
 from tablehaul.disk import BLOCK, Allowance, Stamped, read_record, replacing, write_record
 from tablehaul.errors import TablehaulError
 from tablehaul.records import Record, key_of
-from tablehaul.settings import home_folder
 
 # Given every encoding it knows, chardet explains a lone £ with some rare code page.
 _COMMON_ENCODINGS = (
@@ -104,10 +103,8 @@ def _first_bad_line(path: Path, encoding: str) -> int:
 
 
 def _copy(name: str, source: Stamped, sha256: str, encoding: str) -> Stamped:
-    folder = home_folder("unpacked")
-    path = folder / f"{key_of(sha256, encoding)[:32]}.utf8"
-    stamp = path.with_suffix(".json")
-    with FileLock(path.with_suffix(".lock")):
+    with cache.locked("unpacked", key_of("utf-8", sha256, encoding)) as folder:
+        path, stamp = folder / "utf8", folder / "stamp.json"
         earlier = read_record(stamp, Stamped)
         if earlier and earlier.path == path and earlier.is_intact():
             return earlier

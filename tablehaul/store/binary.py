@@ -65,6 +65,11 @@ def _pack(fixed: _Fixed, count: int, valid: Array | None = None) -> pa.Array:
 
 def _pieces(column: pa.Array) -> Iterator[_Fixed | pa.Array]:
     valid = validity(column)
+    if column.type == pa.json_():
+        # jsonb's binary form is a version byte and the text.
+        version = _binary(np.array([0, 1], np.int32), b"\x01", None)[0]
+        column = pc.binary_join_element_wise(version, column.storage.view(pa.binary()), _nothing())
+        column = column.view(pa.string())
     if column.type == pa.string():
         lengths = np.diff(string_parts(column)[0])
         yield _Fixed([(">i4", lengths if valid is None else np.where(valid, lengths, -1))])

@@ -23,9 +23,18 @@ from sqlalchemy.dialects.postgresql import JSONB, OID, REGCLASS
 
 from tablehaul.errors import TablehaulError
 from tablehaul.store.catalog import Target, describe, ensure_schema
+from tablehaul.store.database import run
 
 SCHEMA = "_tablehaul"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# What takes each format to the next.
+_MIGRATIONS = {
+    1: f"""
+        ALTER TABLE {SCHEMA}.loads ADD COLUMN selection text;
+        ALTER TABLE {SCHEMA}.rejects
+            DROP CONSTRAINT rejects_pkey, ADD PRIMARY KEY (load_id, file, line)
+    """,
+}
 
 _metadata = MetaData(schema=SCHEMA)
 version = Table(
@@ -56,6 +65,7 @@ loads = Table(
     Column("flow_run_id", Text),
     Column("started_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
     Column("finished_at", DateTime(timezone=True)),
+    Column("selection", Text),
     Index("loads_by_table", "schema_name", "table_name", "id"),
 )
 chunks = Table(
@@ -70,7 +80,7 @@ rejects = Table(
     "rejects",
     _metadata,
     Column("load_id", ForeignKey(loads.c.id), primary_key=True),
-    Column("file", Text, nullable=False),
+    Column("file", Text, primary_key=True),
     Column("line", BigInteger, primary_key=True),
     Column("raw", Text, nullable=False),
     Column("reason", Text, nullable=False),
@@ -78,13 +88,17 @@ rejects = Table(
 
 
 def prepare(connection: Connection) -> None:
-    """Create the ledger if it is missing, and refuse one that a later release wrote."""
+    """Create or migrate the ledger, and refuse one that a later release wrote."""
     with connection.begin():
         ensure_schema(connection, SCHEMA)
         if not describe(connection, Target(schema_name=SCHEMA, name=version.name)):
             _metadata.create_all(connection, checkfirst=False)
             connection.execute(version.insert().values(format=FORMAT_VERSION))
-        found = connection.scalar(select(version.c.format))
+        found = connection.execute(select(version.c.format)).scalar_one()
+        while found in _MIGRATIONS:
+            run(connection, _MIGRATIONS[found])
+            found += 1
+            connection.execute(version.update().values(format=found))
     if found != FORMAT_VERSION:
         raise TablehaulError(
             f"The ledger in {SCHEMA} has format {found}; this tablehaul knows {FORMAT_VERSION}.",

@@ -11,7 +11,7 @@ from tablehaul.fetch.download import Download
 from tablehaul.options import IngestOptions
 from tablehaul.phrases import counted
 from tablehaul.read.columns import Column
-from tablehaul.read.plan import ROW_NUMBER, Plan
+from tablehaul.read.plan import Plan
 from tablehaul.read.tally import Tally
 from tablehaul.records import Record
 from tablehaul.report import ColumnReport, TableReport
@@ -24,6 +24,8 @@ from tablehaul.store.staging import Staging
 log = logging.getLogger(__name__)
 
 Entry = Row[*tuple[Any, ...]]
+
+_NOT_RECORDED: Any = {"parts": {"__all__": {"header": True, "text": {"file", "example"}}}}
 
 
 class Loaded(Record):
@@ -51,9 +53,7 @@ def load_table(
             return _Load(database, connection, download, plan, target, options).run(flow_run_id)
 
 
-def _column_report(column: Column, rows: int) -> ColumnReport:
-    if column is ROW_NUMBER:
-        column = column.but(nulls=0, extent=("1", str(rows)) if rows else None)
+def _column_report(column: Column) -> ColumnReport:
     is_text, ends = column.type == "text", column.extent
     return ColumnReport(
         name=column.name,
@@ -82,6 +82,9 @@ class _Load:
         self._plan = plan
         self._target = target
         self._options = options
+        # With --table, the table is whatever these pick, as the source's files come and go.
+        picked = options.select or [download.picks]
+        self._selection = "\n".join(sorted(picked)) if options.table else None
         with connection.begin():
             self._name = catalog.display_name(connection, target)
             self._database_name = run(connection, "SELECT current_database()").scalar_one()
@@ -113,6 +116,7 @@ class _Load:
                 source_identity=self._download.identity,
                 source_sha256=self._download.sha256,
                 file=self._plan.name,
+                selection=self._selection,
                 fingerprint=self._plan.key,
                 flow_run_id=flow_run_id,
             )
@@ -144,7 +148,8 @@ class _Load:
         )
 
     def _recorded_plan(self, entry: Entry) -> Plan:
-        return self._plan.but(columns=[Column(**column) for column in entry.plan["columns"]])
+        recorded = {key: [Column(**c) for c in entry.plan[key]] for key in ("columns", "extras")}
+        return self._plan.but(**recorded)
 
     def _check_may_replace(self, previous: Entry | None, relation: Relation) -> None:
         publish.check_replaceable(self._name, relation)
@@ -154,7 +159,9 @@ class _Load:
             why = "tablehaul did not load it"
         elif previous.source_identity != self._download.identity:
             why = f"it was loaded from another source, {previous.source}"
-        elif previous.file != self._plan.name:
+        elif previous.file != self._plan.name and (
+            self._selection is None or previous.selection != self._selection
+        ):
             why = f"it was loaded from another file of this source, {previous.file}"
         else:
             return
@@ -178,12 +185,12 @@ class _Load:
                 staging.load_id,
                 "loaded",
                 relation=target.sql,
-                plan=plan.model_dump(mode="json", exclude={"text": {"file", "example"}}),
+                plan=plan.model_dump(mode="json", exclude=_NOT_RECORDED),
                 warnings=tally.warnings(plan),
                 records=tally.records,
                 loaded=tally.rows,
                 rejected=tally.rejected,
-                skipped_lines=plan.lines_above + tally.skipped,
+                skipped_lines=sum(part.lines_above for part in plan.parts) + tally.skipped,
             )
             entry = ledger.latest(connection, target)
             assert entry
@@ -217,8 +224,9 @@ class _Load:
             rows=entry.loaded,
             rejected=entry.rejected,
             skipped_lines=entry.skipped_lines,
+            files=len(plan.parts),
             findings=plan.findings,
-            columns=[_column_report(column, entry.loaded) for column in plan.table_columns],
+            columns=list(map(_column_report, plan.table_columns)),
         )
         return Loaded(
             report=report,

@@ -64,7 +64,7 @@ class Staging:
                 if old.conversion != new.conversion
             ]
             log.info("%s: loading again, because later rows need %s", plan.name, listed(changed))
-            plan = final.but(examined=plan.text.file.size)
+            plan = final.but(examined=plan.size)
         raise TablehaulError(
             f"{plan.name} gave different values when it was read again.",
             "Run again once it is completely written.",
@@ -91,13 +91,13 @@ class Staging:
 
         with (
             _Connections(database) as connections,
-            track(f"Loading {plan.name}", plan.text.file.size - plan.start) as advance,
+            track(f"Loading {plan.name}", plan.size) as advance,
             mapped(work, chunks_of(plan, limits.chunk_bytes), limits.worker_count) as results,
         ):
             for index, (chunk, batch) in enumerate(results):
-                tally.add(batch, chunk.range.end)
-                advance(chunk.range.end - chunk.range.start)
-                if chunk.range.end > plan.examined and index % _CHUNKS_BETWEEN_REVISIONS == 0:
+                tally.add(chunk, batch)
+                advance(chunk.size)
+                if chunk.end > plan.examined and index % _CHUNKS_BETWEEN_REVISIONS == 0:
                     revised = plan.revised(tally.evidence)
                     if outdated.is_set() or not revised.converts_like(plan):
                         current = revised
@@ -116,10 +116,9 @@ class Staging:
                     statement = f"COPY {self.table.sql} FROM STDIN (FORMAT binary)"
                     cursor.copy_expert(statement, data, _COPY_BLOCK)
             if batch.rejects:
-                owner = {"load_id": self.load_id, "file": chunk.plan.name}
-                entries = [{**owner, **reject._asdict()} for reject in batch.rejects]
+                entries = [{"load_id": self.load_id, **one._asdict()} for one in batch.rejects]
                 connection.execute(ledger.rejects.insert(), entries)
-            mark = {"start_byte": chunk.range.start, "end_byte": chunk.range.end}
+            mark = {"start_byte": chunk.end - chunk.size, "end_byte": chunk.end}
             connection.execute(
                 ledger.chunks.insert(), {"load_id": self.load_id, "records": batch.records, **mark}
             )
@@ -133,7 +132,7 @@ class Staging:
             connection.scalar(select(func.count()).where(rejects.load_id == self.load_id)),
             connection.scalar(covered.where(chunks.load_id == self.load_id)),
         )
-        expected = (tally.rows, tally.rejected, plan.text.file.size - plan.start)
+        expected = (tally.rows, tally.rejected, plan.size)
         if found != expected:
             counts = "{:,} rows and {:,} rejects from {:,} bytes"
             raise TablehaulError(

@@ -1,51 +1,42 @@
-"""Stream the members of an archive to a receiver.
-
-No member's name is ever used as a path: the receiver chooses where bytes go.
-"""
+"""Stream the members of an archive, or the content of a compressed file, to a receiver."""
 
 import bz2
 import gzip
 import lzma
 import shutil
-import stat
+import struct
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, Protocol, Self
+from typing import IO, Any, Self
 
 from tablehaul.disk import BLOCK
 from tablehaul.errors import TablehaulError
 from tablehaul.unpack.formats import HEAD_BYTES, archive_format
+from tablehaul.unpack.receiver import Output, Receiver, WrongPassword
+from tablehaul.unpack.zips import extract_zip
+from tablehaul.unpack.zstandard import zstd
 
+# `zstd --long` takes a window of up to 2 GiB, which its own command also has to be allowed.
+_LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     "gz": gzip.open,
     "bz2": bz2.open,
     "xz": lzma.open,
+    "zstd": lambda path: zstd.open(path, options=_LONG_WINDOW),
 }
-_DAMAGE = (EOFError, ValueError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
-
-
-class Output(Protocol):
-    def write(self, block: bytes, /) -> int: ...
-    def close(self) -> None: ...
-
-
-class Receiver(Protocol):
-    def wants(self, name: str, size: int, *, regular: bool) -> bool: ...
-    def create(self, name: str | None) -> Output:
-        """Where a member goes. The content of a compressed file has no name of its own."""
-
-
-class Unreadable(Exception):
-    """A sound file that cannot be unpacked. The message says what it is."""
+_DAMAGE = (
+    *(EOFError, ValueError, struct.error, tarfile.TarError, zipfile.BadZipFile),
+    *(lzma.LZMAError, zlib.error, zstd.ZstdError),
+)
 
 
 def extract(path: Path, kind: str, label: str, receiver: Receiver) -> None:
     try:
         if kind == "zip":
-            _zip(path, receiver)
+            extract_zip(path, receiver)
         elif kind == "7z":
             # Only a 7z pays for importing py7zr.
             from tablehaul.unpack.sevenzip import extract_7z
@@ -53,6 +44,11 @@ def extract(path: Path, kind: str, label: str, receiver: Receiver) -> None:
             extract_7z(path, receiver)
         else:
             _stream(path, kind, receiver)
+    except WrongPassword:
+        raise TablehaulError(
+            f"{label} does not open with the password, or is corrupt.",
+            "Check TABLEHAUL_ARCHIVE_PASSWORD.",
+        ) from None
     except (*_DAMAGE, OSError) as error:
         # gzip and bz2 report damage as an OSError without a number; a seek before the start of a
         # file, to where a damaged index points, is EINVAL.
@@ -69,30 +65,6 @@ def _copy(member: IO[bytes], output: Output) -> None:
         shutil.copyfileobj(member, output, BLOCK)
     finally:
         output.close()
-
-
-def _zip(path: Path, receiver: Receiver) -> None:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if {"[Content_Types].xml", "META-INF/manifest.xml"} & set(archive.namelist()):
-                raise Unreadable("a workbook or office document")
-            wanted = [
-                entry
-                for entry in archive.infolist()
-                if not entry.is_dir()
-                and receiver.wants(
-                    entry.filename,
-                    entry.file_size,
-                    regular=not stat.S_ISLNK(entry.external_attr >> 16),
-                )
-            ]
-            for entry in wanted:
-                if entry.flag_bits & 1:
-                    raise Unreadable("an archive with a password")
-                with archive.open(entry) as member:
-                    _copy(member, receiver.create(entry.filename))
-    except NotImplementedError as error:
-        raise Unreadable("a zip with an unsupported compression method") from error
 
 
 class _StrictHeader(tarfile.TarInfo):

@@ -1,27 +1,28 @@
 """The data files of a download, unpacked into the cache where they need to be."""
 
 import logging
-import shutil
+from collections import Counter, defaultdict
 from pathlib import Path, PurePosixPath
 
-from filelock import FileLock
-
+from tablehaul import cache
 from tablehaul.disk import Stamped, read_record, write_record
 from tablehaul.errors import TablehaulError
 from tablehaul.fetch.download import Download
 from tablehaul.options import Limits
 from tablehaul.phrases import counted, listed
 from tablehaul.progress import track
+from tablehaul.read.formats import Declared
 from tablehaul.records import Record, key_of
-from tablehaul.settings import home_folder
+from tablehaul.settings import settings
 from tablehaul.unpack.formats import archive_format, head_of
-from tablehaul.unpack.roles import Role, role_of
+from tablehaul.unpack.roles import stem_of
+from tablehaul.unpack.selection import Selection
 from tablehaul.unpack.walk import Found, Walk
 
 log = logging.getLogger(__name__)
 
 # Raise this when the same download would unpack to something else.
-VERSION = 1
+VERSION = 2
 _MAX_SIDE_BYTES = 1 << 20
 
 
@@ -32,51 +33,73 @@ class DataFile(Record):
     sha256: str
     side_files: list[Stamped]
     """Files that may name its columns."""
+    declared: Declared | None = None
+    """What its own format said, if it was turned into delimited text."""
 
 
 class Contents(Record):
     files: list[DataFile]
+    other_files: int
     warnings: list[str]
 
-    def is_intact(self) -> bool:
-        return all(
-            file.is_intact() for data in self.files for file in (data.file, *data.side_files)
-        )
+    def claim(self) -> bool:
+        return cache.claim([file for data in self.files for file in (data.file, *data.side_files)])
 
 
-def contents_key(download: Download, select: list[str], limits: Limits) -> str:
-    packed = archive_format(head_of(download.file.path))
-    place = home_folder("unpacked") if packed else (download.file, _neighbours(download))
-    bounds = (limits.max_tables, limits.max_members, limits.max_nesting)
-    return key_of("contents", VERSION, download.sha256, download.name, place, select, bounds)
+def contents_key(download: Download, select: list[str], limits: Limits, one_table: bool) -> str:
+    first = download.files[0] if download.files else None
+    is_archive = first and not download.is_folder and archive_format(head_of(first.file.path))
+    # What is not unpacked is read where it lies.
+    files = [download.sha256, *download.files[1:]] if is_archive else download.files
+    bounds = (one_table or limits.max_tables, limits.max_members, limits.max_nesting)
+    members = (files, download.passed_over, select or download.select)
+    has_password = bool(settings().archive_password)
+    return key_of("contents", VERSION, download.name, members, bounds, has_password)
 
 
-def unpack(download: Download, select: list[str], limits: Limits) -> Contents:
-    folder = home_folder("unpacked") / contents_key(download, select, limits)[:32]
-    if not archive_format(head_of(download.file.path)):
-        return _walk(download, folder, select, limits)
-    manifest = folder / "contents.json"
-    with FileLock(folder.with_suffix(".lock")):
+def unpack(
+    download: Download, select: list[str], limits: Limits, one_table: bool = False
+) -> Contents:
+    with cache.locked("unpacked", contents_key(download, select, limits, one_table)) as folder:
+        manifest = folder / "contents.json"
         # Another run may have unpacked it meanwhile, and be reading it.
-        if (contents := read_record(manifest, Contents)) and contents.is_intact():
-            return contents
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
+        if (earlier := read_record(manifest, _Manifest)) and earlier.holds_in(folder):
+            return earlier.contents
+        cache.empty(folder)
         try:
-            contents = _walk(download, folder, select, limits)
-            write_record(manifest, contents)
+            with track(f"Unpacking {download.name}", None) as advance:
+                selection = Selection(select or download.select)
+                walk = Walk(download.name, folder, selection, limits, advance, one_table=one_table)
+                contents = _contents(download, walk)
+            write_record(manifest, _Manifest(folder=folder, contents=contents))
         except BaseException:
-            shutil.rmtree(folder)
+            cache.empty(folder)
             raise
     return contents
 
 
-def _walk(download: Download, folder: Path, select: list[str], limits: Limits) -> Contents:
-    with track(f"Unpacking {download.name}", None) as advance:
-        walk = Walk(download.name, folder, select, limits, advance)
-        walk.visit(Found(download.name, download.file.path, download.sha256, asked_for=True))
+class _Manifest(Record):
+    folder: Path
+    contents: Contents
+
+    def holds_in(self, folder: Path) -> bool:
+        """A copy of TABLEHAUL_HOME has manifests that point into the original."""
+        return folder == self.folder and self.contents.claim()
+
+
+def _contents(download: Download, walk: Walk) -> Contents:
+    members = [Found(file.name, file.file.path, file.sha256) for file in download.files]
+    if download.is_folder:
+        for member in members:
+            member.asked_for = walk.selection.names_exactly(member.name)
+        walk.visit_folder(members, download.passed_over)
+    else:
+        source, *walk.sides = members
+        source.asked_for = True
+        walk.visit(source)
     if not walk.data:
-        matching = f" that matches {listed(select)}" if select else ""
+        patterns = walk.selection.patterns
+        matching = f" that matches {listed(patterns)}" if patterns else ""
         raise TablehaulError(
             "\n".join([f"{download.name} holds no data file{matching}.", *walk.warnings[:5]]),
             f"It holds {listed(walk.passed_over)}; --select NAME loads a member by its exact name."
@@ -86,32 +109,35 @@ def _walk(download: Download, folder: Path, select: list[str], limits: Limits) -
     if walk.passed_over:
         count = counted(len(walk.passed_over), "file")
         log.info("%s: %s not loaded: %s", download.name, count, listed(walk.passed_over))
-    sides = [(PurePosixPath(side.name), side.path) for side in walk.sides]
-    neighbours = [file.path for file in _neighbours(download)]
+    # The download's own stamps are from before its checksums were taken.
+    stamps = {member.file.path: member.file for member in download.files}
+    sides = defaultdict(list)
+    for side in walk.sides:
+        if (file := stamps.get(side.path) or Stamped.of(side.path)).size <= _MAX_SIDE_BYTES:
+            sides[stem_of(side.name)].append(file)
     files = [
         DataFile(
-            name=found.name,
-            # The download's own stamp is from before its checksum was taken.
-            file=download.file if found.path == download.file.path else Stamped.of(found.path),
+            name=name,
+            file=stamps.get(found.path) or Stamped.of(found.path),
             sha256=found.sha256,
-            side_files=_small(_describing(PurePosixPath(found.name), sides) or neighbours),
+            side_files=sides[stem_of(found.name)],
+            declared=found.declared,
         )
-        for found in walk.data
+        for name, found in zip(
+            _distinct([found.name for found in walk.data]), walk.data, strict=True
+        )
     ]
-    return Contents(files=files, warnings=walk.warnings)
+    return Contents(files=files, other_files=len(walk.passed_over), warnings=walk.warnings)
 
 
-def _describing(data: PurePosixPath, sides: list[tuple[PurePosixPath, Path]]) -> list[Path]:
-    stem = str(data.with_suffix("")).lower()
-    return [path for name, path in sides if str(name.with_suffix("")).lower() == stem]
-
-
-def _neighbours(download: Download) -> list[Stamped]:
-    """The .names file beside a local data file."""
-    beside = download.file.path.with_suffix(".names")
-    is_data = role_of(download.file.path.name) is Role.DATA
-    return _small([beside]) if is_data and beside.is_file() else []
-
-
-def _small(paths: list[Path]) -> list[Stamped]:
-    return [file for file in map(Stamped.of, paths) if file.size <= _MAX_SIDE_BYTES]
+def _distinct(names: list[str]) -> list[str]:
+    """An archive can hold two members of the very same name."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        path = PurePosixPath(name)
+        distinct.append(
+            name if seen[name] == 1 else str(path.with_stem(f"{path.stem} ({seen[name]})"))
+        )
+    return distinct

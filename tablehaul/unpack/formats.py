@@ -11,6 +11,7 @@ _ARCHIVES = {
     "gz": rb"\x1f\x8b",
     "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
     "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
     "tar": rb"(?s).{257}ustar(\x00|  \x00)",
 }
 _TEXT_START = rb"(?is)(\xef\xbb\xbf)?\s*"
@@ -23,11 +24,10 @@ _FOREIGN = {
     "JSON": _TEXT_START + rb"""(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*(\[|[]]\s*\Z)|\{\s*\}""",
     "ARFF": _TEXT_START + rb"(%[^\n]*\n\s*)*+@relation\s",
     "a Git LFS pointer": rb"version https://git-lfs",
-    "a Parquet file": rb"PAR1[\x00-\x1f]",
     "a PDF": rb"%PDF-",
     "an Office document": rb"\xd0\xcf\x11\xe0",
     "an SQLite database": rb"SQLite format 3\x00",
-    "a zstd archive": rb"\x28\xb5\x2f\xfd",
+    "packed with compress (.Z)": rb"\x1f\x9d",
     "a RAR archive": rb"Rar!\x1a\x07",
     "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
 }

@@ -17,16 +17,16 @@ class Role(Enum):
 
 
 _SUFFIXES = {
-    Role.DATA: "csv tsv tab psv data test train",
-    Role.ARCHIVE: "zip 7z tar tgz tbz2 txz gz bz2 xz",
+    Role.DATA: "csv tsv tab psv data test train parquet pq",
+    Role.ARCHIVE: "zip 7z tar tgz tbz2 txz tzst gz bz2 xz zst",
     Role.SIDE: "names c45-names",
-    Role.UNSUPPORTED: "xls xlsx xlsm ods json jsonl ndjson parquet arff sav dta sqlite rar zst",
+    Role.UNSUPPORTED: "xls xlsx xlsm ods json jsonl ndjson arff sav dta sqlite rar",
     Role.OTHER: "md rst pdf doc docx odt rtf html htm xml tex bib info documentation description"
-    " png jpg jpeg gif bmp tif tiff svg webp wav mp3 mp4 py r m c h js css sh sql ipynb"
-    " yaml yml toml ini cfg md5 sha1 sha256 exe",
+    " png jpg jpeg gif bmp tif tiff svg webp wav mp3 mp4 flac ogg avi mov dcm nii npy npz pkl pt h5"
+    " ttf py r m c h js css sh sql ipynb yaml yml toml ini cfg md5 sha1 sha256 exe",
 }
 _ROLES = {suffix: role for role, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_LITTER = re.compile(r"(?i)(^|/)(__macosx/|\.[^/]|~\$|thumbs\.db$|desktop\.ini$)")
+_LITTER = re.compile(r"(?i)(^|/)(__macosx/|\.[^/]|~\$|thumbs\.db$|desktop\.ini$|_success$)")
 _DOCUMENTATION = re.compile(
     r"(?i)(^|[\W_])(read_?me|licen[cs]e|copying|notice|citation|change(s|log)|(md5|sha\d*)sums)"
     r"([\W_]|$)|^(index|authors|manifest)$"
@@ -44,4 +44,9 @@ def role_of(name: str) -> Role:
 
 
 def without_compression(name: str) -> str:
-    return re.sub(r"(?i)(?<=[^/])\.(gz|bz2|xz)$", "", name)
+    return re.sub(r"(?i)(?<=[^/])\.(gz|bz2|xz|zst)$", "", name)
+
+
+def stem_of(name: str) -> str:
+    """What a data file and its side files have in common."""
+    return re.sub(r"\.[^./]*$", "", without_compression(name)).lower()

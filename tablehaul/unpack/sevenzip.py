@@ -1,34 +1,45 @@
 """Stream the members of a 7z archive."""
 
 import struct
+from contextlib import suppress
+from lzma import LZMAError
 from pathlib import Path
 
 from py7zr import SevenZipFile
 from py7zr.exceptions import ArchiveError, PasswordRequired, UnsupportedCompressionMethodError
 from py7zr.io import Py7zIO, WriterFactory
 
-from tablehaul.unpack.archives import Output, Receiver, Unreadable
+from tablehaul.unpack.receiver import Output, Receiver, Unreadable, WrongPassword, password
 
 
 def extract_7z(path: Path, receiver: Receiver) -> None:
     try:
-        # Given an open file, py7zr works in this thread, so errors and limits reach the caller.
-        with path.open("rb") as file, SevenZipFile(file) as archive:
-            if archive.needs_password():
-                raise Unreadable("an archive with a password")
-            wanted = [
-                entry.filename
-                for entry in archive.list()
-                if not entry.is_directory
-                and receiver.wants(entry.filename, entry.uncompressed, regular=entry.is_file)
-            ]
-            archive.extract(targets=wanted, factory=_Factory(receiver))
-    except PasswordRequired as error:
-        raise Unreadable("an archive with a password") from error
+        with suppress(PasswordRequired):
+            return _extract(path, receiver, None)
+        try:
+            return _extract(path, receiver, password())
+        except UnsupportedCompressionMethodError:
+            raise
+        except (ArchiveError, struct.error, EOFError, LZMAError, TypeError, ValueError):
+            raise WrongPassword from None
     except UnsupportedCompressionMethodError as error:
         raise Unreadable("a 7z with an unsupported compression method") from error
     except (ArchiveError, struct.error) as error:
         raise ValueError(type(error).__name__) from error
+
+
+def _extract(path: Path, receiver: Receiver, secret: str | None) -> None:
+    # Given an open file, py7zr works in this thread, so errors and limits reach the caller.
+    with path.open("rb") as file, SevenZipFile(file, password=secret) as archive:
+        if archive.needs_password() and not secret:
+            raise PasswordRequired
+        wanted = [
+            entry.filename
+            for entry in archive.list()
+            if not entry.is_directory
+            and receiver.wants(entry.filename, entry.uncompressed, regular=entry.is_file)
+        ]
+        archive.extract(targets=wanted, factory=_Factory(receiver))
 
 
 class _Factory(WriterFactory):

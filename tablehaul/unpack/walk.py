@@ -1,29 +1,35 @@
-"""Go through a file and the archives within it, keeping what is data, within the limits."""
+"""Go through a source and the archives within it, keeping what is data, within the limits."""
 
 import hashlib
 import re
-from contextlib import ExitStack
+from collections import Counter, defaultdict
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from tablehaul.disk import Allowance
 from tablehaul.errors import TablehaulError
 from tablehaul.options import Limits
-from tablehaul.phrases import printable
+from tablehaul.phrases import listed, printable
 from tablehaul.progress import Advance
+from tablehaul.read.formats import Declared, converter_for
 from tablehaul.read.separators import looks_like_table
-from tablehaul.unpack.archives import Unreadable, extract
+from tablehaul.unpack.archives import extract
 from tablehaul.unpack.formats import archive_format, foreign_format, head_of
+from tablehaul.unpack.receiver import ENCRYPTED, Unreadable
 from tablehaul.unpack.roles import Role, role_of, without_compression
+from tablehaul.unpack.selection import Selection
 
 _FIXES = {
     "empty": "Check that the export or upload behind it succeeded.",
     "an HTML page": "It may be a login, error or preview page: give the address of the file.",
-    "an archive with a password": "Unpack it yourself, and give the path of the data file.",
+    ENCRYPTED: "Put the password in TABLEHAUL_ARCHIVE_PASSWORD.",
 }
-_GENERAL_FIX = "tablehaul reads delimited text, also inside 7z, zip, tar, gz, bz2 and xz."
+_GENERAL_FIX = "tablehaul reads delimited text and Parquet, also inside archives."
+# Of files whose names tell nothing, this many that are no tables speak for the rest of their kind.
+_TRIALS = 10
+_UNTRIED = f"like {_TRIALS} others that are no tables, and so not examined without --select"
 
 
 @dataclass
@@ -33,32 +39,71 @@ class Found:
     sha256: str = ""
     asked_for: bool = False
     """The user named this very file, so it is data or an error, and is never passed over."""
+    declared: Declared | None = None
 
 
 class Walk:
     def __init__(
-        self, label: str, folder: Path, select: list[str], limits: Limits, advance: Advance
+        self,
+        label: str,
+        folder: Path,
+        selection: Selection,
+        limits: Limits,
+        advance: Advance,
+        *,
+        one_table: bool,
     ) -> None:
         self.label = label
         self.folder = folder
-        self.select = select
+        self.selection = selection
         self.limits = limits
         self.advance = advance
         self.data: list[Found] = []
         self.sides: list[Found] = []
         self.passed_over: list[str] = []
-        self.warnings: list[str] = []
+        self.trials: Counter[tuple[int, str]] = Counter()
+        self._one_table = one_table
+        self._table_kinds: set[tuple[int, str]] = set()
+        self._refused: defaultdict[str, list[str]] = defaultdict(list)
         self._unpacked = 0
+        self._written = 0
 
     @cached_property
     def allowance(self) -> Allowance:
         return Allowance(self.folder, f"Unpacking {self.label}")
 
-    def visit(self, found: Found, depth: int = 0) -> None:
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"{names[0]} was not loaded: it is {what}."
+            if len(names) == 1
+            else f"{len(names):,} files were not loaded: {listed(names, 3)}. Each is {what}."
+            for what, names in self._refused.items()
+        ]
+
+    def visit_folder(self, members: list[Found], passed_over: list[str]) -> None:
+        for name in passed_over:
+            self.pass_over(name)
+        for found in members:
+            self.count_member()
+            if self.try_out(found.name) or self.is_promising(found.name):
+                self.visit(found, in_folder=True)
+            else:
+                self.pass_over(found.name, _UNTRIED)
+
+    def visit(self, found: Found, depth: int = 0, *, in_folder: bool = False) -> None:
         head = head_of(found.path)
         role = role_of(found.name)
-        if kind := archive_format(head):
-            self._open(found, kind, depth)
+        if converter := converter_for(found.name, found.path, head):
+            for name, declared, blocks in converter(found.name, found.path):
+                with closing(self.output(Found(name, Path(), declared=declared))) as output:
+                    for block in blocks:
+                        output.write(block)
+                self._keep(output.found)
+            self._discard(found)
+        elif kind := archive_format(head):
+            is_inner = in_folder or depth > 0
+            self._open(found, kind, depth, f"{found.name}/" if is_inner else "")
         elif role is Role.SIDE and not found.asked_for:
             self.sides.append(found)
         elif foreign := foreign_format(head):
@@ -68,14 +113,35 @@ class Walk:
         elif role is Role.UNKNOWN and not found.asked_for and not looks_like_table(found.path):
             self._refuse(found, "text without columns")
         else:
-            self.data.append(found)
-            self.check_table_count(0)
+            self._keep(found)
+
+    def try_out(self, name: str) -> bool:
+        """Whether to look at a file before it is known what others of its kind are."""
+        if self.selection.patterns or role_of(without_compression(name)) is not Role.UNKNOWN:
+            return True
+        self.trials[_kind(name)] += 1
+        return self.trials[_kind(name)] <= _TRIALS
+
+    def is_promising(self, name: str) -> bool:
+        return _kind(name) in self._table_kinds
+
+    def pass_over(self, name: str, what: str = "") -> None:
+        self.passed_over.append(name)
+        if role_of(without_compression(name)) is Role.UNSUPPORTED and self.selection.matches(name):
+            what = what or "in a format that is not supported"
+        if what:
+            self._refused[what].append(name)
+
+    def output(self, found: Found) -> "_Output":
+        self._written += 1
+        found.path = self.folder / f"member-{self._written}"
+        return _Output(found, self)
 
     def check_table_count(self, coming: int) -> None:
-        if len(self.data) + coming > self.limits.max_tables:
+        if len(self.data) + coming > self.limits.max_tables and not self._one_table:
             raise TablehaulError(
                 f"{self.label} holds more than {self.limits.max_tables:,} data files.",
-                "Pick some with --select, or raise --max-tables.",
+                "Load them as one with --table, pick some with --select, or raise --max-tables.",
             )
 
     def count_member(self) -> None:
@@ -86,93 +152,115 @@ class Walk:
                 "Pick some with --select, or raise --max-members.",
             )
 
-    def names_exactly(self, name: str) -> bool:
-        return name in self.select or PurePosixPath(name).name in self.select
+    def _keep(self, found: Found) -> None:
+        self.data.append(found)
+        self._table_kinds.add(_kind(found.name))
+        self.check_table_count(0)
 
-    def selects(self, name: str) -> bool:
-        spellings = (name.lower(), PurePosixPath(name).name.lower())
-        return not self.select or any(
-            fnmatchcase(text, pattern.lower()) for pattern in self.select for text in spellings
-        )
-
-    def _open(self, archive: Found, kind: str, depth: int) -> None:
+    def _open(self, archive: Found, kind: str, depth: int, prefix: str) -> None:
         if depth == self.limits.max_nesting:
             raise TablehaulError(
                 f"{self.label} has archives nested more than {depth} deep.",
                 "If that is intended, raise --max-nesting.",
             )
-        try:
-            with ExitStack() as open_files:
-                members = _Members(self, archive, depth, open_files)
-                extract(archive.path, kind, archive.name, members)
-        except Unreadable as error:
-            self._refuse(archive, str(error))
-            return
-        if depth:
-            archive.path.unlink()
-        for found in members.found:
-            self.visit(found, depth + 1)
+        members = _Members(self, archive, prefix)
+        # What is needed only because of other members takes a second pass.
+        while True:
+            try:
+                with members:
+                    extract(archive.path, kind, archive.name, members)
+            except Unreadable as error:
+                self._refuse(archive, str(error))
+                return
+            for found in members.found:
+                self.visit(found, depth + 1)
+            if not members.plan_second_pass():
+                break
+        self._discard(archive)
 
     def _refuse(self, found: Found, what: str) -> None:
         if found.asked_for or what == "a corrupt archive":
             raise TablehaulError(
                 f"{found.name} is {what}, so it cannot be loaded.", _FIXES.get(what, _GENERAL_FIX)
             )
-        self.warnings.append(f"{found.name} was not loaded: it is {what}.")
-        self.passed_over.append(found.name)
-        found.path.unlink()
+        self.pass_over(found.name, what)
+        self._discard(found)
+
+    def _discard(self, found: Found) -> None:
+        if found.path.parent == self.folder:
+            found.path.unlink()
 
 
-class _Members:
-    """Receives the members of one archive, into files named by a digest."""
+def _kind(name: str) -> tuple[int, str]:
+    path = PurePosixPath(without_compression(name))
+    return len(path.parts), re.sub(r"\d+", "0", path.suffix.lower())
 
-    def __init__(self, walk: Walk, archive: Found, depth: int, open_files: ExitStack) -> None:
+
+class _Members(ExitStack):
+    """Receives the members of one archive."""
+
+    def __init__(self, walk: Walk, archive: Found, prefix: str) -> None:
+        super().__init__()
         self.found: list[Found] = []
         self._walk = walk
         self._archive = archive
-        self._prefix = f"{archive.name}/" if depth and not archive.asked_for else ""
-        self._open_files = open_files
+        self._prefix = prefix
+        self._names: list[str] = []
+        self._left: list[str] = []
+        self._second_pass: set[str] | None = None
         self._promised_bytes = 0
         self._promised_tables = 0
 
     def wants(self, name: str, size: int, *, regular: bool) -> bool:
         walk = self._walk
-        if not regular or re.search(r"(^|[/\\])\.\.([/\\]|$)", name):
-            problem = "its path leaves the archive" if regular else "it is a link or a device"
-            walk.warnings.append(f"{printable(name)} was not loaded: {problem}.")
-            return False
+        leaves = re.search(r"(^|[/\\])\.\.([/\\]|$)", name)
         name = self._full_name(name)
-        inner = without_compression(name)
-        role = role_of(inner)
-        if not walk.names_exactly(name) and role not in (Role.SIDE, Role.ARCHIVE):
-            selected = walk.selects(name) or walk.selects(inner)
-            if role is Role.UNSUPPORTED and selected:
-                walk.warnings.append(f"{name} was not loaded: its format is not supported.")
-            if role in (Role.OTHER, Role.UNSUPPORTED) or not selected:
-                walk.passed_over.append(name)
+        if self._second_pass is not None:
+            if leaves or not regular or name not in self._second_pass:
+                return False
+        elif leaves or not regular:
+            walk.pass_over(
+                name, "on a path that leaves the archive" if regular else "a link or a device"
+            )
+            return False
+        else:
+            self._names.append(name)
+            if not (walk.selection.takes(name) and walk.try_out(name)):
+                self._left.append(name)
                 return False
         # Sizes and names are known before any byte is unpacked, so most refusals are immediate.
         walk.count_member()
         self._promised_bytes += size
         walk.allowance.expect(self._promised_bytes)
-        self._promised_tables += role is Role.DATA and size > 0
+        self._promised_tables += role_of(without_compression(name)) is Role.DATA and size > 0
         walk.check_table_count(self._promised_tables)
         return True
+
+    def plan_second_pass(self) -> bool:
+        walk = self._walk
+        if self._second_pass is not None or not self._left:
+            return False
+        chosen = set(walk.selection.choose(self._names))
+        self.found, self._second_pass, self._promised_tables = [], set(), 0
+        for name in self._left:
+            if name not in chosen:
+                walk.pass_over(name)
+            elif walk.try_out(name) or walk.is_promising(name):
+                self._second_pass.add(name)
+            else:
+                walk.pass_over(name, _UNTRIED)
+        return bool(self._second_pass)
 
     def create(self, name: str | None) -> "_Output":
         # Members that are about to be written count as spent from here on.
         self._promised_bytes = 0
-        archive = self._archive
         if name is None:
-            name, asked_for = without_compression(archive.name), archive.asked_for
+            name, asked_for = without_compression(self._archive.name), self._archive.asked_for
         else:
             name = self._full_name(name)
-            asked_for = self._walk.names_exactly(name)
-        place = hashlib.sha256(f"{archive.path.name}/{len(self.found)}".encode()).hexdigest()
-        self.found.append(Found(name, self._walk.folder / place[:16], asked_for=asked_for))
-        output = _Output(self.found[-1], self._walk)
-        self._open_files.callback(output.close)
-        return output
+            asked_for = self._walk.selection.names_exactly(name)
+        self.found.append(Found(name, Path(), asked_for=asked_for))
+        return self.enter_context(closing(self._walk.output(self.found[-1])))
 
     def _full_name(self, name: str) -> str:
         path = PurePosixPath(name.replace("\\", "/").lstrip("/"))
@@ -181,7 +269,7 @@ class _Members:
 
 class _Output:
     def __init__(self, found: Found, walk: Walk) -> None:
-        self._found = found
+        self.found = found
         self._walk = walk
         self._file = found.path.open("xb")
         self._digest = hashlib.sha256()
@@ -194,4 +282,4 @@ class _Output:
 
     def close(self) -> None:
         self._file.close()
-        self._found.sha256 = self._digest.hexdigest()
+        self.found.sha256 = self._digest.hexdigest()

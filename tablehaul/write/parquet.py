@@ -111,15 +111,13 @@ def _write(loaded: Loaded, path: Path, schema: pa.Schema, options: IngestOptions
         if rows is None:
             raise mismatch
         arrays = list(map(_convert, rows.columns, plan.table_columns, schema.types))
-        return chunk.range.end - chunk.range.start, pa.RecordBatch.from_arrays(
-            arrays, schema=schema
-        )
+        return chunk.size, pa.RecordBatch.from_arrays(arrays, schema=schema)
 
     with (
         replacing(path) as temporary,
         temporary.open("wb") as file,
         pq.ParquetWriter(file, schema, compression="zstd", store_decimal_as_integer=True) as writer,
-        track(f"Writing {path.name}", plan.text.file.size - plan.start) as advance,
+        track(f"Writing {path.name}", plan.size) as advance,
         mapped(work, chunks_of(plan, limits.chunk_bytes), limits.worker_count) as results,
     ):
         group: list[pa.RecordBatch] = []

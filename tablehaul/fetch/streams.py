@@ -1,0 +1,87 @@
+"""Sources that can be read only once: pipes, and Python's file objects and DataFrames."""
+
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tablehaul.disk import BLOCK
+from tablehaul.errors import TablehaulError, UsageError
+from tablehaul.fetch.download import Download
+from tablehaul.fetch.shelf import Version, shelf_of, stored_content
+from tablehaul.phrases import printable
+from tablehaul.progress import track
+from tablehaul.records import key_of
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+SPOOLED = "tablehaul:stream/"
+
+
+def is_content(source: object) -> bool:
+    return hasattr(source, "read") or hasattr(source, "to_parquet")
+
+
+def spooled(source: Any) -> Any:
+    """Put an object's content in the cache, and return its address. Other values pass."""
+    if hasattr(source, "to_parquet"):
+        with shelf_of(None) as shelf:
+            pq.write_table(_as_arrow(source), shelf.partial)
+            fetched = shelf.finish("dataframe", Version())
+        return f"{SPOOLED}{fetched.sha256}/{fetched.name}"
+    if hasattr(source, "read"):
+        name = getattr(source, "name", None)
+        is_named = isinstance(name, str) and name and not name.startswith("<")
+        return _spool(Path(str(name)).name if is_named else "stream", _blocks(source))
+    return source
+
+
+def fetch_pipe(path: Path | None) -> Download:
+    if path:
+        with path.open("rb") as pipe:
+            return fetch_spooled(_spool("stdin", _blocks(pipe)))
+    if not sys.stdin or sys.stdin.isatty():
+        raise UsageError("The source - is standard input, but nothing is piped in.")
+    return fetch_spooled(_spool("stdin", _blocks(sys.stdin.buffer)))
+
+
+def fetch_spooled(address: str) -> Download:
+    """A stream has no address, so only the same content is the same source."""
+    sha256, _, name = address.removeprefix(SPOOLED).partition("/")
+    name = printable(unquote(name))
+    if not (fetched := stored_content(name, sha256)):
+        raise TablehaulError(f"The content of {name} is no longer in the cache.", "Pass it again.")
+    return Download.of(name, key_of("stream", sha256), "", [fetched])
+
+
+def _spool(name: str, blocks: Iterable[bytes]) -> str:
+    with shelf_of(None) as shelf, track(f"Reading {name}", None) as advance:
+        shelf.receive(name, None, blocks, advance)
+        return f"{SPOOLED}{shelf.finish(name, Version()).sha256}/{quote(printable(name))}"
+
+
+def _blocks(stream: IO[Any]) -> Iterator[bytes]:
+    if isinstance(stream, io.BytesIO | io.StringIO):
+        stream.seek(0)  # One that was just written to stands at its end.
+    while block := stream.read(BLOCK):
+        yield block.encode() if isinstance(block, str) else block
+
+
+def _as_arrow(frame: "DataFrame") -> pa.Table:
+    """An index is a column if it has a name. A column of mixed types is text."""
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    arrays, names = [], []
+    for label, column in frame.items():
+        try:
+            arrays.append(pa.Array.from_pandas(column))
+        except (pa.ArrowException, OverflowError):
+            arrays.append(pa.Array.from_pandas(column.astype("string")))
+        names.append(" ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label))
+    return pa.Table.from_arrays(arrays, names)

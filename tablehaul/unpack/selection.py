@@ -1,0 +1,54 @@
+"""Which members of an archive or a folder are wanted, by their names alone."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from tablehaul.unpack.roles import Role, role_of, stem_of, without_compression
+
+_MAY_BE_DATA = (Role.DATA, Role.UNKNOWN)
+
+
+@dataclass(frozen=True)
+class Selection:
+    patterns: list[str]
+
+    def names_exactly(self, name: str) -> bool:
+        return name in self.patterns or PurePosixPath(name).name in self.patterns
+
+    def matches(self, name: str) -> bool:
+        """A pattern for a folder or an inner archive takes all that is in it."""
+        if not self.patterns:
+            return True
+        path = PurePosixPath(name.lower())
+        paths = (path, PurePosixPath(without_compression(str(path))), *path.parents[:-1])
+        return any(
+            text == pattern or fnmatchcase(text, pattern)
+            for pattern in (pattern.lower().rstrip("/") for pattern in self.patterns)
+            for one in paths
+            for text in (str(one), one.name)
+        )
+
+    def takes(self, name: str) -> bool:
+        """Whether the member is wanted, whatever else there is."""
+        if self.names_exactly(name):
+            return True
+        role = role_of(without_compression(name))
+        return role in (*_MAY_BE_DATA, Role.ARCHIVE, Role.SIDE) and self.matches(name)
+
+    def choose(self, names: list[str]) -> list[str]:
+        """Those members, their side files, and the archives that may hold what is still missing."""
+        taken = set(filter(self.takes, names))
+        stems = set(map(stem_of, taken))
+        found = taken | {PurePosixPath(name).name for name in taken}
+        is_complete = found.issuperset(self.patterns)
+
+        def is_needed(name: str) -> bool:
+            role = role_of(without_compression(name))
+            return (
+                stem_of(name) in stems
+                if role is Role.SIDE
+                else role is Role.ARCHIVE and not is_complete
+            )
+
+        return [name for name in names if name in taken or is_needed(name)]
