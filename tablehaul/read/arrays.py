@@ -51,3 +51,12 @@ def string_parts(values: pa.Array) -> tuple[Array, Array]:
 def strings(offsets: Array, data: Array | bytes, valid: Array | None = None) -> pa.Array:
     buffers = [bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def repeated(text: str, count: int) -> pa.Array:
+    data = text.encode()
+    return strings(np.arange(count + 1, dtype=np.int32) * len(data), data * count)
+
+
+def scalar(text: str) -> pa.Scalar:
+    return repeated(text, 1)[0]

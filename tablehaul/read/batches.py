@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablehaul.phrases import counted
-from tablehaul.read.arrays import from_numpy, string_parts, strings, to_numpy
+from tablehaul.read.arrays import from_numpy, repeated, scalar, string_parts, strings, to_numpy
 from tablehaul.read.chunks import Range, ranges
 from tablehaul.read.columns import ARROW_TYPES, Column
 from tablehaul.read.dialect import Mask, Positions
@@ -88,7 +88,7 @@ def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
     arrays = [read[column.position][0] for column in plan.columns if not column.absent]
     evidence = [read[column.position][1] for column in plan.columns]
     if plan.reading.file_column:
-        arrays.append(_repeated(part.name, len(good)))
+        arrays.append(repeated(part.name, len(good)))
     if plan.reading.row_number:
         arrays.append(from_numpy(np.arange(len(good)) + chunk.first_row))
     rows = None
@@ -116,14 +116,9 @@ def _values(tokens: Tokens, records: Positions, part: Part, positions: list[int]
         return tokens.columns(records, positions)
     fields = [part.fields[position] for position in positions]
     return pa.concat_arrays(
-        _repeated("", len(records)) if field is None else tokens.columns(records, [field])
+        repeated("", len(records)) if field is None else tokens.columns(records, [field])
         for field in fields
     )
-
-
-def _repeated(text: str, count: int) -> pa.Array:
-    data = text.encode()
-    return strings(np.arange(count + 1, dtype=np.int32) * len(data), data * count)
 
 
 def _sort_records(tokens: Tokens, part: Part) -> tuple[Positions, Positions]:
@@ -143,7 +138,7 @@ def _sort_records(tokens: Tokens, part: Part) -> tuple[Positions, Positions]:
 
 
 def _equals(values: pa.Array, text: str) -> Mask:
-    return to_numpy(pc.equal(values, _repeated(text, 1)[0]), bool)
+    return to_numpy(pc.equal(values, scalar(text)), bool)
 
 
 def _reason(tokens: Tokens, record: int, width: int) -> str:
@@ -171,7 +166,7 @@ def _read_columns(
     for null in plan.nulls:
         if (matches := _equals(values, null)).any():
             nulls[null] = matches.reshape(len(group), rows).sum(axis=1).tolist()
-            values = pc.if_else(from_numpy(matches), _repeated("", 1)[0], values)
+            values = pc.if_else(from_numpy(matches), scalar(""), values)
     offsets, data = string_parts(values)
     array = strings(offsets, data, offsets[1:] > offsets[:-1])
     if column.settled:

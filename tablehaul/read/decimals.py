@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablehaul.read.arrays import Array, bitmap, from_numpy, to_numpy, validity
+from tablehaul.read.arrays import Array, bitmap, from_numpy, scalar, to_numpy, validity
 
 DECIMAL = pa.struct(
     [
@@ -54,11 +54,12 @@ def as_strings(values: pa.Array, decimal_places: int | None = None) -> pa.Array:
     """Spell decimals as digits and an exponent, which every parser of numbers takes."""
     negative, digits, long, scale = values.flatten()
     mantissa = pc.coalesce(long, pc.cast(digits, pa.string()))
+    sign = pc.if_else(negative, scalar("-"), scalar(""))
     if decimal_places is not None:
         padding = pc.binary_repeat("0", pc.subtract(decimal_places, scale))
-        return pc.binary_join_element_wise(pc.if_else(negative, "-", ""), mantissa, padding, "")
+        return pc.binary_join_element_wise(sign, mantissa, padding, scalar(""))
     exponent = pc.cast(pc.negate(scale), pa.string())
-    return pc.binary_join_element_wise(pc.if_else(negative, "-", ""), mantissa, "e", exponent, "")
+    return pc.binary_join_element_wise(sign, mantissa, scalar("e"), exponent, scalar(""))
 
 
 def as_doubles(values: pa.Array) -> pa.Array:

@@ -12,7 +12,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablehaul.read.arrays import Array, from_numpy, string_parts, strings, to_numpy, validity
+from tablehaul.read.arrays import (
+    Array,
+    from_numpy,
+    scalar,
+    string_parts,
+    strings,
+    to_numpy,
+    validity,
+)
 from tablehaul.read.decimals import DECIMAL, POWERS_OF_TEN, parts_of
 from tablehaul.read.moments import MICROSECONDS_A_DAY
 
@@ -67,7 +75,7 @@ def _pieces(column: pa.Array) -> Iterator[_Fixed | pa.Array]:
     valid = validity(column)
     if column.type == pa.json_():
         # jsonb's binary form is a version byte and the text.
-        version = _binary(np.array([0, 1], np.int32), b"\x01", None)[0]
+        version = scalar("\x01").cast(pa.binary())
         column = pc.binary_join_element_wise(version, column.storage.view(pa.binary()), _nothing())
         column = column.view(pa.string())
     if column.type == pa.string():
