@@ -11,6 +11,16 @@ deployments:
     work_pool:
       name: tablehaul
 
+  - name: export
+    entrypoint: tablehaul.flows.export.export
+    work_pool:
+      name: tablehaul
+
+  - name: split
+    entrypoint: tablehaul.flows.split.split
+    work_pool:
+      name: tablehaul
+
   - name: sync
     entrypoint: tablehaul.flows.sync.sync
     work_pool:

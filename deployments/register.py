@@ -27,6 +27,7 @@ PREFECT_FILE = Path(__file__).parents[1] / "prefect.yaml"
 
 def register(file: Path) -> None:
     config = yaml.safe_load(file.read_bytes())
+    changed = []
     with get_client(sync_client=True) as client:
         for entry in config["deployments"]:
             _ensure_pool(client, entry["work_pool"]["name"])
@@ -40,8 +41,9 @@ def register(file: Path) -> None:
                     earlier.id, DeploymentUpdate(parameter_openapi_schema=form)
                 )
             else:
-                _deploy({**config, "deployments": [{**_kept(earlier, entry), "version": version}]})
-            print(f"Registered {name}")
+                changed.append({**_kept(earlier, entry), "version": version})
+    if changed:
+        _deploy({**config, "deployments": changed})
 
 
 def _ensure_pool(client: SyncPrefectClient, name: str) -> None:

@@ -28,9 +28,10 @@ class TablehaulFlow(Flow[..., Result]):
     """A flow that brings its own server if there is none, and tells no server a secret."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Result:  # type: ignore[override]
-        if not args:
-            # What the run form insists on, Python may leave unset.
-            kwargs = dict.fromkeys(self.parameters.required) | kwargs
+        # What the run form insists on, Python may leave unset: the model decides.
+        named = list(self.parameters.properties)[len(args) :]
+        kwargs = {name: None for name in self.parameters.required if name in named} | kwargs
+        kwargs = self.fn.model.grouped(kwargs)  # type: ignore[attr-defined]
         with ExitStack() as stack:
             if any(map(is_content, [*args, *kwargs.values()])):
                 # Prefect would send a DataFrame to its server, and a stream can be read only once.
@@ -76,12 +77,19 @@ def flow_of(
         for attribute in ("__module__", "__name__", "__qualname__", "__doc__"):
             setattr(run, attribute, getattr(body, attribute))
         run.__signature__ = signature  # type: ignore[attr-defined]
+        run.model = model  # type: ignore[attr-defined]
         # Prefect's own validation would log the parameters when it fails.
         return TablehaulFlow(
             run, flow_run_name=name_run, validate_parameters=False, persist_result=False
         )
 
     return decorate
+
+
+def log_warnings(warnings: list[str]) -> None:
+    """For the run's page. The command prints them with its summary."""
+    for warning in warnings:
+        logging.getLogger(__name__).warning("%s", warning, extra={"in_summary": True})
 
 
 def _send_logs_to_prefect() -> None:

@@ -24,7 +24,9 @@ def signature_of(model: type[Options], required: str | None) -> inspect.Signatur
                 inspect.Parameter.KEYWORD_ONLY
                 if index
                 else inspect.Parameter.POSITIONAL_OR_KEYWORD,
-                default=inspect.Parameter.empty if name == required else default,
+                default=inspect.Parameter.empty
+                if name == required or field.is_required()
+                else default,
                 annotation=Annotated[Any, WithJsonSchema(schema), described],
             )
         )

@@ -7,27 +7,23 @@ if __name__ == "__main__":
 
     sys.exit(main(["ingest", *sys.argv[1:]]))
 
-import logging
-
-from prefect.runtime import flow_run
-
 from tablehaul.errors import TablehaulError
 from tablehaul.fetch.download import Download
-from tablehaul.flows.declaration import flow_of
+from tablehaul.flows.declaration import flow_of, log_warnings
 from tablehaul.options import IngestOptions
 from tablehaul.read.table_names import dataset_name, table_names
 from tablehaul.report import Report
 from tablehaul.store.load import Loaded
 from tablehaul.tasks.artifacts import publish_report
 from tablehaul.tasks.download import download
-from tablehaul.tasks.export import export_parquet
+from tablehaul.tasks.export import export_csv, export_parquet
 from tablehaul.tasks.headers import parse_headers
 from tablehaul.tasks.load import connect, load
+from tablehaul.tasks.split import split_loaded
+from tablehaul.tasks.transform import transform
 from tablehaul.tasks.unzip import unzip
 from tablehaul.unpack.contents import Contents, DataFile
-from tablehaul.write.parquet import check_destination
-
-log = logging.getLogger(__name__)
+from tablehaul.write.outputs import check_destinations
 
 
 @flow_of(IngestOptions, run_name=dataset_name, required="source")
@@ -37,21 +33,28 @@ def ingest(options: IngestOptions) -> Report:
     fetched = download(options.source, options.sha256, options.select)
     contents = unzip(fetched, options.select, options.limits, bool(options.table))
     tables = _tables(fetched, contents, options)
-    plans = [parse_headers(files, options.reading) for files in tables.values()]
+    plans = [parse_headers(files, options.reading, options.cleaning) for files in tables.values()]
+    if spec := options.cleaning.transform:
+        plans = [transform(plan, spec, options) for plan in plans]
 
     results: list[Loaded] = []
     for plan, table in zip(plans, tables, strict=True):
         try:
             loaded = load(fetched, plan, table, options)
-            results.append(loaded if options.no_parquet else export_parquet(loaded, options))
+            if not options.no_parquet:
+                loaded = export_parquet(loaded, options)
+            if options.csv:
+                loaded = export_csv(loaded, options)
+            if options.split_to:
+                loaded = split_loaded(loaded, options, len(tables) == 1)
+            results.append(loaded)
         except TablehaulError as error:
             if results:
                 error.state += f" Already complete: {', '.join(r.report.table for r in results)}."
             raise
 
     warnings = [*contents.warnings, *(text for result in results for text in result.warnings)]
-    for warning in warnings:
-        log.warning("%s", warning, extra={"in_summary": True})
+    log_warnings(warnings)
     report = Report(
         source=fetched.address,
         sha256=fetched.sha256,
@@ -59,15 +62,15 @@ def ingest(options: IngestOptions) -> Report:
         other_files=contents.other_files,
         warnings=warnings,
     )
-    publish_report(flow_run.name or dataset_name(options), report)
+    publish_report(report)
     return report
 
 
 def _tables(
     fetched: Download, contents: Contents, options: IngestOptions
 ) -> dict[str, list[DataFile]]:
+    check_destinations(options, 1 if options.table else len(contents.files))
     if options.table:
         return {options.table: contents.files}
-    check_destination(options, len(contents.files))
     names = table_names([file.name for file in contents.files], fetched.name, fetched.folder_name)
     return {name: [file] for name, file in zip(names, contents.files, strict=True)}

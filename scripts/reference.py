@@ -5,16 +5,32 @@ from itertools import groupby
 from typing import Literal, get_args, get_origin
 
 from tablehaul.cli.app import Output, app
-from tablehaul.options import IngestOptions, Option, Options, SyncOptions, UpOptions
+from tablehaul.options import (
+    ExportOptions,
+    IngestOptions,
+    Option,
+    Options,
+    ProfileOptions,
+    SplitOptions,
+    SyncOptions,
+    UpOptions,
+)
 from tablehaul.settings import Settings
 
 _MODELS: dict[str, type[Options]] = {
     "`ingest`": IngestOptions,
+    "`export`": ExportOptions,
+    "`split`": SplitOptions,
     "`sync`": SyncOptions,
-    "`ingest` and `sync`": Output,
+    "every flow": Output,
+    "`profile`": ProfileOptions,
     "`up`": UpOptions,
 }
-_POSITIONAL = ("source", "file")
+_POSITIONAL = {
+    (model, next(model.flat()).name)
+    for model in _MODELS.values()
+    if model not in (Output, UpOptions)
+}
 _END = """| `PREFECT_API_URL` | | The Prefect server, or Prefect Cloud. Your Prefect profile is \
 honoured too. Unset: the server of `tablehaul up` if it runs, or else a temporary one. |
 
@@ -35,14 +51,19 @@ After a successful run, `--json` prints one object:
 | `tables[].table` | The table's name, ready to paste into SQL. |
 | `tables[].status` | `loaded` or `unchanged`. |
 | `tables[].load_id` | The load's `id` in `_tablehaul.loads`. |
-| `tables[].rows`, `rejected`, `dropped` | Records loaded, kept in `_tablehaul.rejects`, and \
-dropped on request (always 0). |
+| `tables[].records`, `rows`, `rejected`, `dropped` | Records read, loaded, kept in \
+`_tablehaul.rejects`, and dropped on request. |
 | `tables[].skipped_lines` | Lines above the table, blank lines and repeated headers. |
 | `tables[].findings` | What was detected, as a list of texts. |
-| `tables[].parquet` | The file's absolute path, or null. |
+| `tables[].parquet`, `csv` | The file's absolute path or URL, or null. |
+| `tables[].split` | What `split` prints, or null. |
 | `tables[].columns[]` | `name`, `source_name`, `type`, `nulls`, and `missing`: how often each \
 marker became NULL. `range` is the least and the greatest value, as texts; a text column has the \
 least and greatest of its `lengths` instead. |
+
+For `export`, the object has `to`, `rows`, `appended` and `warnings`. For `split`, it has
+`class_column`, `warnings` and `parts`: each with its `name`, `path`, `rows`, and the counts of its
+`classes`.
 
 For `sync`, the object has `file`, the `tables` and `warnings` of all datasets, and `datasets`: each
 with its `name`, and a `report` as above or an `error`. It is printed even if datasets failed."""
@@ -50,8 +71,8 @@ with its `name`, and a `report` as above or an `error`. It is printed even if da
 
 def _row(option: Option) -> str:
     name = f"--{option.name.replace('_', '-')}"
-    name = option.name.upper() if option.name in _POSITIONAL else name
-    kind, default = option.field.annotation, option.field.default
+    name = option.name.upper() if (option.model, option.name) in _POSITIONAL else name
+    kind, default = option.field.annotation, option.default
     names = f"`{name}`" + (f", `--no-{option.name}`" if kind == bool | None else "")
     choices = [c for part in get_args(kind) if get_origin(part) is Literal for c in get_args(part)]
     among = f" One of: {', '.join(choices)}." if choices else ""
@@ -67,7 +88,10 @@ def _lines() -> Iterator[str]:
     for commands, model in _MODELS.items():
         yield f"\n## Options of {commands}"
         for (part, group), members in groupby(model.flat(), lambda one: (one.model, one.group)):
-            in_python = f" In Python, these go in `{group}={{...}}`." if group else ""
+            if model is SplitOptions and group:
+                yield f"\nAnd those of the group `{group}`, as for `ingest`."
+                continue
+            in_python = f" In the run form, these are in the group `{group}`." if group else ""
             yield f"\n{part.__doc__}{in_python}\n\n| option | default | meaning |\n|---|---|---|"
             yield from map(_row, members)
     yield "\n## Environment\n\n| variable | default | meaning |\n|---|---|---|"

@@ -87,10 +87,11 @@ def _dataset(entry: yaml.Node, folder: Path, outputs: Path) -> Dataset:
     nodes = {"source": entry} if isinstance(entry, yaml.ScalarNode) else dict(_pairs(entry))
     given = {key: _value(key, node) for key, node in nodes.items()}
     given = {key: value for key, value in given.items() if value is not None}
+    name = given.pop("name", None)
     if "source" not in given:
         raise _Typo(entry, "this dataset has no source.")
     try:
-        options = IngestOptions.model_validate(IngestOptions.nested(given))
+        options = IngestOptions.model_validate(IngestOptions.grouped(given))
         if not kaggle_address(options.source) and is_url(options.source):
             check_url(options.source)
     except ValidationError as error:
@@ -98,13 +99,19 @@ def _dataset(entry: yaml.Node, folder: Path, outputs: Path) -> Dataset:
         raise _Typo(nodes.get(key, entry), f"{key}: {what}" if key else what) from None
     except UsageError as error:
         raise _Typo(nodes["source"], error.what) from None
-    paths = {"parquet": outputs / Path(options.parquet).expanduser()} if options.parquet else {}
-    if is_local(options.source):
-        paths["source"] = folder / Path(options.source).expanduser()
-    return Dataset(
-        name=given.get("name") or dataset_name(options),
-        options=options.model_copy(update={key: str(path) for key, path in paths.items()}),
-    )
+    paths = {key: (outputs, getattr(options, key)) for key in ("parquet", "csv", "split_to")}
+    paths["source"] = folder, options.source
+    changes: dict[str, Any] = {
+        key: str(base / Path(path).expanduser())
+        for key, (base, path) in paths.items()
+        if path and is_local(path)
+    }
+    module, _, function = (options.cleaning.transform or "").rpartition(":")
+    if module and (file := folder / f"{module.removesuffix('.py')}.py").is_file():
+        changes["cleaning"] = options.cleaning.model_copy(
+            update={"transform": f"{file}:{function}"}
+        )
+    return Dataset(name=name or dataset_name(options), options=options.model_copy(update=changes))
 
 
 def _pairs(mapping: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:

@@ -42,11 +42,15 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".tablehaul-{secrets.token_hex(8)}.tmp")
     try:
         yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
+        sync_to_disk(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def sync_to_disk(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 def write_record(path: Path, record: Record) -> None:

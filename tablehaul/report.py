@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from tablehaul.errors import TablehaulError
+from tablehaul.phrases import counted
 from tablehaul.records import Record
 
 
@@ -19,19 +20,51 @@ class ColumnReport(Record):
     lengths: tuple[int, int] | None
 
 
+class PartReport(Record):
+    name: str
+    path: str
+    rows: int
+    classes: dict[str, int]
+    """How many rows have each value of the class column."""
+
+    @property
+    def shares(self) -> str:
+        return ", ".join(f"{name}: {n / self.rows:.1%}" for name, n in sorted(self.classes.items()))
+
+
+class SplitReport(Record):
+    parts: list[PartReport]
+    class_column: str | None = None
+    warnings: list[str]
+
+
+class ExportReport(Record):
+    to: str
+    rows: int
+    appended: bool
+    warnings: list[str]
+
+    @property
+    def gist(self) -> str:
+        return f"{counted(self.rows, 'row')} {'appended' if self.appended else 'written'}"
+
+
 class TableReport(Record):
     source: str
     table: str
     status: Literal["loaded", "unchanged"]
     load_id: int
+    records: int
     rows: int
     rejected: int
-    dropped: int = 0
+    dropped: int
     skipped_lines: int
     files: int
     findings: list[str]
     """What was detected."""
-    parquet: Path | None = None
+    parquet: Path | str | None = None
+    csv: Path | str | None = None
+    split: SplitReport | None = None
     columns: list[ColumnReport]
 
 

@@ -13,11 +13,19 @@ from prefect.artifacts import (
     create_progress_artifact,
     update_progress_artifact,
 )
+from prefect.runtime import flow_run
 from slugify import slugify
 
 from tablehaul import progress
 from tablehaul.phrases import counted, printable
-from tablehaul.report import ColumnReport, Report, SyncReport, TableReport
+from tablehaul.report import (
+    ColumnReport,
+    ExportReport,
+    Report,
+    SplitReport,
+    SyncReport,
+    TableReport,
+)
 
 _SECONDS_BETWEEN_UPDATES = 1
 
@@ -49,17 +57,18 @@ def progress_bar(label: str, total: int | None) -> Iterator[progress.Advance]:
         show(100)
 
 
-def publish_report(name: str, report: Report) -> None:
+def publish_report(report: Report) -> None:
     lines = [f"Source: {_text(report.source)}", "", f"SHA-256: `{report.sha256}`"]
     if report.other_files:
         lines += ["", f"Not loaded: {counted(report.other_files, 'other file')}."]
-    if report.warnings:
-        lines += ["", "## Warnings", "", *(f"- {_text(warning)}" for warning in report.warnings)]
+    lines += _warnings(report.warnings)
     for table in report.tables:
         lines += _table_report(table)
     rows = counted(sum(table.rows for table in report.tables), "row")
     gist = f"{rows} in {counted(len(report.tables), 'table')}"
-    _publish(f"ingest {name}", f"{gist}, {counted(len(report.warnings), 'warning')}", lines)
+    _publish(
+        f"ingest {flow_run.name}", f"{gist}, {counted(len(report.warnings), 'warning')}", lines
+    )
 
 
 def publish_sync_report(report: SyncReport) -> None:
@@ -79,14 +88,36 @@ def publish_sync_report(report: SyncReport) -> None:
     _publish(f"sync {report.file.stem}", gist, lines + errors)
 
 
+def publish_export_report(report: ExportReport) -> None:
+    gist = report.gist
+    _publish(
+        f"export {flow_run.name}",
+        gist,
+        [f"{gist}: {_text(report.to)}", *_warnings(report.warnings)],
+    )
+
+
+def publish_split_report(report: SplitReport) -> None:
+    gist = ", ".join(f"{part.name} {part.rows:,}" for part in report.parts)
+    _publish(f"split {flow_run.name}", gist, _split_grid(report) + _warnings(report.warnings))
+
+
+def _split_grid(report: SplitReport) -> list[str]:
+    rows = [(p.name, f"{p.rows:,}", _text(p.shares), _text(p.path)) for p in report.parts]
+    return _grid(("part", "rows", _text(report.class_column or ""), "file"), rows)
+
+
+def _warnings(warnings: list[str]) -> list[str]:
+    return ["", "## Warnings", "", *(f"- {_text(text)}" for text in warnings)] if warnings else []
+
+
 def _publish(key: str, gist: str, lines: list[str]) -> None:
     """Prefect lists the reports with one key as the history of one artifact."""
     create_markdown_artifact("\n".join(lines), key=slugify(key), description=gist)
 
 
 def _table_report(table: TableReport) -> list[str]:
-    records = table.rows + table.rejected + table.dropped
-    counts = (records, table.rows, table.rejected, table.dropped, table.skipped_lines)
+    counts = (table.records, table.rows, table.rejected, table.dropped, table.skipped_lines)
     lines = [
         "",
         f"## {_text(table.table)}: {table.status}",
@@ -101,8 +132,11 @@ def _table_report(table: TableReport) -> list[str]:
         lines.append(
             f"\nRejects: `select * from _tablehaul.rejects where load_id = {table.load_id}`"
         )
-    if table.parquet:
-        lines.append(f"\nParquet: {_text(str(table.parquet))}")
+    for kind, path in (("Parquet", table.parquet), ("CSV", table.csv)):
+        if path:
+            lines.append(f"\n{kind}: {_text(str(path))}")
+    if table.split:
+        lines += _split_grid(table.split)
     head = ("column", "in the source", "type", "nulls", "range")
     return lines + _grid(head, map(_column_cells, table.columns))
 

@@ -5,7 +5,7 @@ import logging
 from prefect import task
 
 from tablehaul import cache
-from tablehaul.options import Reading
+from tablehaul.options import Cleaning, Reading
 from tablehaul.read.plan import Plan
 from tablehaul.read.planning import make_plan, plan_key
 from tablehaul.records import key_of
@@ -15,21 +15,23 @@ from tablehaul.unpack.contents import DataFile
 log = logging.getLogger(__name__)
 
 
-def _key(files: list[DataFile], reading: Reading) -> str:
-    return key_of("plan", plan_key(files, reading), [(data.name, data.file.path) for data in files])
+def _key(files: list[DataFile], reading: Reading, cleaning: Cleaning) -> str:
+    return key_of(
+        "plan", plan_key(files, reading, cleaning), [(data.name, data.file.path) for data in files]
+    )
 
 
 @task(name="parse_headers", **cached(_key))
-def _parse_headers(files: list[DataFile], reading: Reading) -> Plan:
+def _parse_headers(files: list[DataFile], reading: Reading, cleaning: Cleaning) -> Plan:
     with step():
-        plan = make_plan(files, reading)
+        plan = make_plan(files, reading, cleaning)
     log.info("%s: %s", plan.name, ", ".join(plan.findings))
     return plan
 
 
-def parse_headers(files: list[DataFile], reading: Reading) -> Plan:
-    plan = _parse_headers(files, reading)
-    if cache.claim([part.text.file for part in plan.parts]):
+def parse_headers(files: list[DataFile], reading: Reading, cleaning: Cleaning) -> Plan:
+    plan = _parse_headers(files, reading, cleaning)
+    if cache.claim(plan.files):
         return plan
     # Prefect returns a cached result even after its files were deleted.
-    return _parse_headers.with_options(refresh_cache=True)(files, reading)
+    return _parse_headers.with_options(refresh_cache=True)(files, reading, cleaning)

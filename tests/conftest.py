@@ -147,17 +147,32 @@ def load(db, write):
     from tablehaul.read.planning import make_plan
     from tablehaul.store.load import load_table
     from tablehaul.unpack.contents import unpack
-    from tablehaul.write.parquet import write_parquet
+    from tablehaul.write import outputs
 
     def load(content, name="t.csv", *, with_parquet=False, **values):
-        options = IngestOptions.parse(values)
+        options = IngestOptions.parse(IngestOptions.grouped(values))
         download = fetch(str(content if isinstance(content, Path) else write(content, name)))
         files = unpack(download, [], options.limits, one_table=True).files
-        plan = make_plan(files, options.reading)
+        plan = make_plan(files, options.reading, options.cleaning)
         loaded = load_table(download, plan, options.table or "t", options, None)
-        return write_parquet(loaded, options) if with_parquet else loaded
+        return outputs.with_parquet(loaded, options) if with_parquet else loaded
 
     return load
+
+
+@pytest.fixture
+def export(db, tmp_path):
+    """Export with the engine alone, and return the path."""
+    from tablehaul.options import ExportOptions
+    from tablehaul.write.export import export_rows
+
+    def export(source, to="out.parquet", **values):
+        place = to if "://" in to else tmp_path / to
+        kind = "query" if " " in source else "table"
+        export.report = export_rows(ExportOptions.parse({kind: source, "to": place, **values}))
+        return place
+
+    return export
 
 
 @pytest.fixture

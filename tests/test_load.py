@@ -281,8 +281,10 @@ def test_a_ledger_from_a_later_release_is_refused(load, db):
 def test_a_ledger_of_format_1_is_migrated(load, db):
     load("a,b\n1,2\n3,4\n5\n")
     db(
-        "alter table _tablehaul.loads drop column selection; update _tablehaul.version set format = 1;"
-        " alter table _tablehaul.rejects drop constraint rejects_pkey, add primary key (load_id, line)"
+        "alter table _tablehaul.loads drop selection, drop dropped;"
+        " update _tablehaul.version set format = 1;"
+        " alter table _tablehaul.rejects drop constraint rejects_pkey,"
+        " add primary key (load_id, line)"
     )
     assert load("a,b\n1,2\n3,4\n5\n").report.status == "unchanged"
     archive = pack("zip", dict.fromkeys(["a.csv", "b.csv"], b"a,b\n1,2\n3,4\n5\n"))

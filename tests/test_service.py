@@ -150,6 +150,16 @@ def test_two_urls_from_the_form(service, web):
     assert [artifact["key"] for artifact in api.of_run("artifacts", runs[0])] == ["ingest-cities"]
 
 
+def test_export_and_split_are_deployed(service):
+    runs = [
+        service.api.trigger("export", table="before_up", to="out/all.csv"),
+        service.api.trigger("split", table="before_up", to="out", splitting={"test_size": 0.5}),
+    ]
+    assert [service.api.finished(run)["name"] for run in runs] == ["before_up"] * 2
+    files = [service.home / "out" / name for name in ("all.csv", "test.csv")]
+    assert [len(file.read_text().splitlines()) for file in files] == [201, 101]
+
+
 def test_a_503_is_retried_and_a_rerun_is_cached(service, web):
     url = web.serve("/busy.csv", Answer(status=503), Answer(CSV, headers={"ETag": '"1"'}))
 

@@ -15,10 +15,20 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 from pydantic import Field
 
 from tablehaul.cli.parameters import taking
+from tablehaul.cli.summary import summary
 from tablehaul.errors import TablehaulError, UsageError, stating
 from tablehaul.fetch.address import shown
-from tablehaul.options import IngestOptions, Options, SyncOptions, UpOptions
+from tablehaul.options import (
+    ExportOptions,
+    IngestOptions,
+    Options,
+    ProfileOptions,
+    SplitOptions,
+    SyncOptions,
+    UpOptions,
+)
 from tablehaul.phrases import printable
+from tablehaul.report import DatasetsFailed
 from tablehaul.settings import home_folder, settings
 
 app = App(
@@ -46,18 +56,43 @@ class Output(Options):
 @taking(IngestOptions, Output)
 def ingest(options: IngestOptions, output: Output) -> None:
     """Load a dataset into PostgreSQL tables, and write each as Parquet."""
-    from tablehaul.cli.summary import summary
-
     print(summary(_run_flow("ingest", options, output), as_json=output.json_))
+
+
+@app.command
+@taking(ExportOptions, Output)
+def export(options: ExportOptions, output: Output) -> None:
+    """Write a table, a view or a query to Parquet, CSV or TSV."""
+    print(summary(_run_flow("export", options, output), as_json=output.json_))
+
+
+@app.command
+@taking(SplitOptions, Output)
+def split(options: SplitOptions, output: Output) -> None:
+    """Split a table into train and test files."""
+    print(summary(_run_flow("split", options, output), as_json=output.json_))
+
+
+@app.command
+@taking(ProfileOptions)
+def profile(options: ProfileOptions) -> None:
+    """Write an HTML page about each column of a table."""
+    from tablehaul.read.names import snake_case
+    from tablehaul.write.destination import drafting, resolved
+    from tablehaul.write.profile import profile_of
+    from tablehaul.write.profile_page import page_of
+
+    place = options.to or f"{snake_case(options.table)}-profile.html"
+    page = page_of(profile_of(options.table))
+    with drafting(place) as draft:
+        draft.path.write_text(page, encoding="utf-8")
+    print(printable(resolved(place)))
 
 
 @app.command
 @taking(SyncOptions, Output)
 def sync(options: SyncOptions, output: Output) -> None:
     """Load the datasets that are listed in datasets.yaml."""
-    from tablehaul.cli.summary import summary
-    from tablehaul.report import DatasetsFailed
-
     try:
         print(summary(_run_flow("sync", options, output), as_json=output.json_))
     except DatasetsFailed as error:

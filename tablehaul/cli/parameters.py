@@ -23,7 +23,7 @@ def taking(
     def decorate(body: Callable[..., None]) -> Callable[..., None]:
         def command(*args: Any, **kwargs: Any) -> None:
             given = signature.bind(*args, **kwargs).arguments
-            body(*(model.parse(model.nested(given)) for model in models))
+            body(*(_parse(model, given) for model in models))
 
         command.__name__, command.__doc__ = body.__name__, body.__doc__
         command.__signature__ = signature  # type: ignore[attr-defined]
@@ -38,7 +38,7 @@ def _title(model: type[Options]) -> str:
 
 
 def _parameter(option: Option, group: Group, is_positional: bool) -> inspect.Parameter:
-    kind, default = option.field.annotation, option.field.default
+    kind, default = option.field.annotation, option.default
     presentation = Parameter(
         help=option.help,
         group=group,
@@ -51,16 +51,21 @@ def _parameter(option: Option, group: Group, is_positional: bool) -> inspect.Par
     return inspect.Parameter(
         option.name,
         inspect.Parameter.POSITIONAL_ONLY if is_positional else inspect.Parameter.KEYWORD_ONLY,
-        default=default,
+        default=inspect.Parameter.empty if option.field.is_required() else default,
         annotation=Annotated[_plain(kind), presentation],
     )
 
 
 def _plain(kind: Any) -> Any:
     """The type without pydantic's constraints, which the model checks and words better."""
-    for plain in (int, str):
+    for plain in (int, float, str):
         if any(
             getattr(part, "__origin__", None) is plain for part in getattr(kind, "__args__", ())
         ):
             return plain | None
     return kind
+
+
+def _parse(model: type[Options], given: dict[str, Any]) -> Options:
+    own = {option.name: given[option.name] for option in model.flat() if option.name in given}
+    return model.parse(model.grouped(own))

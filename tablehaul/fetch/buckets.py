@@ -42,8 +42,9 @@ def file_system(url: str, **options: Any) -> tuple[Any, str]:
     try:
         # Listings that a back end remembers would hide a change from the next run.
         system, path = fsspec.url_to_fs(url, skip_instance_cache=True, **options)
-    except ImportError:
-        extra = BUCKET_EXTRAS[url.partition(":")[0]]
+    except ImportError as error:
+        if not (extra := BUCKET_EXTRAS.get(url.partition(":")[0])):
+            raise TablehaulError(f"{shown(url)}: {error}") from None
         raise TablehaulError(
             f"{shown(url)} needs the extra {extra}, which is not installed.",
             f"In tablehaul's checkout, run: pip install '.[{extra}]'",

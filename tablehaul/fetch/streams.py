@@ -4,10 +4,9 @@ import io
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 from urllib.parse import quote, unquote
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tablehaul.disk import BLOCK
@@ -17,9 +16,6 @@ from tablehaul.fetch.shelf import Version, shelf_of, stored_content
 from tablehaul.phrases import printable
 from tablehaul.progress import track
 from tablehaul.records import key_of
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 SPOOLED = "tablehaul:stream/"
 
@@ -31,8 +27,10 @@ def is_content(source: object) -> bool:
 def spooled(source: Any) -> Any:
     """Put an object's content in the cache, and return its address. Other values pass."""
     if hasattr(source, "to_parquet"):
+        from tablehaul.read.frames import arrow_table
+
         with shelf_of(None) as shelf:
-            pq.write_table(_as_arrow(source), shelf.partial)
+            pq.write_table(arrow_table(source), shelf.partial)
             fetched = shelf.finish("dataframe", Version())
         return f"{SPOOLED}{fetched.sha256}/{fetched.name}"
     if hasattr(source, "read"):
@@ -71,17 +69,3 @@ def _blocks(stream: IO[Any]) -> Iterator[bytes]:
         stream.seek(0)  # One that was just written to stands at its end.
     while block := stream.read(BLOCK):
         yield block.encode() if isinstance(block, str) else block
-
-
-def _as_arrow(frame: "DataFrame") -> pa.Table:
-    """An index is a column if it has a name. A column of mixed types is text."""
-    if any(name is not None for name in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    arrays, names = [], []
-    for label, column in frame.items():
-        try:
-            arrays.append(pa.Array.from_pandas(column))
-        except (pa.ArrowException, OverflowError):
-            arrays.append(pa.Array.from_pandas(column.astype("string")))
-        names.append(" ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label))
-    return pa.Table.from_arrays(arrays, names)

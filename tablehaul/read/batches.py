@@ -10,7 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablehaul.phrases import counted
-from tablehaul.read.arrays import from_numpy, repeated, scalar, string_parts, strings, to_numpy
+from tablehaul.read.arrays import (
+    from_numpy,
+    repeated,
+    scalar,
+    string_parts,
+    strings,
+    to_numpy,
+    validity,
+)
 from tablehaul.read.chunks import Range, ranges
 from tablehaul.read.columns import ARROW_TYPES, Column
 from tablehaul.read.dialect import Mask, Positions
@@ -60,6 +68,7 @@ class Batch:
     last_row: list[str]
     extents: list[Extent] = field(default_factory=list)
     """Of the columns of `rows`, if the caller has measured them."""
+    dropped: int = 0
 
 
 def chunks_of(plan: Plan, size: int | None = None) -> Iterator[Chunk]:
@@ -85,15 +94,20 @@ def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
         positions = [column.position for column in group]
         results = _read_columns(_values(tokens, good, part, positions), group, plan, convert)
         read.update(zip(positions, results, strict=True))
-    arrays = [read[column.position][0] for column in plan.columns if not column.absent]
+    arrays = [read[column.position][0] for column in plan.table_columns if column.position >= 0]
+    required = [
+        read[position][0] for position in plan.required if not plan.columns[position].absent
+    ]
     evidence = [read[column.position][1] for column in plan.columns]
     if plan.reading.file_column:
         arrays.append(repeated(part.name, len(good)))
     if plan.reading.row_number:
         arrays.append(from_numpy(np.arange(len(good)) + chunk.first_row))
     rows = None
-    if convert and arrays and all(array is not None for array in arrays):
+    if convert and arrays and all(array is not None for array in [*arrays, *required]):
         rows = pa.RecordBatch.from_arrays(arrays, schema=plan.arrow_schema)
+        if masks := [mask for mask in map(validity, required) if mask is not None]:
+            rows = rows.filter(from_numpy(np.logical_and.reduce(masks)))
     lines = tokens.lines_before(bad) + chunk.range.first_line if len(bad) else bad
     rejects = [
         Reject(part.name, int(line), tokens.raw(record), _reason(tokens, record, part.width))
@@ -101,7 +115,8 @@ def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
     ]
     records = len(good) + len(bad)
     last_row = tokens.cells(good[-1]) if len(good) else []
-    return Batch(rows, records, rejects, len(tokens) - records, evidence, last_row)
+    dropped = 0 if rows is None else len(good) - rows.num_rows
+    return Batch(rows, records, rejects, len(tokens) - records, evidence, last_row, dropped=dropped)
 
 
 def _tokens(part: Part, piece: Range) -> Tokens:

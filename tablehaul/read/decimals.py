@@ -62,6 +62,37 @@ def as_strings(values: pa.Array, decimal_places: int | None = None) -> pa.Array:
     return pc.binary_join_element_wise(sign, mantissa, scalar("e"), exponent, scalar(""))
 
 
+def as_plain_strings(values: pa.Array) -> pa.Array:
+    """Spell decimals as PostgreSQL does: with a point, and each with its own scale."""
+    negative, digits, long, scale = values.flatten()
+    mantissa = pc.ascii_ltrim(pc.coalesce(long, pc.cast(digits, pa.string())), "0")
+    is_zero = pc.equal(mantissa, scalar(""))
+    spelled = pa.nulls(len(values), pa.string())
+    for places in scale.drop_null().unique().to_pylist():
+        has_it = pc.fill_null(pc.equal(scale, places), False)
+        some = mantissa.filter(has_it)
+        if places > 0:
+            some = pc.binary_replace_slice(
+                pc.ascii_lpad(some, places + 1, "0"), -places, -places, "."
+            )
+        else:
+            some = pc.if_else(
+                is_zero.filter(has_it), "0", pc.binary_join_element_wise(some, "0" * -places, "")
+            )
+        spelled = pc.replace_with_mask(spelled, has_it, some)
+    return pc.binary_join_element_wise(
+        pc.if_else(pc.and_not(negative, is_zero), "-", ""), spelled, ""
+    )
+
+
+def decimal_type(whole_digits: int, scale: int) -> pa.DataType:
+    """One of three precisions, so that a growing total seldom changes a schema; or else text."""
+    for precision, decimal in ((18, pa.decimal128), (38, pa.decimal128), (76, pa.decimal256)):
+        if whole_digits + scale <= precision:
+            return decimal(precision, scale)
+    return pa.string()
+
+
 def as_doubles(values: pa.Array) -> pa.Array:
     """The nearest double of each decimal."""
     parts = parts_of(values)

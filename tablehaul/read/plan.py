@@ -1,7 +1,9 @@
 """The plan: all that is needed to read any range of a table's files."""
 
 import pyarrow as pa
+from pydantic import Field
 
+from tablehaul.disk import Stamped
 from tablehaul.errors import TablehaulError
 from tablehaul.options import Reading
 from tablehaul.read.columns import ARROW_TYPES, MAX_ROW_BYTES, Column, decide, row_bytes
@@ -38,6 +40,18 @@ class Part(Record):
         return self.text.file.size - self.start
 
 
+class Origin(Record):
+    """What became of the source's records, if the plan is that of a transform's result."""
+
+    files: int
+    rejects: Stamped
+    """A line of JSON for each."""
+    rejected: int
+    dropped: int
+    added: int
+    skipped: int
+
+
 class Plan(Record):
     name: str
     key: str
@@ -50,6 +64,11 @@ class Plan(Record):
     """One for each field of a record."""
     extras: list[Column]
     """The columns that were asked for besides: the file's name, and the row's number."""
+    picked: list[int] = Field(default_factory=list)
+    """The positions of the columns that the table has, unless it has all."""
+    required: list[int] = Field(default_factory=list)
+    """The positions of the columns in which a NULL drops the row."""
+    origin: Origin | None = None
     examined: int = 0
     """How many bytes of records the column types rest on."""
     chunk_bytes: int = 1 << 20
@@ -63,7 +82,14 @@ class Plan(Record):
 
     @property
     def table_columns(self) -> list[Column]:
-        return [column for column in self.columns if not column.absent] + self.extras
+        columns = [self.columns[position] for position in self.picked] or self.columns
+        return [column for column in columns if not column.absent] + self.extras
+
+    @property
+    def files(self) -> list[Stamped]:
+        return [part.text.file for part in self.parts] + (
+            [self.origin.rejects] if self.origin else []
+        )
 
     @property
     def arrow_schema(self) -> pa.Schema:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 
 from tablehaul.errors import TablehaulError
-from tablehaul.options import Reading
+from tablehaul.options import Cleaning, Reading
 from tablehaul.phrases import counted, listed
 from tablehaul.read.batches import chunks_of, read_chunk
 from tablehaul.read.columns import Column
@@ -13,6 +13,7 @@ from tablehaul.read.evidence import Evidence
 from tablehaul.read.names import column_names
 from tablehaul.read.outline import Outline, outline_of, side_texts
 from tablehaul.read.plan import READER_VERSION, ROW_NUMBER, Part, Plan
+from tablehaul.read.shaping import shaped
 from tablehaul.records import key_of
 from tablehaul.unpack.contents import DataFile
 
@@ -21,12 +22,16 @@ _CHUNK_VALUES = 1_000_000
 _MAX_CHUNK_BYTES = 8_000_000
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_CHUNKS = 10
+_NO_CLEANING = Cleaning()
 _UCI_SUFFIXES = (".data", ".test")
 
 
-def plan_key(files: list[DataFile], reading: Reading) -> str:
+def plan_key(files: list[DataFile], reading: Reading, cleaning: Cleaning) -> str:
     # Only options that were given count, so that a new option does not make every load stale.
-    options = reading.model_dump(exclude_defaults=True)
+    options = [
+        group.model_dump(exclude_defaults=True, exclude={"transform"})
+        for group in (reading, cleaning)
+    ]
     contents = [
         (
             data.sha256,
@@ -40,7 +45,7 @@ def plan_key(files: list[DataFile], reading: Reading) -> str:
     return key_of(READER_VERSION, contents, options)
 
 
-def make_plan(files: list[DataFile], reading: Reading) -> Plan:
+def make_plan(files: list[DataFile], reading: Reading, cleaning: Cleaning = _NO_CLEANING) -> Plan:
     files = _in_order(files)
     first = outline_of(files[0], reading)
     outlines = [first, *(outline_of(data, reading, first) for data in files[1:])]
@@ -55,18 +60,16 @@ def make_plan(files: list[DataFile], reading: Reading) -> Plan:
     name = _label([data.name for data in files])
     plan = Plan(
         name=name,
-        key=plan_key(files, reading),
+        key=plan_key(files, reading, cleaning),
         reading=reading,
         parts=parts,
         nulls=[*reading.null, "?"] if all(map(_is_uci, files)) else reading.null,
-        columns=_columns(
-            name, names, first, _declared_types(files, parts, len(names)), extras, reading
-        ),
+        columns=_columns(names, first, _declared_types(files, parts, len(names)), extras),
         extras=extras,
         findings=list(dict.fromkeys(text for outline in outlines for text in outline.findings)),
         warnings=_warnings(outlines),
     )
-    plan = _sampled(plan)
+    plan = _sampled(shaped(plan, cleaning))
     plan.check_width()
     return plan
 
@@ -141,33 +144,21 @@ def _declared_types(files: list[DataFile], parts: list[Part], width: int) -> lis
 
 
 def _columns(
-    name: str,
     originals: list[str],
     first: Outline,
     declared: list[str | None],
     extras: list[Column],
-    reading: Reading,
 ) -> list[Column]:
     names = column_names(originals, [column.name for column in extras])
-    wanted = {}
-    for pair in reading.type:
-        column, _, kind = pair.rpartition("=")
-        if column not in names and column not in originals:
-            raise TablehaulError(
-                f"{name} has no column {listed([column])}, which --type names.",
-                f"Its columns are {listed(names, 30)}.",
-            )
-        wanted[(names if column in names else originals).index(column)] = kind
     continuous = [attribute.continuous for attribute in first.described or []]
     return [
         Column(
             name=names[position],
             source_name=original,
             position=position,
-            wanted=wanted.get(position),
-            declared=None if position in wanted else declared[position],
+            declared=declared[position],
             continuous=continuous[position : position + 1] == [True],
-            unnamed=not original and len(originals) > 1 and position not in wanted,
+            unnamed=not original and len(originals) > 1,
         )
         for position, original in enumerate(originals)
     ]

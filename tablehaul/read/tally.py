@@ -34,7 +34,8 @@ class Tally:
         self._last_rows: dict[str, tuple[list[str], str]] = {}
         self._size = plan.size
         self.records = 0
-        self.skipped = 0
+        self.dropped = 0
+        self.skipped = sum(part.lines_above for part in plan.parts)
 
     @property
     def rejected(self) -> int:
@@ -42,11 +43,12 @@ class Tally:
 
     @property
     def rows(self) -> int:
-        return self.records - self.rejected
+        return self.records - self.rejected - self.dropped
 
     def add(self, chunk: Chunk, batch: Batch) -> None:
         """Take the next batch, and fail as soon as the rest of the file cannot save the load."""
         self.records += batch.records
+        self.dropped += batch.dropped
         self.skipped += batch.skipped
         if batch.last_row and not chunk.part.is_exact:
             self._last_rows[chunk.part.name] = batch.last_row, chunk.part.dialect.delimiter
@@ -108,8 +110,10 @@ class Tally:
         return plan.but(columns=columns, extras=extras)
 
     def warnings(self, plan: Plan) -> list[str]:
-        warnings = [f"{c.name} is text: {c.problem}." for c in plan.columns if c.problem]
-        if absent := [str(column.position + 1) for column in plan.columns if column.absent]:
+        warnings = [f"{c.name} is text: {c.problem}." for c in plan.table_columns if c.problem]
+        if absent := [
+            str(column.position + 1) for column in plan.columns if column.absent and not plan.picked
+        ]:
             where = ", ".join(absent[:10])
             warnings.append(
                 f"{counted(len(absent), 'column')} with no name and no values left out: {where}."
@@ -122,7 +126,7 @@ class Tally:
         warnings += [
             f"{column.name} holds five-digit numbers, which may be a spreadsheet's dates. If so,"
             " format the cells as dates and save the file again."
-            for column in plan.columns
+            for column in plan.table_columns
             if column.whole_digits == 5 and _DATE_NAME.search(column.name)
         ]
         closing = [
@@ -136,4 +140,9 @@ class Tally:
             warnings.append(f"the last row{which} was loaded, but looks like {kind}: {example}.")
         if not self.records:
             warnings.append("it has a header but no rows.")
+        elif self.dropped * 2 > self.records:
+            warnings.append(
+                f"{self.dropped:,} of {self.records:,} records were dropped for a NULL. If only"
+                " some columns matter, name them with --dropna-columns."
+            )
         return plan.warnings + [f"{plan.name}: {warning}" for warning in warnings]

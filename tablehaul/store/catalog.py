@@ -1,10 +1,13 @@
 """What PostgreSQL's catalog says about a table, and the locks that guard it."""
 
 import logging
+import re
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, text
 
+from tablehaul.errors import TablehaulError
+from tablehaul.phrases import listed
 from tablehaul.records import Record, key_of
 from tablehaul.store.database import quoted, run
 
@@ -64,6 +67,28 @@ def describe(connection: Connection, target: Target) -> Relation | None:
         columns={name: _SHORT_TYPES.get(kind, kind) for name, kind, _ in columns},
         columns_in_use={name for name, _, in_use in columns if in_use},
         referenced_by=found[2],
+    )
+
+
+def find(connection: Connection, name: str) -> tuple[str, bool]:
+    """A relation's name for SQL, and whether it is a table. It may be given as SQL spells it, or
+    exactly, as --table takes it."""
+    spellings = [quoted(name), quoted(*name.split(".", 1))]
+    part = r'(?:[^\W\d][\w$]*|"(?:[^"]|"")+")'
+    if re.fullmatch(rf"{part}(\.{part})?", name):
+        spellings.append(name)
+    statement = text(
+        "SELECT format('%I.%I', nspname, relname), relkind IN ('r', 'p') FROM pg_class c"
+        " JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass(:name)"
+    )
+    for spelling in spellings:
+        if '""' not in spelling.split(".") and (
+            found := connection.execute(statement, {"name": spelling}).first()
+        ):
+            return found[0], found[1]
+    raise TablehaulError(
+        f"There is no table or view {listed([name])}.",
+        "Check its name, and put its schema in front.",
     )
 
 

@@ -29,10 +29,15 @@ _LOST_CONNECTION = (psycopg2.OperationalError, psycopg2.InterfaceError, psycopg2
 # A refusal to connect has no code, so it is told by libpq's text.
 _REFUSED_LOGIN = re.compile("authentication failed|no password supplied|pg_hba")
 _REFUSED_SETTING = re.compile("does not exist|permission denied|not permitted|invalid|certificate")
+_SNAPSHOT = """
+    SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET DateStyle = ISO;
+    SET IntervalStyle = iso_8601; SET extra_float_digits = 3; SET bytea_output = hex
+"""
 _DEPENDENTS_FIX = "Drop or change what depends on the table, or load into another with --table."
 _FIXES = {
     "0A000": _DEPENDENTS_FIX,
     "23": "Correct the data or the table's constraint, or load into another with --table.",
+    "25006": "Only a query that changes nothing can be exported.",
     "2BP01": _DEPENDENTS_FIX,
     "42501": "Grant that to the role in TABLEHAUL_DATABASE_URL, or choose another --schema.",
     "53100": "Free some space on the database's disk.",
@@ -44,9 +49,13 @@ _FIXES = {
 def database_url() -> str:
     """The user's server, or else the private one, which this starts."""
     if url := settings().database_url:
-        # SQLAlchemy's spelling is a common one to have at hand.
-        return re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url.get_secret_value().strip())
+        return _plain(url.get_secret_value())
     return str(private_cluster().ensure_running())
+
+
+def _plain(url: str) -> str:
+    """SQLAlchemy's spelling is a common one to have at hand."""
+    return re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url.strip())
 
 
 def private_cluster() -> ModuleType:
@@ -81,8 +90,8 @@ def connection_parameters(url: str) -> dict[str, Any]:
 
 
 class Database:
-    def __init__(self) -> None:
-        parameters = {**_DEFAULTS, **connection_parameters(database_url())}
+    def __init__(self, url: str | None = None) -> None:
+        parameters = {**_DEFAULTS, **connection_parameters(_plain(url) if url else database_url())}
         # Binary COPY sends text in this encoding.
         parameters["client_encoding"] = "UTF8"
         self._engine = create_engine(
@@ -98,6 +107,16 @@ class Database:
     def connect(self) -> Iterator[Connection]:
         with translated(), self._engine.connect() as connection:
             yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """A read-only transaction that sees one state of the data, and spells values exactly."""
+        with self.connect() as connection:
+            try:
+                run(connection, _SNAPSHOT)
+                yield connection
+            finally:
+                connection.invalidate()  # It may be in the midst of a COPY, and cannot roll back.
 
 
 def _connect(parameters: dict[str, Any]) -> Any:

@@ -30,7 +30,7 @@ FORMAT_VERSION = 2
 # What takes each format to the next.
 _MIGRATIONS = {
     1: f"""
-        ALTER TABLE {SCHEMA}.loads ADD COLUMN selection text;
+        ALTER TABLE {SCHEMA}.loads ADD selection text, ADD dropped bigint NOT NULL DEFAULT 0;
         ALTER TABLE {SCHEMA}.rejects
             DROP CONSTRAINT rejects_pkey, ADD PRIMARY KEY (load_id, file, line)
     """,
@@ -66,6 +66,7 @@ loads = Table(
     Column("started_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
     Column("finished_at", DateTime(timezone=True)),
     Column("selection", Text),
+    Column("dropped", BigInteger, nullable=False, server_default="0"),
     Index("loads_by_table", "schema_name", "table_name", "id"),
 )
 chunks = Table(
@@ -115,6 +116,15 @@ def latest(connection: Connection, target: Target) -> Row[*tuple[Any, ...]] | No
     query = select(loads, cast(loads.c.relation, OID).label("oid"))
     query = query.where(_of(target), loads.c.outcome == "loaded").order_by(loads.c.id.desc())
     return connection.execute(query.limit(1)).first()
+
+
+def source_names(connection: Connection, oid: int) -> dict[str, str]:
+    """What its source called each column, if the relation was loaded by tablehaul."""
+    if not describe(connection, Target(schema_name=SCHEMA, name=loads.name)):
+        return {}
+    query = select(loads.c.plan["columns"]).where(cast(loads.c.relation, OID) == oid)
+    columns = connection.scalar(query.order_by(loads.c.id.desc()).limit(1)) or []
+    return {column["name"]: column["source_name"] for column in columns}
 
 
 def unfinished(connection: Connection, target: Target) -> list[int]:

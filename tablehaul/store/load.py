@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal
 
 from sqlalchemy import Connection, Row
@@ -25,13 +26,18 @@ log = logging.getLogger(__name__)
 
 Entry = Row[*tuple[Any, ...]]
 
-_NOT_RECORDED: Any = {"parts": {"__all__": {"header": True, "text": {"file", "example"}}}}
+_NOT_RECORDED: Any = {
+    "parts": {"__all__": {"header": True, "text": {"file", "example"}}},
+    "origin": {"rejects"},
+}
 
 
 class Loaded(Record):
     report: TableReport
     target: Target
     database: str
+    sources: set[Path]
+    """The files that were fetched, which no output may overwrite."""
     plan: Plan
     """The final plan, whose types fit every value."""
     warnings: list[str]
@@ -51,6 +57,24 @@ def load_table(
         with database.connect() as connection:
             ledger.prepare(connection)
             return _Load(database, connection, download, plan, target, options).run(flow_run_id)
+
+
+def _counts(plan: Plan, tally: Tally) -> dict[str, int]:
+    """For the ledger: records read + added = loaded + rejected + dropped."""
+    origin = plan.origin
+    added = origin.added if origin else 0
+    rejected, dropped, skipped = (
+        (origin.rejected, origin.dropped, origin.skipped)
+        if origin
+        else (tally.rejected, tally.dropped, tally.skipped)
+    )
+    return {
+        "records": tally.rows + rejected + dropped - added,
+        "loaded": tally.rows,
+        "rejected": rejected,
+        "dropped": dropped,
+        "skipped_lines": skipped,
+    }
 
 
 def _column_report(column: Column) -> ColumnReport:
@@ -187,10 +211,7 @@ class _Load:
                 relation=target.sql,
                 plan=plan.model_dump(mode="json", exclude=_NOT_RECORDED),
                 warnings=tally.warnings(plan),
-                records=tally.records,
-                loaded=tally.rows,
-                rejected=tally.rejected,
-                skipped_lines=sum(part.lines_above for part in plan.parts) + tally.skipped,
+                **_counts(plan, tally),
             )
             entry = ledger.latest(connection, target)
             assert entry
@@ -222,9 +243,11 @@ class _Load:
             status=status,
             load_id=entry.id,
             rows=entry.loaded,
+            records=entry.records,
             rejected=entry.rejected,
+            dropped=entry.dropped,
             skipped_lines=entry.skipped_lines,
-            files=len(plan.parts),
+            files=plan.origin.files if plan.origin else len(plan.parts),
             findings=plan.findings,
             columns=list(map(_column_report, plan.table_columns)),
         )
@@ -232,6 +255,7 @@ class _Load:
             report=report,
             target=self._target,
             database=self._database_name,
+            sources={member.file.path.resolve() for member in self._download.files},
             plan=plan,
             warnings=[*entry.warnings, *notes],
         )

@@ -1,10 +1,12 @@
 """Fill a staging table from a file, in parallel, under types that fit every value."""
 
+import json
 import logging
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 import pyarrow as pa
@@ -15,7 +17,7 @@ from tablehaul.options import Limits
 from tablehaul.parallel import mapped
 from tablehaul.phrases import listed
 from tablehaul.progress import track
-from tablehaul.read.batches import Batch, Chunk, chunks_of, read_chunk
+from tablehaul.read.batches import Batch, Chunk, Reject, chunks_of, read_chunk
 from tablehaul.read.extents import Extent
 from tablehaul.read.plan import Plan
 from tablehaul.read.tally import Tally
@@ -56,6 +58,8 @@ class Staging:
             final = tally.final_plan()
             if complete and final.converts_like(plan):
                 with connection.begin():
+                    if plan.origin:
+                        self._keep_rejects(connection, plan.origin.rejects.path)
                     self._check(connection, plan, tally)
                 return tally.measured(final), tally
             changed = [
@@ -116,15 +120,23 @@ class Staging:
                     statement = f"COPY {self.table.sql} FROM STDIN (FORMAT binary)"
                     cursor.copy_expert(statement, data, _COPY_BLOCK)
             if batch.rejects:
-                entries = [{"load_id": self.load_id, **one._asdict()} for one in batch.rejects]
-                connection.execute(ledger.rejects.insert(), entries)
+                self._insert_rejects(connection, batch.rejects)
             mark = {"start_byte": chunk.end - chunk.size, "end_byte": chunk.end}
             connection.execute(
                 ledger.chunks.insert(), {"load_id": self.load_id, "records": batch.records, **mark}
             )
 
+    def _keep_rejects(self, connection: Connection, path: Path) -> None:
+        with path.open("rb") as file:
+            while lines := file.readlines(_COPY_BLOCK):
+                self._insert_rejects(connection, [Reject(*json.loads(line)) for line in lines])
+
+    def _insert_rejects(self, connection: Connection, rejects: list[Reject]) -> None:
+        entries = [{"load_id": self.load_id, **reject._asdict()} for reject in rejects]
+        connection.execute(ledger.rejects.insert(), entries)
+
     def _check(self, connection: Connection, plan: Plan, tally: Tally) -> None:
-        """Records read = loaded + rejected, by the database's own count, over the whole file."""
+        """Records read = loaded + rejected + dropped, by the database's own count."""
         chunks, rejects = ledger.chunks.c, ledger.rejects.c
         covered = select(func.coalesce(func.sum(chunks.end_byte - chunks.start_byte), 0))
         found = (
@@ -132,7 +144,11 @@ class Staging:
             connection.scalar(select(func.count()).where(rejects.load_id == self.load_id)),
             connection.scalar(covered.where(chunks.load_id == self.load_id)),
         )
-        expected = (tally.rows, tally.rejected, plan.size)
+        expected = (
+            tally.rows,
+            tally.rejected + (plan.origin.rejected if plan.origin else 0),
+            plan.size,
+        )
         if found != expected:
             counts = "{:,} rows and {:,} rejects from {:,} bytes"
             raise TablehaulError(

@@ -1,47 +1,36 @@
-"""Every option. The command line, the run forms, datasets.yaml and the reference page are all made
-from these declarations."""
+"""The options of `ingest`."""
 
 import math
 import os
 import re
 import warnings
-from collections.abc import Iterator
 from fractions import Fraction
-from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     ByteSize,
-    ConfigDict,
     Field,
     TypeAdapter,
     ValidationError,
     field_validator,
     model_validator,
 )
-from pydantic.fields import FieldInfo
 
-from tablehaul.errors import UsageError
+from tablehaul.options.base import Identifier, Names, Options, Text, as_text
+from tablehaul.options.outputs import Splitting, format_of
 
 SAMPLE_ADDRESS = "tablehaul:sample"
-MAX_NAME_BYTES = 63
 MAX_RECORD_BYTES = 64 << 20
 
 ColumnType = Literal[
     "text", "boolean", "bigint", "numeric", "date", "time", "timestamp", "timestamptz"
 ]
 
+_NAME = TypeAdapter(Identifier)
 _SIZE = TypeAdapter(ByteSize)
 _CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
-
-
-def _identifier(name: str) -> str:
-    if not name or "\0" in name or len(name.encode()) > MAX_NAME_BYTES:
-        raise ValueError(f"must be 1 to {MAX_NAME_BYTES} bytes long")
-    return name
 
 
 def _character(text: str) -> str:
@@ -51,80 +40,12 @@ def _character(text: str) -> str:
     return text
 
 
-def _as_text(value: object) -> object:
-    return str(value) if isinstance(value, Path | int) else value
-
-
 def _source(value: object) -> object:
     """What is pasted into a form often has a blank or a line break around it."""
-    return value.strip() if isinstance(value, str) and "://" in value else _as_text(value)
+    return value.strip() if isinstance(value, str) and "://" in value else as_text(value)
 
 
-Identifier = Annotated[str, AfterValidator(_identifier)]
 Character = Annotated[str, AfterValidator(_character)]
-
-
-class Options(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _none_is_unset(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        return {name: value for name, value in values.items() if value is not None}
-
-    @classmethod
-    def parse(cls, values: dict[str, Any]) -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            raise _usage_error(error) from None
-
-    @classmethod
-    def flat(cls, group: str | None = None) -> Iterator["Option"]:
-        for name, field in cls.model_fields.items():
-            if isinstance(field.default, Options):
-                yield from field.default.flat(name)
-            else:
-                yield Option(field.alias or name, field, cls, group)
-
-    @classmethod
-    def nested(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Those of the flat options that are this model's, each within its group."""
-        values: dict[str, Any] = {}
-        for option in cls.flat():
-            if option.name in given:
-                place = values.setdefault(option.group, {}) if option.group else values
-                place[option.name] = given[option.name]
-        return values
-
-
-class Option(NamedTuple):
-    name: str
-    field: FieldInfo
-    model: type[Options]
-    """The model that declares it."""
-    group: str | None
-    """The field under which that model is nested. The command line is flat."""
-
-    @property
-    def help(self) -> str:
-        return " ".join((self.field.description or "").split())
-
-
-def problems(error: ValidationError) -> Iterator[tuple[str, str]]:
-    """Each wrong option's name and what is wrong, but not its value, which may be a secret."""
-    for problem in error.errors():
-        names = [str(part) for part in problem["loc"] if part not in ("reading", "limits")]
-        yield names[0] if names else "", f"{problem['msg'].removeprefix('Value error, ')}."
-
-
-def _usage_error(error: ValidationError) -> UsageError:
-    lines = [
-        f"--{name.replace('_', '-')}: {what}" if name else what for name, what in problems(error)
-    ]
-    return UsageError("\n".join(lines))
 
 
 class Reading(Options):
@@ -140,7 +61,7 @@ class Reading(Options):
     """How many lines stand above the table."""
     header: bool | None = None
     """Whether the table's first row holds the column names."""
-    names: list[str] = []
+    names: Names = []
     """The column names, in order. Repeat it, or separate them with commas."""
     type: list[str] = []
     """COLUMN=TYPE, where TYPE is text, boolean, bigint, numeric, date, time, timestamp or
@@ -156,7 +77,8 @@ class Reading(Options):
     floats: bool = False
     """Store decimals as double precision, not as exact numeric."""
     row_number: bool = False
-    """Add the column source_row, which numbers the loaded rows from 1 in the file's order."""
+    """Add the column source_row, which numbers the well-formed records from 1, in the file's
+    order."""
     file_column: Identifier | None = None
     """Add a column of this name, which holds each row's file."""
 
@@ -168,11 +90,6 @@ class Reading(Options):
         except LookupError:
             raise ValueError("is not a text encoding that Python knows") from None
         return name
-
-    @field_validator("names")
-    @classmethod
-    def _split_names(cls, names: list[str]) -> list[str]:
-        return names[0].split(",") if len(names) == 1 else names
 
     @field_validator("type")
     @classmethod
@@ -191,12 +108,36 @@ class Reading(Options):
         return self
 
 
+class Cleaning(Options):
+    """Which rows and columns to keep, and how to change them."""
+
+    dropna: bool = False
+    """Drop the rows that have a NULL, and count them."""
+    dropna_columns: Names = []
+    """Drop only the rows that have a NULL in this column. Repeatable."""
+    columns: Names = []
+    """Keep only these columns, in this order. Repeat it, or separate them with commas."""
+    rename: list[str] = []
+    """OLD=NEW. Repeatable."""
+    transform: Annotated[str, Field(pattern=r"^.+:\w+$")] | None = None
+    """MODULE:FUNCTION or FILE.py:FUNCTION, which maps each chunk, as a DataFrame, to another."""
+
+    @field_validator("rename")
+    @classmethod
+    def _pairs(cls, pairs: list[str]) -> list[str]:
+        for old, _, new in (pair.rpartition("=") for pair in pairs):
+            if not old:
+                raise ValueError("must be OLD=NEW")
+            _NAME.validate_python(new)
+        return pairs
+
+
 class Limits(Options):
     """How much a run may use, and when it gives up."""
 
-    max_rejects: Annotated[str, BeforeValidator(_as_text)] = "1%"
+    max_rejects: Annotated[str, BeforeValidator(as_text)] = "1%"
     """How many malformed records may be set aside: a count, or a share, which is rounded up."""
-    chunk_size: Annotated[str | None, BeforeValidator(_as_text)] = None
+    chunk_size: Text = None
     """How much of the file one COPY takes: a size such as 2MB, up to 64MiB. Unset: about a million
     values, and at most 8MB."""
     workers: Annotated[int, Field(ge=1, le=64)] | None = None
@@ -268,11 +209,19 @@ with warnings.catch_warnings():
         """Fail unless the source has this checksum."""
         force: bool = False
         """Load even if nothing changed, or if a source without rows would empty the table."""
-        parquet: Annotated[str | None, BeforeValidator(_as_text)] = None
+        parquet: Text = None
         """Where Parquet goes: a folder, or for one table a file ending in .parquet. Unset: under
         TABLEHAUL_HOME."""
         no_parquet: bool = False
         """Write no Parquet."""
+        csv: Text = None
+        """Write CSV too: to a folder, or for one table a file ending in .csv or .tsv."""
+        split_to: Text = None
+        """Write train and test files to this folder."""
+        cleaning: Cleaning = Cleaning()
+        """Which rows and columns to keep, and how to change them."""
+        splitting: Splitting = Splitting()
+        """How rows are split into train and test."""
         reading: Reading = Reading()
         """Overrides for what is otherwise worked out from the file."""
         limits: Limits = Limits()
@@ -284,30 +233,14 @@ with warnings.catch_warnings():
                 raise ValueError("--parquet and --no-parquet contradict each other")
             if self.reading.row_number and self.reading.file_column == "source_row":
                 raise ValueError("--file-column: source_row is the column of --row-number")
+            if self.splitting != Splitting() and not self.split_to:
+                raise ValueError("The options of a split need --split-to")
+            for option, place, kinds in (
+                ("parquet", self.parquet, "parquet"),
+                ("csv", self.csv, "csv tsv"),
+            ):
+                if (format_of(place or "") or option) not in kinds:
+                    raise ValueError(f"--{option} names a file of another format")
             if self.schema == "_tablehaul":
                 raise ValueError("--schema: _tablehaul is kept for the ledger")
             return self
-
-
-class SyncOptions(Options):
-    """Which datasets to load, and how many at once."""
-
-    file: Annotated[str | None, BeforeValidator(_as_text)] = None
-    """The list of datasets. Unset: datasets.yaml in the working folder, or else in TABLEHAUL_HOME,
-    or else the example that ships with tablehaul."""
-    only: list[str] = []
-    """Load only the dataset of this name. Repeatable."""
-    connections: Annotated[int, Field(ge=2)] = 9
-    """How many database connections the datasets may hold together. One dataset runs for every
-    three."""
-    force: bool = False
-    """Run each dataset as with its own option force."""
-
-
-class UpOptions(Options):
-    """Where the service listens, on 127.0.0.1. Ports that are given are remembered."""
-
-    port: Annotated[int, Field(ge=1, le=65535)] | None = None
-    """The port of Prefect's UI and API. At first: 4200."""
-    database_port: Annotated[int, Field(ge=1, le=65535)] | None = None
-    """The port of the private database. At first: 15432."""

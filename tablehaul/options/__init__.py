@@ -1,0 +1,33 @@
+"""Every option. The command line, the run forms, datasets.yaml and the reference page are all made
+from these declarations."""
+
+from tablehaul.options.base import MAX_NAME_BYTES, Option, Options, problems
+from tablehaul.options.ingest import (
+    MAX_RECORD_BYTES,
+    SAMPLE_ADDRESS,
+    Cleaning,
+    IngestOptions,
+    Limits,
+    Reading,
+)
+from tablehaul.options.outputs import ExportOptions, ProfileOptions, SplitOptions, Splitting
+from tablehaul.options.service import SyncOptions, UpOptions
+
+__all__ = [
+    "MAX_NAME_BYTES",
+    "MAX_RECORD_BYTES",
+    "SAMPLE_ADDRESS",
+    "Cleaning",
+    "ExportOptions",
+    "IngestOptions",
+    "Limits",
+    "Option",
+    "Options",
+    "ProfileOptions",
+    "Reading",
+    "SplitOptions",
+    "Splitting",
+    "SyncOptions",
+    "UpOptions",
+    "problems",
+]

@@ -1,0 +1,131 @@
+"""The options of `export`, `split` and `profile`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from tablehaul.options.base import Names, Options, Text, as_text
+
+Format = Literal["parquet", "csv", "tsv"]
+
+_SUFFIXES: dict[str, Format] = {"parquet": "parquet", "pq": "parquet", "csv": "csv", "tsv": "tsv"}
+
+
+def format_of(path: str) -> Format | None:
+    return _SUFFIXES.get(path.rpartition(".")[2].lower())
+
+
+def _share_or_count(size: float) -> float:
+    if size >= 1 and not size.is_integer():
+        raise ValueError("must be a share below 1, or a whole number of rows")
+    return size
+
+
+Place = Annotated[str, Field(min_length=1), BeforeValidator(as_text)]
+Size = Annotated[float, Field(gt=0), AfterValidator(_share_or_count)]
+# A URL given here by mistake would be a password in Prefect's records, so it is refused.
+Variable = Annotated[str, Field(pattern=r"^\w+$")]
+
+
+class ExportOptions(Options):
+    """What to export, and where to."""
+
+    table: str | None = None
+    """A table or view, such as orders or shop.orders."""
+    query: str | None = None
+    """A query, in place of a table."""
+    to: Place
+    """A file ending in .parquet, .csv or .tsv, on disk or at a URL such as s3://bucket/a.parquet.
+    With partitions, a folder."""
+    append: bool = False
+    """Add the rows to what is there."""
+    partition_by: Names = []
+    """Write a folder for each value of this column, as Hive does. Repeatable."""
+    format: Format | None = None
+    """Unset: by the file's suffix, and for partitions, parquet."""
+    floats: bool = False
+    """Write numeric columns to Parquet as doubles, which NumPy takes, not as exact decimals."""
+    source_names: bool = False
+    """Name the columns as their source did."""
+    for_spreadsheet: bool = False
+    """Write CSV with a byte order mark, and ' before text that looks like a formula."""
+    compression: Literal["zstd", "snappy", "gzip", "brotli", "none"] = "zstd"
+    """How Parquet is compressed."""
+    engine: Literal["pyarrow", "fastparquet"] = "pyarrow"
+    """What writes Parquet."""
+    batch_size: Annotated[int, Field(ge=1)] | None = None
+    """How many rows are written at a time, as one row group of Parquet. Unset: about 48 MB."""
+    database_variable: Variable | None = None
+    """The name of an environment variable that holds the SQLAlchemy URL of another database."""
+
+    @property
+    def file_format(self) -> Format:
+        return self.format or format_of(self.to) or "parquet"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.table) == bool(self.query):
+            raise ValueError("Give either a TABLE or --query")
+        if not (self.format or format_of(self.to) or self.partition_by):
+            raise ValueError("--to must end in .parquet, .csv or .tsv, or have a --format")
+        if self.file_format == "parquet" and self.for_spreadsheet:
+            raise ValueError("--for-spreadsheet is for CSV and TSV")
+        if self.file_format != "parquet" and (self.floats or self.engine != "pyarrow"):
+            raise ValueError("--floats and --engine are for Parquet")
+        return self
+
+
+class Splitting(Options):
+    """How rows are split into train and test."""
+
+    test_size: Size | None = None
+    """The test part: a share, which is rounded up, or a number of rows. Unset: 0.2."""
+    validation_size: Size | None = None
+    """Write a validation part too, of this share or number of rows."""
+    seed: int = 0
+    """The same rows and seed give the same split."""
+    stratify: str | None = None
+    """Keep the shares of this column's values the same in each part."""
+    group: str | None = None
+    """Keep the rows that share a value of this column in one part."""
+    head: Annotated[int, Field(ge=1)] | None = None
+    """Train on this many rows from the start, and test on the rest."""
+    class_column: str | None = None
+    """The column whose shares the summary shows. Unset: the one to stratify by, one with a name
+    such as class or label, or the last."""
+    format: Literal["csv", "parquet"] = "csv"
+    """The format of the parts."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.head and (self.test_size or self.stratify or self.group):
+            raise ValueError("--head does not go with --test-size, --stratify or --group")
+        return self
+
+
+class SplitOptions(Options):
+    """What to split, and where to."""
+
+    table: str
+    """A table or view, such as orders or shop.orders."""
+    to: Place
+    """The folder for train and test."""
+    order_by: Names = []
+    """The column whose order --head follows, since a table has none. Repeatable."""
+    splitting: Splitting = Splitting()
+    """How rows are split into train and test."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.splitting.head and not self.order_by:
+            raise ValueError("A table has no order, so --head needs --order-by")
+        return self
+
+
+class ProfileOptions(Options):
+    """What to profile, and where to."""
+
+    table: str
+    """A table or view, such as orders or shop.orders."""
+    to: Text = None
+    """The HTML file. Unset: TABLE-profile.html, in the working folder."""

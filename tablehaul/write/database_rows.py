@@ -1,0 +1,39 @@
+"""Open a table or a query, in tablehaul's database or in another."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
+
+from tablehaul.errors import UsageError
+from tablehaul.store.database import Database
+from tablehaul.write.other_rows import OtherRows, other_connection
+from tablehaul.write.postgres_rows import PostgresRows
+from tablehaul.write.rows import Rows
+
+
+@contextmanager
+def database_rows(
+    table: str | None,
+    query: str | None = None,
+    *,
+    order_by: list[str] | None = None,
+    source_names: bool = False,
+    variable: str | None = None,
+) -> Iterator[Rows]:
+    url = os.environ.get(variable, "").strip() if variable else None
+    if variable and not (url or "").startswith("postgres"):
+        try:
+            parsed = make_url(url or "")
+        except (ArgumentError, ValueError):
+            raise UsageError(
+                f"The variable {variable} is not set to a SQLAlchemy URL.",
+                "Set it to one such as sqlite:///shop.db.",
+            ) from None
+        with other_connection(parsed, variable) as connection:
+            yield OtherRows(connection, table, query, order_by or [])
+    else:
+        with Database(url).snapshot() as connection:
+            yield PostgresRows(connection, table, query, order_by or [], source_names=source_names)

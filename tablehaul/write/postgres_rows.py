@@ -1,0 +1,168 @@
+"""The rows of a table or a query in PostgreSQL, from one read-only snapshot, by COPY."""
+
+import os
+import re
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import IO, Any
+
+import psycopg2
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from sqlalchemy import Connection, text
+
+from tablehaul.store import catalog, ledger
+from tablehaul.store.database import quoted, raw_cursor, run, translated
+from tablehaul.write.rows import Field, check_count, check_names, position_of
+
+_BLOCK = 4 << 20
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v"}
+# A domain is its base type, and an array that separates with commas is told by its element's.
+_TYPES = text(
+    """
+    WITH RECURSIVE chain(start, type, is_array) AS (
+        SELECT oid, oid, false FROM pg_type WHERE oid = ANY(CAST(:oids AS oid[]))
+        UNION ALL
+        SELECT start, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END,
+               is_array OR typtype <> 'd'
+        FROM chain JOIN pg_type t ON t.oid = type
+        WHERE typtype = 'd'
+           OR (typoutput = 'array_out'::regproc AND typdelim = ',' AND NOT is_array)
+    )
+    SELECT start, is_array,
+           CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname ELSE 'text' END
+    FROM chain JOIN pg_type t ON t.oid = type
+    WHERE typtype <> 'd' AND (typoutput <> 'array_out'::regproc OR typdelim <> ',' OR is_array)
+    """
+)
+
+
+def without_semicolon(query: str) -> str:
+    """On lines of its own, so that a comment at its end hides nothing that follows."""
+    return "\n" + re.sub(r";\s*(--[^\n']*\s*)*\Z", "", query) + "\n"
+
+
+class PostgresRows:
+    def __init__(
+        self,
+        connection: Connection,
+        table: str | None,
+        query: str | None,
+        order_by: list[str],
+        *,
+        source_names: bool,
+    ) -> None:
+        self._connection = connection
+        self.warnings: list[str] = []
+        if table:
+            name, is_table = catalog.find(connection, table)
+            query = f"SELECT * FROM {name}"
+            if is_table:  # The meaning of a view or a query may rest on the session's zone.
+                run(connection, "SET LOCAL TimeZone = 'UTC'")
+        inner = without_semicolon(query or "")
+        with raw_cursor(connection) as cursor:
+            cursor.execute(f"SELECT * FROM ({inner}) q LIMIT 0")
+            described = list(cursor.description or ())
+        self.fields = self._fields(described)
+        names = [field.name for field in self.fields]
+        check_names(names)
+        # money's text is the locale's.
+        columns = [quoted(f.name) + "::numeric" * _is_money(f) for f in self.fields]
+        self.fields = [f._replace(kind="numeric") if _is_money(f) else f for f in self.fields]
+        self._statement = f"SELECT {', '.join(columns)} FROM ({inner}) AS tablehaul_row"
+        self.ordered_by = [position_of(name, names) for name in order_by]
+        if order_by:
+            keys = [str(position + 1) for position in self.ordered_by]
+            # Ties go by a table's whole row, not by where it lies, and by a query's own order.
+            ties = 'ROW(tablehaul_row.*)::text COLLATE "C"' if table else "row_number() OVER ()"
+            self._statement += f" ORDER BY {', '.join(keys)}, {ties}"
+        if source_names:
+            self._restore_names([column.table_oid for column in described])
+
+    def _fields(self, described: list[Any]) -> list[Field]:
+        found = self._connection.execute(_TYPES, {"oids": [c.type_code for c in described]})
+        types = {oid: (kind, is_array) for oid, is_array, kind in found}
+        fields = []
+        for column in described:
+            kind, is_array = types[column.type_code]
+            precision, scale = column.precision, column.scale
+            is_declared = precision and scale is not None and scale <= precision <= 1000
+            fields.append(
+                Field(column.name, kind, (precision, scale) if is_declared else None, is_array)
+            )
+        return fields
+
+    def _restore_names(self, tables: list[int | None]) -> None:
+        known = {oid: ledger.source_names(self._connection, oid) for oid in set(tables) if oid}
+        own = [field.name for field in self.fields]
+        names = [known.get(oid or 0, {}).get(n) or n for oid, n in zip(tables, own, strict=True)]
+        self.fields = [
+            field._replace(name=name) if names.count(name) == 1 and name not in own else field
+            for field, name in zip(self.fields, names, strict=True)
+        ]
+
+    def batches(self) -> Generator[pa.RecordBatch, None, None]:
+        reading, writing = os.pipe()
+        cursor = raw_cursor(self._connection)
+
+        def copy() -> int:
+            with os.fdopen(writing, "wb", _BLOCK // 64) as pipe:
+                cursor.copy_expert(f"COPY ({self._statement}) TO STDOUT", pipe)
+            return cursor.rowcount
+
+        count = 0
+        with translated(), ThreadPoolExecutor(1) as thread, os.fdopen(reading, "rb") as pipe:
+            copying = thread.submit(copy)
+            try:
+                for block in _whole_lines(pipe):
+                    batch = _parsed(block, [field.name for field in self.fields])
+                    count += batch.num_rows
+                    yield batch
+            except BaseException:
+                with suppress(psycopg2.Error):
+                    cursor.connection.cancel()
+                raise
+            check_count(count, copying.result())
+
+
+def _is_money(field: Field) -> bool:
+    return field.kind == "money" and not field.is_array
+
+
+def _whole_lines(pipe: IO[bytes]) -> Iterator[bytes]:
+    """In COPY's text format, a line is a row. The first line of each block is to be skipped:
+    Arrow would take a U+FEFF at the very start for a byte order mark."""
+    while block := pipe.read(_BLOCK):
+        yield b"".join((b"-\n", block, b"" if block.endswith(b"\n") else pipe.readline()))
+
+
+def _parsed(block: bytes, names: list[str]) -> pa.RecordBatch:
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(block),
+        pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=len(block) + 1, skip_rows=1, column_names=names
+        ),
+        pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=["\\N"],
+            strings_can_be_null=True,
+        ),
+    )
+    return pa.RecordBatch.from_arrays(
+        [_unescaped(c.combine_chunks()) for c in table.columns], names
+    )
+
+
+def _unescaped(values: pa.Array) -> pa.Array:
+    data = values.buffers()[2]
+    if not data or b"\\" not in data.to_pybytes():
+        return values
+    # No value has a NUL, so one can stand in for a backslash meanwhile.
+    values = pc.replace_substring(values, "\\\\", "\0")
+    for letter, character in _ESCAPES.items():
+        values = pc.replace_substring(values, f"\\{letter}", character)
+    return pc.replace_substring(values, "\0", "\\")

@@ -1,0 +1,139 @@
+"""Train, test and validation parts."""
+
+import csv
+from collections import Counter
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from packing import pack
+
+from tablehaul.errors import TablehaulError, UsageError
+from tablehaul.options import SplitOptions
+from tablehaul.write.split import split_table
+
+SORTED = "id,price,label\n" + "".join(
+    f"{n},{n}.50,{'spam' if n < 40 else 'ham'}\n" for n in range(100)
+)
+
+
+def read(report):
+    parts = {}
+    for part in report.parts:
+        with open(part.path, newline="") as file:  # noqa: PTH123
+            parts[part.name] = list(map(tuple, csv.reader(file)))[1:]
+        assert len(parts[part.name]) == part.rows
+    return parts
+
+
+@pytest.fixture
+def split(db, tmp_path):
+    def split(**values):
+        options = SplitOptions.grouped({"table": "t", "to": tmp_path / "parts", **values})
+        return split_table(SplitOptions.parse(options))
+
+    return split
+
+
+@settings(max_examples=25)
+@given(
+    rows=st.lists(st.tuples(st.integers(0, 30), st.sampled_from("aab")), min_size=5, max_size=80),
+    percent=st.integers(1, 50),
+    seed=st.integers(0, 9),
+    stratify=st.sampled_from([None, "c"]),
+)
+def test_parts_are_exact_disjoint_complete_and_free_of_order(
+    db, split, rows, percent, seed, stratify
+):
+    def split_of(ordered):
+        db(f"drop table if exists t; create table t (n, c) as values {str(ordered)[1:-1]}")
+        parts = read(
+            split(test_size=percent / 100, validation_size=1, seed=seed, stratify=stratify)
+        )
+        return {name: Counter(part) for name, part in parts.items()}
+
+    parts = split_of(rows)
+    assert sum(parts.values(), Counter()) == Counter((str(n), c) for n, c in rows)
+    tested = -(-len(rows) * percent // 100)
+    assert (parts["test"].total(), parts["validation"].total()) == (tested, 1)
+    assert split_of(sorted(rows)) == parts
+    if stratify:
+        share = sum(c == "a" for _, c in rows) / len(rows)
+        assert abs(sum(c == "a" for _, c in parts["test"].elements()) - share * tested) < 1
+
+
+def test_it_is_random_by_the_seed_and_spreads_equal_rows(db, split):
+    db("create table t as select n from generate_series(1, 1000) n")
+    first, second = (set(read(split(seed=seed))["test"]) for seed in (1, 2))
+    assert 20 < len(first & second) < 60
+    assert 430 < sum(int(n) for (n,) in first) / 200 < 570
+    db("update t set n = n % 2")
+    assert Counter(read(split())["test"]) == {("0",): 100, ("1",): 100}
+
+
+def test_a_group_stays_on_one_side(db, split):
+    db("create table t as select n, n % 50 who, n % 50 < 10 sick from generate_series(1, 1000) n")
+    report = split(group="who", stratify="sick", validation_size=0.1)
+    assert [len({row[1] for row in part}) for part in read(report).values()] == [35, 10, 5]
+    assert [part.classes["true"] for part in report.parts] == [140, 40, 20]
+    with pytest.raises(TablehaulError, match="too few groups"):
+        split(group="sick", test_size=0.01)
+
+
+def test_head_needs_an_order_and_warns_of_a_sorted_class(command, load, tmp_path):
+    load(SORTED)
+    arguments = ["split", "t", "--to", tmp_path, "--head", 80]
+    assert "--head needs --order-by" in command(*arguments, status=2).stderr
+    assert command(*arguments, "--order-by", "id").stdout.splitlines() == [
+        f"{tmp_path}/train.csv: 80 rows; label ham: 50.0%, spam: 50.0%",
+        f"{tmp_path}/test.csv: 20 rows; label ham: 100.0%",
+        'Warning: test has no row with label "spam". If the rows are sorted by it, split at random,'
+        " with --stratify label.",
+    ]
+    assert (tmp_path / "test.csv").read_text().startswith("id,price,label\n80,80.50,ham\n81,")
+
+
+def test_under_ingest_it_keeps_the_files_order_and_equals_the_tables(
+    ingest, write, split, tmp_path
+):
+    lines = SORTED.splitlines()
+    path = write("\n".join([lines[0], *reversed(lines[1:])]))
+    options = {"split_to": tmp_path / "own", "limits": {"chunk_size": 99}}
+    head = read(ingest(path, head=3, **options).tables[0].split)
+    assert [row[0] for row in head["train"]] == ["99", "98", "97"]
+    parts = read(ingest(path, **options).tables[0].split)
+    assert parts["test"] == sorted(read(split())["test"], key=lambda row: -int(row[0]))
+
+    written = (tmp_path / "own/train.csv").stat().st_mtime_ns
+    ingest(path, **options)
+    assert (tmp_path / "own/train.csv").stat().st_mtime_ns == written
+    (tmp_path / "own/test.csv").unlink()
+    assert read(ingest(path, **options).tables[0].split) == parts
+
+
+def test_each_table_of_an_archive_has_a_folder(ingest, write, tmp_path):
+    ingest(
+        write(pack("zip", dict.fromkeys(["a.csv", "b.csv"], SORTED.encode())), "t.zip"),
+        split_to=tmp_path,
+        format="parquet",
+    )
+    test = pq.read_table(tmp_path / "b/test.parquet")
+    assert (test.num_rows, str(test["price"].type)) == (20, "decimal128(18, 2)")
+
+
+def test_no_output_overwrites_the_source(ingest, write, tmp_path):
+    path = write(SORTED, "train.csv")
+    for options in ({"split_to": tmp_path}, {"csv": path}):
+        with pytest.raises(UsageError, match="is the source itself"):
+            ingest(path, **options)
+    assert path.read_text() == SORTED
+
+
+def test_a_part_that_would_be_empty_or_is_stale_is_named(load, split):
+    load(SORTED)
+    for options in ({"test_size": 100}, {"head": 100, "order_by": ["id"]}):
+        with pytest.raises(TablehaulError, match="would be empty"):
+            split(**options)
+    split(validation_size=5)
+    assert "validation.csv is not of this split" in split().warnings[0]
