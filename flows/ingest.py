@@ -8,10 +8,9 @@ if __name__ == "__main__":
     sys.exit(main(["ingest", *sys.argv[1:]]))
 
 from tablehaul.errors import TablehaulError
-from tablehaul.fetch.download import Download
 from tablehaul.flows.declaration import flow_of, log_warnings
 from tablehaul.options import IngestOptions
-from tablehaul.read.table_names import dataset_name, table_names
+from tablehaul.read.table_names import dataset_name, tables_of
 from tablehaul.report import Report
 from tablehaul.store.load import Loaded
 from tablehaul.tasks.artifacts import publish_report
@@ -22,7 +21,6 @@ from tablehaul.tasks.load import connect, load
 from tablehaul.tasks.split import split_loaded
 from tablehaul.tasks.transform import transform
 from tablehaul.tasks.unzip import unzip
-from tablehaul.unpack.contents import Contents, DataFile
 from tablehaul.write.outputs import check_destinations
 
 
@@ -32,7 +30,8 @@ def ingest(options: IngestOptions) -> Report:
     connect()
     fetched = download(options.source, options.sha256, options.select)
     contents = unzip(fetched, options.select, options.limits, bool(options.table))
-    tables = _tables(fetched, contents, options)
+    tables = tables_of(fetched, contents, options.table)
+    check_destinations(options, len(tables))
     plans = [parse_headers(files, options.reading, options.cleaning) for files in tables.values()]
     if spec := options.cleaning.transform:
         plans = [transform(plan, spec, options) for plan in plans]
@@ -64,13 +63,3 @@ def ingest(options: IngestOptions) -> Report:
     )
     publish_report(report)
     return report
-
-
-def _tables(
-    fetched: Download, contents: Contents, options: IngestOptions
-) -> dict[str, list[DataFile]]:
-    check_destinations(options, 1 if options.table else len(contents.files))
-    if options.table:
-        return {options.table: contents.files}
-    names = table_names([file.name for file in contents.files], fetched.name, fetched.folder_name)
-    return {name: [file] for name, file in zip(names, contents.files, strict=True)}

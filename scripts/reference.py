@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal, get_args, get_origin
 
-from tablehaul.cli.app import Output, app
+from tablehaul.cli.app import Output, Showing, app
 from tablehaul.options import (
     ExportOptions,
     IngestOptions,
@@ -19,17 +19,18 @@ from tablehaul.settings import Settings
 
 _MODELS: dict[str, type[Options]] = {
     "`ingest`": IngestOptions,
+    "`inspect`, besides those of `ingest`": Showing,
     "`export`": ExportOptions,
     "`split`": SplitOptions,
     "`sync`": SyncOptions,
-    "every flow": Output,
+    "`inspect` and every flow": Output,
     "`profile`": ProfileOptions,
     "`up`": UpOptions,
 }
 _POSITIONAL = {
     (model, next(model.flat()).name)
     for model in _MODELS.values()
-    if model not in (Output, UpOptions)
+    if model not in (Output, Showing, UpOptions)
 }
 _END = """| `PREFECT_API_URL` | | The Prefect server, or Prefect Cloud. Your Prefect profile is \
 honoured too. Unset: the server of `tablehaul up` if it runs, or else a temporary one. |
@@ -53,13 +54,17 @@ After a successful run, `--json` prints one object:
 | `tables[].load_id` | The load's `id` in `_tablehaul.loads`. |
 | `tables[].records`, `rows`, `rejected`, `dropped` | Records read, loaded, kept in \
 `_tablehaul.rejects`, and dropped on request. |
-| `tables[].skipped_lines` | Lines above the table, blank lines and repeated headers. |
+| `tables[].skipped_lines` | \
+Titles, units, notes, blank lines and repeated headers. |
 | `tables[].findings` | What was detected, as a list of texts. |
 | `tables[].parquet`, `csv` | The file's absolute path or URL, or null. |
 | `tables[].split` | What `split` prints, or null. |
-| `tables[].columns[]` | `name`, `source_name`, `type`, `nulls`, and `missing`: how often each \
+| `tables[].columns[]` | `name`, `source_name`, `type`, `spelling`, `nulls`, and `missing`: how often each \
 marker became NULL. `range` is the least and the greatest value, as texts; a text column has the \
 least and greatest of its `lengths` instead. |
+
+For `inspect`, `status` is `inspected`, and each table has a `preview`: its first rows, as lists,
+with decimals, dates and times as text.
 
 For `export`, the object has `to`, `rows`, `appended` and `warnings`. For `split`, it has
 `class_column`, `warnings` and `parts`: each with its `name`, `path`, `rows`, and the counts of its

@@ -7,17 +7,38 @@ from tablehaul.errors import TablehaulError
 from tablehaul.phrases import counted
 from tablehaul.records import Record
 
+Status = Literal["loaded", "unchanged", "inspected"]
+
+
+class Counts(Record):
+    """Records read = rows + rejected + dropped, unless a transform added rows."""
+
+    records: int
+    rows: int
+    rejected: int
+    dropped: int
+    skipped_lines: int
+
 
 class ColumnReport(Record):
     name: str
     source_name: str
     type: str
+    spelling: str
+    """How its numbers or dates are written, where there are several ways."""
     missing: dict[str, int]
     """How often each missing-value marker became NULL."""
     nulls: int
     range: tuple[str, str] | None
     """The least and the greatest value. Nothing for text, which has `lengths`."""
     lengths: tuple[int, int] | None
+
+    @property
+    def extent(self) -> str:
+        if not self.lengths:
+            return " to ".join(self.range or ())
+        least, most = self.lengths
+        return f"{least:,} to " * (least < most) + counted(most, "character")
 
 
 class PartReport(Record):
@@ -52,8 +73,8 @@ class ExportReport(Record):
 class TableReport(Record):
     source: str
     table: str
-    status: Literal["loaded", "unchanged"]
-    load_id: int
+    status: Status
+    load_id: int | None
     records: int
     rows: int
     rejected: int

@@ -142,11 +142,13 @@ def _table_report(table: TableReport) -> list[str]:
 
 
 def _column_cells(column: ColumnReport) -> list[str]:
-    extent = " to ".join(column.range or ())
-    if column.lengths:
-        least, most = column.lengths
-        extent = f"{least:,} to " * (least < most) + counted(most, "character")
-    return [_text(column.name), _text(column.source_name), column.type, f"{column.nulls:,}", extent]
+    return [
+        _text(column.name),
+        _text(column.source_name),
+        column.type,
+        f"{column.nulls:,}",
+        column.extent,
+    ]
 
 
 def _grid(head: tuple[str, ...], rows: Iterable[Iterable[str]]) -> list[str]:

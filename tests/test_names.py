@@ -19,7 +19,7 @@ from tablehaul.read.table_names import table_names
         (["Tax", "Tax (%)"], ["tax", "tax_percent"]),
         (["a", "A", "a_2", ""], ["a", "a_3", "a_2", "column_4"]),
         (["xmin", "CTID"], ["xmin_", "ctid_"]),
-        (["é" * 40 + "1", "é" * 40 + "2"], ["é" * 31, "é" * 30 + "_2"]),
+        (["é" * 40 + "1", "é" * 40 + "2"], ["é" * 15 + "_" + "é" * 15 + n for n in "12"]),
     ],
 )
 def test_column_names(originals, expected):

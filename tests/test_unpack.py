@@ -136,7 +136,7 @@ def test_any_damage_gives_an_error_or_the_true_content(unpacked, kind):
         (b'{"error": "quota", "code": 7}', "t.csv", "JSON"),
         (b"version https://git-lfs.github.com/spec/v1\n", "t.csv", "Git LFS"),
         (b"not an archive at all", "t.7z", "a corrupt archive"),
-        (pack("zip", {"[Content_Types].xml": b""}), "t.xlsx", "workbook"),
+        (pack("zip", {"[Content_Types].xml": b""}), "t.docx", "office document"),
         (pack("7z", {"a.csv": CSV}, password="x"), "t.7z", "password"),
         (pack("7z", {"a.csv": CSV}, password="x", header_encryption=True), "t.7z", "password"),
         (pack("zip", {"README.md": b"hello"}), "t.zip", "no data file"),
@@ -150,9 +150,9 @@ def test_what_is_not_data_is_named(unpacked, content, name, message):
 
 @pytest.mark.parametrize("kind", ["zip", "7z", "tar"])
 def test_members_that_cannot_be_loaded_are_warned_of(unpacked, kind):
-    contents = unpacked(pack(kind, {"a.csv": CSV, "b.xlsx": b"x", "c.csv": b""}))
+    contents = unpacked(pack(kind, {"a.csv": CSV, "b.sav": b"x", "c.csv": b""}))
     assert files(contents) == {"a.csv": CSV}
-    assert sorted(warning.split()[0] for warning in contents.warnings) == ["b.xlsx", "c.csv"]
+    assert sorted(warning.split()[0] for warning in contents.warnings) == ["b.sav", "c.csv"]
 
 
 def test_select_picks_members_and_keeps_their_side_files(unpacked):

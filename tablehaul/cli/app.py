@@ -59,6 +59,33 @@ def ingest(options: IngestOptions, output: Output) -> None:
     print(summary(_run_flow("ingest", options, output), as_json=output.json_))
 
 
+class Showing(Options):
+    """What the command shows and saves."""
+
+    rows: Annotated[int, Field(ge=0)] = 5
+    """How many rows to preview."""
+    save: Path | None = None
+    """Add the findings to this datasets.yaml, to edit and pin."""
+
+
+@app.command
+@taking(IngestOptions, Showing, Output)
+def inspect(options: IngestOptions, showing: Showing, output: Output) -> None:
+    """Show what ingest would do with the same options. It needs no database and no Prefect."""
+    from tablehaul import inspection
+    from tablehaul.cli.inspection import inspection_text
+    from tablehaul.cli.logs import reporting
+
+    with reporting(output.log_level or "warning", output.log_file, verbose=output.verbose) as ready:
+        ready()
+        report, plans = inspection.inspect(options, showing.rows)
+    print(summary(report, as_json=True) if output.json_ else inspection_text(report))
+    if showing.save:
+        from tablehaul.pinning import save_entries
+
+        save_entries(showing.save, options, plans)
+
+
 @app.command
 @taking(ExportOptions, Output)
 def export(options: ExportOptions, output: Output) -> None:

@@ -93,7 +93,7 @@ def _bars(console: Console) -> Iterator[None]:
         console=console,
         redirect_stdout=False,
     )
-    starting = bars.add_task("Starting Prefect and PostgreSQL", total=None)
+    starting = bars.add_task("Starting", total=None)
 
     @contextmanager
     def bar(label: str, total: int | None) -> Iterator[progress.Advance]:

@@ -1,17 +1,16 @@
 """`tablehaul sql`: a query's result as a table, or psql."""
 
 import os
+from itertools import chain
 
 from psycopg2.extensions import make_dsn
-from rich.cells import cell_len
 
+from tablehaul.cli.grid import grid_lines
 from tablehaul.errors import UsageError
-from tablehaul.phrases import counted, printable
+from tablehaul.phrases import counted
 from tablehaul.store.database import connection_parameters, database_url
 from tablehaul.store.programs import psql
-from tablehaul.store.query import execute
-
-_MAX_PADDED_WIDTH = 60
+from tablehaul.store.query import Page, execute
 
 
 def open_psql() -> None:
@@ -26,26 +25,15 @@ def open_psql() -> None:
 def print_result(statement: str) -> None:
     if not statement.strip():
         raise UsageError("There is no SQL to run.", "Try: tablehaul sql 'select 1'")
-    widths: list[int] = []
-    count = 0
-    for page in execute(statement):
-        if isinstance(page, str):
-            print(page)
-            return
-        rows = [[printable(cell or "") for cell in row] for row in page.rows]
-        if not widths:
-            names = list(map(printable, page.names))
-            columns = zip(names, *rows, strict=True)
-            widths = [min(max(map(cell_len, cells)), _MAX_PADDED_WIDTH) for cells in columns]
-            print(_line(names, widths), "-+-".join("-" * width for width in widths), sep="\n")
-        for row in rows:
-            print(_line(row, widths))
-        count += len(rows)
-    print(f"({counted(count, 'row')})")
-
-
-def _line(cells: list[str], widths: list[int]) -> str:
-    padded = (
-        cell + " " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)
-    )
-    return " | ".join(padded).rstrip()
+    pages = execute(statement)
+    first = next(pages)
+    if isinstance(first, str):
+        print(first)
+        return
+    printed = 0
+    for line in grid_lines(
+        first.names, (p.rows for p in chain([first], pages) if isinstance(p, Page))
+    ):
+        print(line)
+        printed += 1
+    print(f"({counted(printed - 2, 'row')})")

@@ -21,12 +21,17 @@ def summary(report: Report | SyncReport | ExportReport | SplitReport, *, as_json
         lines = [line for table in report.tables for line in _table_lines(table)]
         query = shlex.quote(f"select * from {report.tables[0].table} limit 5")
         ending = ["", f"Query it:  tablehaul sql {query}", 'Connect:   psql "$(tablehaul url)"']
+    return "\n".join(map(printable, lines + warning_lines(report) + ending))
+
+
+def warning_lines(report: Report | SyncReport | ExportReport | SplitReport) -> list[str]:
+    lines = []
     if isinstance(report, Report) and report.other_files:
         lines.append(f"Not loaded: {counted(report.other_files, 'other file')} of the source.")
     lines += [f"Warning: {warning}" for warning in report.warnings[:_MAX_WARNINGS]]
     if (hidden := len(report.warnings) - _MAX_WARNINGS) > 0:
         lines.append(f"...and {counted(hidden, 'more warning')}; --json lists them all.")
-    return "\n".join(map(printable, lines + ending))
+    return lines
 
 
 def _split_lines(report: SplitReport) -> list[str]:
@@ -49,7 +54,7 @@ def _table_lines(table: TableReport) -> list[str]:
         lines.append(f"  Added:    {counted(added, 'row')}, by the transform")
     if table.skipped_lines:
         skipped = counted(table.skipped_lines, "line")
-        lines.append(f"  Skipped:  {skipped} (titles, blank lines or repeated headers)")
+        lines.append(f"  Skipped:  {skipped} (titles, notes, blank lines or repeated headers)")
     nulls = [
         f'{column.name} {count:,} x "{marker}"'
         for column in table.columns

@@ -59,8 +59,14 @@ class Reading(Options):
     """The character that encloses a value, or none."""
     skip_lines: Annotated[int, Field(ge=0)] | None = None
     """How many lines stand above the table."""
+    skip_footer: Annotated[int, Field(ge=0)] | None = None
+    """How many lines stand below the table."""
     header: bool | None = None
     """Whether the table's first row holds the column names."""
+    header_rows: Annotated[int, Field(ge=1, le=100)] | None = None
+    """How many rows the header takes, with any row of units."""
+    pad_short_rows: bool = False
+    """Fill a row with too few values up with NULLs, in place of rejecting it."""
     names: Names = []
     """The column names, in order. Repeat it, or separate them with commas."""
     type: list[str] = []

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from tablehaul.read.dialect import Mask, Positions
 from tablehaul.read.evidence import Evidence
 from tablehaul.read.extents import Extent
 from tablehaul.read.plan import Part, Plan
+from tablehaul.read.runaway import swallowing, untangled
 from tablehaul.read.survey import Survey
 from tablehaul.read.text import check_unchanged
 from tablehaul.read.tokens import Tokens
@@ -67,8 +68,18 @@ class Batch:
     evidence: list[Evidence]
     last_row: list[str]
     extents: list[Extent] = field(default_factory=list)
-    """Of the columns of `rows`, if the caller has measured them."""
+    """Of the columns of `rows`, once they are `measured`."""
     dropped: int = 0
+    has_short_rows: bool = False
+    swallowing: Reject | None = None
+    """A record with a quoted value that may be other records."""
+
+    def measured(self) -> "Batch":
+        return (
+            replace(self, extents=list(map(Extent.of, self.rows.columns)))
+            if self.rows is not None
+            else self
+        )
 
 
 def chunks_of(plan: Plan, size: int | None = None) -> Iterator[Chunk]:
@@ -77,18 +88,20 @@ def chunks_of(plan: Plan, size: int | None = None) -> Iterator[Chunk]:
     for part in plan.parts:
         file = part.text.file
         check_unchanged(part.name, file)
-        for piece in ranges(part.name, file.path, part.dialect, part.start, part.first_line, size):
+        for piece in ranges(
+            part.name, file.path, part.dialect, part.start, part.first_line, size, part.end
+        ):
             done += piece.end - piece.start
             yield Chunk(plan, part, piece, done, row)
             if plan.reading.row_number:
-                row += len(_sort_records(_tokens(part, piece), part)[0])
+                row += len(_sort_records(_tokens(part, piece), part, plan)[0])
         check_unchanged(part.name, file)
 
 
 def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
     plan, part = chunk.plan, chunk.part
     tokens = _tokens(part, chunk.range)
-    good, bad = _sort_records(tokens, part)
+    good, bad = _sort_records(tokens, part, plan)
     read: dict[int, tuple[pa.Array | None, Evidence]] = {}
     for group in _groups(plan.columns, len(good)):
         positions = [column.position for column in group]
@@ -108,21 +121,47 @@ def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
         rows = pa.RecordBatch.from_arrays(arrays, schema=plan.arrow_schema)
         if masks := [mask for mask in map(validity, required) if mask is not None]:
             rows = rows.filter(from_numpy(np.logical_and.reduce(masks)))
+    records = len(good) + len(bad)
+    return Batch(
+        rows,
+        records,
+        _rejects(tokens, bad, chunk),
+        len(tokens) - records,
+        evidence,
+        last_row=tokens.cells(good[-1]) if len(good) else [],
+        dropped=0 if rows is None else len(good) - rows.num_rows,
+        has_short_rows=bool(((tokens.widths[bad] < part.width) & ~tokens.misquoted[bad]).any()),
+        swallowing=None if part.is_exact else _swallowing(tokens, good, chunk),
+    )
+
+
+def _rejects(tokens: Tokens, bad: Positions, chunk: Chunk) -> list[Reject]:
+    part = chunk.part
+    if part.is_exact:
+        # The converter has put the source's own line, text and reason there.
+        carried = (tokens.cells(record)[:3] for record in bad)
+        return [Reject(part.name, int(line), raw, reason) for line, raw, reason in carried]
     lines = tokens.lines_before(bad) + chunk.range.first_line if len(bad) else bad
-    rejects = [
+    return [
         Reject(part.name, int(line), tokens.raw(record), _reason(tokens, record, part.width))
         for record, line in zip(bad, lines, strict=True)
     ]
-    records = len(good) + len(bad)
-    last_row = tokens.cells(good[-1]) if len(good) else []
-    dropped = 0 if rows is None else len(good) - rows.num_rows
-    return Batch(rows, records, rejects, len(tokens) - records, evidence, last_row, dropped=dropped)
+
+
+def _swallowing(tokens: Tokens, good: Positions, chunk: Chunk) -> Reject | None:
+    if (record := swallowing(tokens, good, chunk.part.dialect, chunk.part.width)) is None:
+        return None
+    first, following = tokens.lines_before(np.array([record, record + 1])).tolist()
+    size = counted(max(following - first, 1), "line")
+    return Reject(chunk.part.name, first + chunk.range.first_line, "", size)
 
 
 def _tokens(part: Part, piece: Range) -> Tokens:
     data = piece.read(part.text.file.path)
     check_unchanged(part.name, part.text.file)
-    return Tokens(data, part.dialect)
+    return (
+        Tokens(data, part.dialect) if part.is_exact else untangled(data, part.dialect, part.width)
+    )
 
 
 def _values(tokens: Tokens, records: Positions, part: Part, positions: list[int]) -> pa.Array:
@@ -136,9 +175,12 @@ def _values(tokens: Tokens, records: Positions, part: Part, positions: list[int]
     )
 
 
-def _sort_records(tokens: Tokens, part: Part) -> tuple[Positions, Positions]:
+def _sort_records(tokens: Tokens, part: Part, plan: Plan) -> tuple[Positions, Positions]:
     """The well-formed records and the malformed. The rest are skipped."""
-    regular = (tokens.widths == part.width) & ~tokens.misquoted
+    pads = plan.reading.pad_short_rows
+    regular = (
+        tokens.widths <= part.width if pads else tokens.widths == part.width
+    ) & ~tokens.misquoted
     if part.is_exact:
         return np.flatnonzero(regular), np.flatnonzero(~regular)
     good = np.flatnonzero(regular & ~tokens.blank)

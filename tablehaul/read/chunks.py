@@ -1,5 +1,6 @@
 """Cut a file into ranges of whole records, which can be read independently."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,14 +25,20 @@ class Range:
 
 
 def ranges(
-    name: str, path: Path, dialect: Dialect, start: int, line: int, size: int
+    name: str,
+    path: Path,
+    dialect: Dialect,
+    start: int,
+    line: int,
+    size: int,
+    end: int = sys.maxsize,
 ) -> Iterator[Range]:
     """Ranges of at most `size` bytes, or more where one record is longer."""
     wanted = size
     with path.open("rb") as file:
         while True:
             file.seek(start)
-            data = file.read(wanted)
+            data = file.read(min(wanted, end - start))
             if len(data) < wanted:
                 if data:
                     yield Range(start, start + len(data), line)

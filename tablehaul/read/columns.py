@@ -11,6 +11,7 @@ from tablehaul.read.decimals import DECIMAL
 from tablehaul.read.evidence import AMOUNT, CODE, NUMBER, Evidence, Guess
 from tablehaul.read.survey import INTEGER_TYPES, MOMENT_TYPES
 from tablehaul.records import Record
+from tablehaul.report import ColumnReport
 
 ARROW_TYPES = {
     "text": pa.string(),
@@ -24,7 +25,19 @@ ARROW_TYPES = {
 # From the narrowest to the widest. "whole" is a whole number of any size.
 _KINDS = ("boolean", "bigint", "whole", "numeric", "date", "time", "timestamp", "timestamptz")
 _NUMBER_KINDS = ("bigint", "whole", "numeric")
-_DECLARED_KINDS = {"bigint": ("bigint", "whole"), "double precision": ("numeric",)}
+_DECLARED_KINDS = {
+    "bigint": ("bigint", "whole"),
+    "double precision": ("numeric",),
+    "number": _NUMBER_KINDS,
+}
+_SPELLINGS = {
+    "point": "decimal point",
+    "comma": "decimal comma",
+    "dmy": "day first",
+    "mdy": "month first",
+    "ymd": "year first",
+    "nam": "month's name",
+}
 # Beyond this many digits before or after the point, a double may overflow or become zero.
 _DOUBLE_DIGITS = 307
 # A page holds a row of 8,160 bytes, of which the header and the null bitmap take up to 224.
@@ -60,11 +73,24 @@ class Column(Record):
 
     @property
     def allows_padding(self) -> bool:
-        return self.continuous or self.wanted in ("bigint", "numeric")
+        return self.continuous or self.declared == "number" or self.wanted in ("bigint", "numeric")
 
     @property
     def conversion(self) -> tuple[str, str, bool]:
         return self.type, self.spelling, self.absent
+
+    def report(self) -> ColumnReport:
+        is_text, ends = self.type == "text", self.extent
+        return ColumnReport(
+            name=self.name,
+            source_name=self.source_name,
+            type=self.type,
+            spelling=_SPELLINGS.get(self.spelling) or _SPELLINGS.get(self.spelling[:3], ""),
+            missing=self.missing,
+            nulls=self.nulls,
+            range=None if is_text else ends,
+            lengths=(int(ends[0]), int(ends[1])) if is_text and ends else None,
+        )
 
 
 def decide(
@@ -155,7 +181,7 @@ def _decide(column: Column, evidence: Evidence, guesses: list[Guess], reading: R
         return text
     missing = dict(sorted((evidence.markers + evidence.nulls).items()))
     if not evidence.present:
-        known = column.wanted or column.declared
+        known = column.wanted or ("numeric" if column.declared == "number" else column.declared)
         return text.but(type=known, missing=missing) if known else text
     if not guesses:
         return text.but(problem=_why_text(column, evidence, reading))
@@ -207,17 +233,18 @@ def _why_text(column: Column, evidence: Evidence, reading: Reading) -> str:
         guesses = sorted(guess for guess in evidence.fits if accepts(guess))
         return max(guesses, key=evidence.fits.__getitem__, default=None)
 
+    complete = evidence.complete_fits()
+    # The one reading that fits was set aside: 192.168.100.200 is as likely an address.
+    if any(_groups_with_points(guess) for guess in _candidates(column, evidence, reading)):
+        return (
+            f"if the points in {listed(evidence.examples[:1])} stand between thousands, pass"
+            " --decimal-mark comma"
+        )
     if known := column.wanted or column.declared:
         kinds = _DECLARED_KINDS.get(known, (known,)) if column.declared else (known,)
         nearest = best(lambda guess: guess.kind in kinds and _allowed(guess, reading))
         values = evidence.examples_outside(nearest) if nearest else evidence.examples
         return f"it holds values that are not {known}: {listed(values)}"
-    complete = evidence.complete_fits()
-    if any(guess.kind in _KINDS and _allowed(guess, reading) for guess in complete):
-        return (
-            f"if the points in {listed(evidence.examples[:1])} stand between thousands, pass"
-            " --decimal-mark comma"
-        )
     if any(guess.kind in _KINDS for guess in complete):
         option = "--decimal-mark" if NUMBER in complete else "--date-order"
         return f"its values do not agree with {option}: {listed(evidence.examples)}"

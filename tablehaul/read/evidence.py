@@ -29,6 +29,8 @@ class Evidence:
     """Values that are neither empty nor a missing-value marker."""
     words: int = 0
     """Present values that no reading holds."""
+    spaces: int = 0
+    """Values of nothing but quoted blanks."""
     markers: Counter[str] = field(default_factory=Counter)
     nulls: Counter[str] = field(default_factory=Counter)
     """Values that are NULL whatever the column's type."""
@@ -51,6 +53,7 @@ class Evidence:
             self.examples = few(self.examples + other.examples)
         self.present += other.present
         self.words += other.words
+        self.spaces += other.spaces
         self.markers.update(other.markers)
         self.nulls.update(other.nulls)
         self.fits.update(other.fits)

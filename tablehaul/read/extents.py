@@ -47,11 +47,11 @@ class Extent:
             values = from_numpy(np.array(self.bounds, f"int{kind.bit_width}"), kind)
             low, high = (text.replace(".000000", "") for text in values.cast("string").to_pylist())
         else:
-            low, high = map(_spelled, self.bounds)
+            low, high = map(spelled_number, self.bounds)
         return low, high
 
 
-def _spelled(value: object) -> str:
+def spelled_number(value: object) -> str:
     plain = isinstance(value, Decimal) and abs(value.adjusted()) < _PLAIN_EXPONENT
     return (f"{value:f}" if plain else str(value)).lower()
 

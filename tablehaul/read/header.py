@@ -25,13 +25,23 @@ def usual_width(rows: list[Row]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=1)
 
 
+def typed_columns(width: int, rows: list[Row]) -> tuple[list[Row], list[int]]:
+    """Each column's cells that are not missing, and the columns of mostly numbers or dates."""
+    body = [row for row in rows[:_ROWS_CONSULTED] if len(row) == width]
+    columns = [[row[i] for row in body if not is_missing(row[i])] for i in range(width)]
+    typed = [
+        i
+        for i, cells in enumerate(columns)
+        if cells and sum(map(is_value, cells)) >= 0.8 * len(cells)
+    ]
+    return columns, typed
+
+
 def find_header(first: Row, rest: list[Row]) -> Finding:
     body = [row for row in rest[:_ROWS_CONSULTED] if len(row) == len(first) and row != first]
-    columns = [[row[i] for row in body if not is_missing(row[i])] for i in range(len(first))]
-    kinds = [list(filter(None, map(kind_of, cells))) for cells in columns]
-    typed = [i for i, cells in enumerate(columns) if cells and len(kinds[i]) / len(cells) >= 0.8]
+    columns, typed = typed_columns(len(first), body)
     # A date above numbers is a heading, just as a word is.
-    values = [i for i in typed if kind_of(first[i]) in kinds[i]]
+    values = [i for i in typed if (kind := kind_of(first[i])) and kind in map(kind_of, columns[i])]
     names = sorted({i for i in typed if not is_missing(first[i])} - set(values))
     if _is_series([first[i] for i in values]) and not any(
         _is_series([row[i] for i in values]) for row in body[:5]
@@ -72,14 +82,14 @@ def table_start(rows: list[Row]) -> int:
             break
         start = index
     above = [rows[index] for index in filled if index < start]
-    if all(_is_comment(row) or (len(row) == 1 and not is_value(row[0])) for row in above):
+    if all(is_comment(row) or (len(row) == 1 and not is_value(row[0])) for row in above):
         return start
     # Anything that could itself be a record or a header gives way only to a header.
     finding = find_header(rows[start], rows[start + 1 :])
     apart = not any(rows[start - 1]) or _count(above[0]) == 1
     if finding.is_header and (finding.sure or apart):
         return start
-    return next(index for index in filled if not _is_comment(rows[index]) or index == start)
+    return next(index for index in filled if not is_comment(rows[index]) or index == start)
 
 
 def _may_be_title(rows: list[Row], index: int, following: int, width: int) -> bool:
@@ -87,13 +97,13 @@ def _may_be_title(rows: list[Row], index: int, following: int, width: int) -> bo
     apart = following > index + 1
     if width == 1:
         heads = find_header(below[0], below[1:])
-        return _is_comment(row) or (
+        return is_comment(row) or (
             not is_value(row[0]) and apart and heads.is_header and heads.sure
         )
     if len(row) != width or (_count(row) == 1 and bool(row[0]) and not is_value(row[0])):
         # A header may have one separator too many or too few at its end.
-        return len(row) < width - 1 or _count(row) <= 2 or _is_comment(row) or _heads(below)
-    if (_is_comment(row) or _count(row) * 2 <= width or apart) and _heads(below):
+        return len(row) < width - 1 or _count(row) <= 2 or is_comment(row) or _heads(below)
+    if (is_comment(row) or _count(row) * 2 <= width or apart) and _heads(below):
         return True
     return _heads_later(rows[index:], width) or (apart and _heads_later(below, width))
 
@@ -113,7 +123,7 @@ def _heads_later(rows: list[Row], width: int) -> bool:
                 return False
             is_fuller = _count(below[0]) > 2 and find_header(below[0], below[1:]).is_header
             return _heads(below) or (is_fuller and _count(rows[0]) <= 2 and bool(rows[0][0]))
-        if _count(row) > 2 and not _is_comment(row):
+        if _count(row) > 2 and not is_comment(row):
             break
     return False
 
@@ -122,7 +132,7 @@ def _count(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _is_comment(row: Row) -> bool:
+def is_comment(row: Row) -> bool:
     """A lone # is a heading for row numbers, and #ff0000 or #42 a value."""
     first = row[0]
     return first.startswith(_COMMENT_STARTS) and (

@@ -12,6 +12,7 @@ from tablehaul.options import Reading
 from tablehaul.read.chunks import ranges
 from tablehaul.read.dialect import Dialect
 from tablehaul.read.header import Row, table_start
+from tablehaul.read.headings import heading_start
 from tablehaul.read.separators import guess_delimiter, guess_quote
 from tablehaul.read.tokens import Tokens
 
@@ -26,6 +27,7 @@ _SEP_LINE = re.compile(rb'"?sep=([^\w\r\n"\x80-\xff])"?[,;\t]*(?:\r\n|\n|\r)', r
 @dataclass(frozen=True)
 class Layout:
     dialect: Dialect
+    why_delimiter: str
     rows: list[Row]
     """The table's first rows, the header among them."""
     places: list[tuple[int, int]]
@@ -41,13 +43,15 @@ def find_layout(name: str, path: Path, reading: Reading, *, is_exact: bool = Fal
     for _ in range(reading.skip_lines or 0):
         offset, line = _after_line(name, path, offset, line)
     head = _sample(name, path, _LINES, offset, line)
-    delimiter = reading.delimiter
+    delimiter, why = reading.delimiter, "as asked"
     if not is_exact and (declared := _SEP_LINE.match(head)):
-        delimiter = declared[1].decode() if delimiter is None else delimiter
+        if delimiter is None:
+            delimiter, why = declared[1].decode(), "its sep= line says so"
         offset, line = offset + declared.end(), line + 1
     quote = guess_quote(head) if reading.quote is None else reading.quote
     if delimiter is None:
         delimiter = guess_delimiter(head, quote)
+        why = "it gives the most regular rows" if delimiter else "none gives regular rows"
     dialect = Dialect(delimiter=delimiter, quote="" if quote == delimiter else quote)
 
     tokens = Tokens(_sample(name, path, dialect, offset, line), dialect)
@@ -61,11 +65,12 @@ def find_layout(name: str, path: Path, reading: Reading, *, is_exact: bool = Fal
         )
     records = np.arange(filled[0], min(len(tokens), filled[0] + _SAMPLE_ROWS))
     rows = [tokens.cells(record) for record in records]
-    start = table_start(rows) if reading.skip_lines is None else 0
+    start = heading_start(rows, table_start(rows)) if reading.skip_lines is None else 0
     edges = np.append(records, records[-1] + 1)[start:]
     places = zip(tokens.offsets[edges] + offset, tokens.lines_before(edges) + line, strict=True)
     return Layout(
         dialect=dialect,
+        why_delimiter=why,
         rows=rows[start:],
         places=[(int(at), int(number)) for at, number in places],
         titles=[tokens.raw(records[index]) for index in range(start) if any(rows[index])],

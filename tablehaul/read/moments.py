@@ -16,23 +16,33 @@ from tablehaul.read.shapes import ZERO, Shapes
 MICROSECONDS_A_DAY = 86_400_000_000
 
 _MONTH_NAMES = (
-    "january february march april may june july august september october november december"
+    "january february march april may june july august september october november december",
+    "januar februar märz april mai juni juli august september oktober november dezember",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+    "januari februari maart april mei juni juli augustus september oktober november december",
 )
 _MONTHS = {
     spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for spelling in (name, name[:3])
-} | {"sept": 9}
+    for names in _MONTH_NAMES
+    for number, name in enumerate(names.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+    if spelling != "jui"  # June or July.
+} | {"mrz": 3, "mrt": 3}
 
 _D, _M, _Y = "(?P<day>00?)", "(?P<month>00?)", "(?P<year>0000|00)"
 _SEPARATOR, _SAME = "(?P<separator>[-/.])", "(?P=separator)"
-_NAME, _ORDINAL = r"(?P<name>[a-z]{3,9})\.?", r"(?:st|nd|rd|th|\.)?"
+_NAME, _ORDINAL = r"(?P<name>[a-zà-ÿÀ-Ý]{3,10})\.?", r"(?:st|nd|rd|th|er|\.)?"
+_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? )?"
 _DATES = (
     ("ymd", f"{_Y}{_SEPARATOR}{_M}{_SAME}{_D}"),
     ("mdy", f"{_M}{_SEPARATOR}{_D}{_SAME}{_Y}"),
     ("dmy", f"{_D}{_SEPARATOR}{_M}{_SAME}{_Y}"),
-    ("named", f"{_D}{_ORDINAL}[-/ ]?{_NAME},?[-/ ]?{_Y}"),
-    ("named", f"{_NAME}[-/ ]{_D}{_ORDINAL}(?:, ?|[-/ ]){_Y}"),
+    ("named", f"{_WEEKDAY}{_D}{_ORDINAL}(?:[-/ ]| de )?{_NAME},?(?:[-/ ]| de )?{_Y}"),
+    ("named", f"{_WEEKDAY}{_NAME}[-/ ]{_D}{_ORDINAL}(?:, ?|[-/ ]){_Y}"),
+    ("ymd", f"(?P<year>0000)[年년] ?{_M}[月월] ?{_D}[日일]"),
     ("named", f"(?P<year>0000)[-/ ]{_NAME}[-/ ]{_D}"),
 )
 _TIME = (
@@ -114,7 +124,8 @@ def _parse(digits: Array, found: re.Match[str], first_year: int) -> tuple[Array,
 
     def number(part: str) -> Array:
         value = np.zeros(len(digits), np.int64)
-        for position in range(*found.span(part)):
+        start, end = (len(found.string[:edge].encode()) for edge in found.span(part))
+        for position in range(start, end):
             value *= 10
             value += digits[:, position]
         return value

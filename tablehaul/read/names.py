@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import count
 
@@ -59,7 +59,8 @@ def column_names(originals: list[str], reserved: Iterable[str] = ()) -> list[str
 
 def unique(names: list[str], reserved: Iterable[str] = ()) -> list[str]:
     """Cut names to PostgreSQL's length, and number those that then repeat."""
-    names = [_cut(name) for name in names]
+    heads = Counter(map(_cut, set(names)))
+    names = [_shortened(name) if heads[_cut(name)] > 1 else _cut(name) for name in names]
     taken = set(reserved)
     own = set(names)
     for index, name in enumerate(names):
@@ -68,6 +69,15 @@ def unique(names: list[str], reserved: Iterable[str] = ()) -> list[str]:
             names[index] = next(new for new in numbered if new not in taken and new not in own)
         taken.add(names[index])
     return names
+
+
+def _shortened(name: str) -> str:
+    """Long names that begin alike keep their ends, which tell them apart."""
+    data = name.encode()
+    if len(data) <= MAX_NAME_BYTES:
+        return name
+    half = MAX_NAME_BYTES // 2
+    return "_".join(part.decode(errors="ignore").strip("_") for part in (data[:half], data[-half:]))
 
 
 def _cut(name: str, suffix: str = "") -> str:

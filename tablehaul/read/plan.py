@@ -11,10 +11,11 @@ from tablehaul.read.dialect import Dialect
 from tablehaul.read.evidence import Evidence
 from tablehaul.read.text import Text
 from tablehaul.records import Record
+from tablehaul.report import Counts, Status, TableReport
 
 # Raise this when the same file and options would give another table. Nothing that was loaded or
 # planned under an earlier version then counts as unchanged.
-READER_VERSION = 2
+READER_VERSION = 3
 ROW_NUMBER = "source_row"
 
 
@@ -26,9 +27,15 @@ class Part(Record):
     dialect: Dialect
     start: int
     """The offset of the first record after the header."""
+    end: int
+    """The offset of any footnotes."""
     first_line: int
     header: list[str] | None
+    """Its first row, which a file may repeat."""
+    header_rows: int
     lines_above: int
+    lines_aside: int
+    """Those, the rows of units, and the footnotes."""
     width: int
     fields: list[int | None] | None = None
     """Where it has each of the plan's columns, unless it has just those, in their order."""
@@ -37,7 +44,7 @@ class Part(Record):
 
     @property
     def size(self) -> int:
-        return self.text.file.size - self.start
+        return self.end - self.start
 
 
 class Origin(Record):
@@ -108,6 +115,20 @@ class Plan(Record):
                 f" {MAX_ROW_BYTES:,}.",
                 "Split the file's columns over two tables.",
             )
+
+    def report(
+        self, table: str, status: Status, load_id: int | None, counts: Counts
+    ) -> TableReport:
+        return TableReport(
+            source=self.name,
+            table=table,
+            status=status,
+            load_id=load_id,
+            files=self.origin.files if self.origin else len(self.parts),
+            findings=self.findings,
+            columns=[column.report() for column in self.table_columns],
+            **dict(counts),
+        )
 
     def converts_like(self, other: "Plan") -> bool:
         return [c.conversion for c in self.columns] == [c.conversion for c in other.columns]

@@ -84,6 +84,8 @@ def _label(names: list[str]) -> str:
 
 
 def _is_uci(data: DataFile) -> bool:
+    if data.declared:
+        return data.declared.is_uci
     return bool(data.side_files) or PurePosixPath(data.name).suffix.lower() in _UCI_SUFFIXES
 
 

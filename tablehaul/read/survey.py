@@ -103,7 +103,10 @@ class Survey:
                 if Guess("numeric", style) in evidence.fits:
                     evidence.digits[style] = (max(whole, 0), max(scale, 0))
         for code, word in enumerate(self._words):
-            if word in MARKERS:
+            if not word and shapes.distinct[code]:
+                for evidence, count in zip(found, counts(shapes.codes == code), strict=True):
+                    evidence.spaces += count
+            elif word in MARKERS:
                 for evidence, count in zip(found, counts(shapes.codes == code), strict=True):
                     evidence.markers += Counter({shapes.distinct[code].strip(): count})
         return found
@@ -154,7 +157,11 @@ def is_missing(cell: str) -> bool:
 
 def kind_of(cell: str) -> str | None:
     """Whether one cell looks like a number, a moment or a boolean."""
-    shape = cell.translate(_ANY_DIGITS) if len(cell) <= 200 else ""
+    return _kind_of_shape(cell.translate(_ANY_DIGITS)) if len(cell) <= 200 else None
+
+
+@lru_cache(maxsize=1 << 14)
+def _kind_of_shape(shape: str) -> str | None:
     if form_of(shape, "point") or form_of(shape, "comma"):
         return "number"
     if forms_of(shape):

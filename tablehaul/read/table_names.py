@@ -8,17 +8,19 @@ from urllib.parse import unquote
 
 from tablehaul.errors import UsageError
 from tablehaul.fetch.address import SAMPLE, is_url, shown
+from tablehaul.fetch.download import Download
 from tablehaul.fetch.kaggle_address import kaggle_address
 from tablehaul.options import SAMPLE_ADDRESS, IngestOptions
 from tablehaul.read.names import snake_case, unique
+from tablehaul.unpack.contents import Contents, DataFile
 
 _GENERIC = re.compile(
     r"(data|dataset|train|training|test|testing|val|valid|validation|dev|export|download|file"
     r"|table|output|sample_submission|submission|index|rows|raw|main|master|files|csv|archive"
-    r"|v?[\d_]*)"
+    r"|(v|sheet|tabelle|feuil|hoja|лист)?[\d_]*)"
 )
 _SUFFIXES = re.compile(
-    r"(?i)(\.(csv|tsv|tab|psv|txt|data|dat|tar|tgz|zip|7z|gz|bz2|xz|zst|parquet|pq))+$"
+    r"(?i)(\.(csv|tsv|tab|psv|txt|data|dat|tar|tgz|zip|7z|gz|bz2|xz|zst|parquet|pq|xls[xmb]?|ods|jsonl?|ndjson|arff))+$"
 )
 
 
@@ -39,6 +41,15 @@ def table_names(members: list[str], download_name: str, folder_name: str) -> lis
         if repeats[name] > 1 and folder and not name.startswith(f"{folder}_"):
             names[index] = f"{folder}_{name}"
     return unique(names)
+
+
+def tables_of(
+    download: Download, contents: Contents, table: str | None
+) -> dict[str, list[DataFile]]:
+    if table:
+        return {table: contents.files}
+    names = table_names([file.name for file in contents.files], download.name, download.folder_name)
+    return {name: [file] for name, file in zip(names, contents.files, strict=True)}
 
 
 def dataset_name(options: IngestOptions) -> str:

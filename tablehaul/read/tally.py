@@ -11,9 +11,13 @@ from tablehaul.read.columns import ARROW_TYPES, Column
 from tablehaul.read.evidence import Evidence
 from tablehaul.read.extents import Extent
 from tablehaul.read.plan import Plan
+from tablehaul.report import Counts
 
 _DATE_NAME = re.compile(r"(^|_)(date|datum|fecha)(_|$)|^day$")
-_TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum|summe|gesamt|insgesamt|итого|合計|合计):?")
+_TOTAL = re.compile(
+    r"(?i)(grand |sub-?)?(totals?|sum|summe|gesamt|insgesamt"
+    r"|totale|totaal|итого|всего|合計|合计)\b.{0,20}"
+)
 
 
 def _closing_row(cells: list[str]) -> str:
@@ -33,9 +37,11 @@ class Tally:
         self._extents = [Extent() for _ in plan.table_columns]
         self._last_rows: dict[str, tuple[list[str], str]] = {}
         self._size = plan.size
+        self._has_short_rows = False
+        self._swallowing: Reject | None = None
         self.records = 0
         self.dropped = 0
-        self.skipped = sum(part.lines_above for part in plan.parts)
+        self.skipped = sum(part.lines_aside for part in plan.parts)
 
     @property
     def rejected(self) -> int:
@@ -45,9 +51,23 @@ class Tally:
     def rows(self) -> int:
         return self.records - self.rejected - self.dropped
 
+    @property
+    def counts(self) -> Counts:
+        origin = self._plan.origin
+        added, source = (origin.added, origin) if origin else (0, self)
+        return Counts(
+            records=self.rows + source.rejected + source.dropped - added,
+            rows=self.rows,
+            rejected=source.rejected,
+            dropped=source.dropped,
+            skipped_lines=source.skipped,
+        )
+
     def add(self, chunk: Chunk, batch: Batch) -> None:
         """Take the next batch, and fail as soon as the rest of the file cannot save the load."""
         self.records += batch.records
+        self._has_short_rows |= batch.has_short_rows
+        self._swallowing = self._swallowing or batch.swallowing
         self.dropped += batch.dropped
         self.skipped += batch.skipped
         if batch.last_row and not chunk.part.is_exact:
@@ -69,17 +89,24 @@ class Tally:
         assert first
         records = f"{self.records:,}" if finished else f"the first {self.records:,}"
         limit = self._limits.rejects_allowed(self.records) if finished else self._limits.max_rejects
+        part = next(part for part in plan.parts if part.name == first.file)
         if self._reasons.most_common(1)[0][0] == MISQUOTED:
             cause = "If quotes are ordinary characters here, pass --quote none"
+        elif part.is_exact:
+            cause = "Repair them"
         else:
-            dialect = next(part.dialect for part in plan.parts if part.name == first.file)
-            cause = f"If the separator is not {dialect.delimiter_name}, pass --delimiter"
+            cause = f"If the separator is not {part.dialect.delimiter_name}, pass --delimiter"
+        cause += self._padding_hint("; if")
         return TablehaulError(
             f"{plan.name}: {self.rejected:,} of {records} records are malformed (limit: {limit})."
             f"\nThe first is {self._place(first)}, with {first.reason}: {excerpt(first.raw, 120)}",
             f"{cause}; to load the rest and keep these aside, pass --max-rejects"
             f" {self.rejected if finished else '100%'}.",
         )
+
+    def _padding_hint(self, start: str) -> str:
+        hint = f"{start} short rows lack only their last values, pass --pad-short-rows"
+        return hint if self._has_short_rows else ""
 
     def _place(self, reject: Reject) -> str:
         return f"line {reject.line:,}" + (f" of {reject.file}" if self._plan.parts[1:] else "")
@@ -122,6 +149,8 @@ class Tally:
             warnings.append(
                 f"{counted(self.rejected, 'malformed record')} kept in _tablehaul.rejects. The"
                 f" first is {self._place(first)}, with {first.reason}: {listed([first.raw])}."
+                + self._padding_hint(" If")
+                + "." * self._has_short_rows
             )
         warnings += [
             f"{column.name} holds five-digit numbers, which may be a spreadsheet's dates. If so,"
@@ -129,6 +158,11 @@ class Tally:
             for column in plan.table_columns
             if column.whole_digits == 5 and _DATE_NAME.search(column.name)
         ]
+        if doubt := self._swallowing:
+            warnings.append(
+                f"the quoted value at {self._place(doubt)} takes in {doubt.reason} that look like"
+                " records. If quotes are ordinary characters here, pass --quote none."
+            )
         closing = [
             (name, kind, listed([delimiter.join(row)]))
             for name, (row, delimiter) in self._last_rows.items()

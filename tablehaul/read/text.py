@@ -14,7 +14,8 @@ from tablehaul.records import Record, key_of
 # Given every encoding it knows, chardet explains a lone £ with some rare code page.
 _COMMON_ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "koi8-r", "iso8859-5", "cp932", "gb18030", "big5", "cp949"),
+    *("cp1252", "cp1251", "koi8-r", "iso8859-5", "cp1253"),
+    *("cp932", "euc_jp", "gb18030", "big5", "cp949"),
 )
 _EVIDENCE_BYTES = 200_000
 
@@ -83,10 +84,13 @@ def _decoded(name: str, path: Path, encoding: str) -> Iterator[str]:
         with path.open("rb") as file:
             yield from codecs.iterdecode(iter(lambda: file.read(BLOCK), b""), encoding)
     except UnicodeError:
-        raise TablehaulError(
-            f"{name}: line {_first_bad_line(path, encoding):,} is not valid {encoding}.",
-            "Name the file's encoding with --encoding, or repair that line.",
-        ) from None
+        fix = "Name the file's encoding with --encoding, or repair that line."
+        raise undecodable(name, path, encoding, fix) from None
+
+
+def undecodable(name: str, path: Path, encoding: str, fix: str) -> TablehaulError:
+    line = _first_bad_line(path, encoding)
+    return TablehaulError(f"{name}: line {line:,} is not valid {encoding}.", fix)
 
 
 def _first_bad_line(path: Path, encoding: str) -> int:

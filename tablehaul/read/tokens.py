@@ -28,11 +28,16 @@ from tablehaul.read.dialect import (
 class Tokens:
     """The records of `data`, which holds whole records. Attributes have one entry a record."""
 
-    def __init__(self, data: bytes, dialect: Dialect) -> None:
+    def __init__(self, data: bytes, dialect: Dialect, plain: Positions | None = None) -> None:
+        """A quote at a `plain` offset opens nothing."""
         self._data = data if data.endswith(b"\n") else data + b"\n"
         self._dialect = dialect
         self._buffer = buffer = np.frombuffer(self._data, np.uint8)
         opens, closes = quoted_spans(self._data, dialect, complete=True)
+        if plain is not None:
+            kept = ~np.isin(opens, plain)
+            opens, closes = opens[kept], closes[kept]
+        self.opens, self.closes = opens, closes
         ends = outside(boundaries(self._data, dialect.separators), opens, closes)
         starts = np.empty_like(ends)
         starts[0] = 0
@@ -53,8 +58,9 @@ class Tokens:
         self._quoted = self._unquote(starts, ends, opens)
         self.blank: Mask = self._find_blank(starts, ends)
         """Records with no value in any field."""
-        self._edges = np.empty((len(ends), 2), np.int32)
-        self._edges[:, 0], self._edges[:, 1] = starts, ends
+        self._edges = np.empty((len(ends) + 1, 2), np.int32)
+        self._edges[:-1, 0], self._edges[:-1, 1] = starts, ends
+        self._edges[-1] = len(self._data)  # An empty field, to pad short records with.
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -105,7 +111,7 @@ class Tokens:
 
     def _values(self, fields: Positions) -> pa.Array:
         values = self._fields.take(from_numpy(fields * 2))
-        if self._quoted is not None and (quoted := self._quoted[fields]).any():
+        if self._quoted is not None and (quoted := self._quoted.take(fields, mode="clip")).any():
             quote = self._dialect.quote
             if quote.encode() in values.buffers()[2].to_pybytes():
                 undoubled = pc.replace_substring(values, quote * 2, quote)
@@ -113,8 +119,11 @@ class Tokens:
         return values
 
     def columns(self, records: Positions, positions: list[int]) -> pa.Array:
-        """These columns of these records, end to end. Every record must be wide enough."""
-        return self._values(np.add.outer(positions, self._bounds[records]).ravel())
+        """These columns of these records, end to end. What a record lacks is empty."""
+        fields = np.add.outer(positions, self._bounds[records])
+        if self.widths.min() <= max(positions):
+            fields[fields >= self._bounds[records + 1]] = len(self._edges) - 1
+        return self._values(fields.ravel())
 
     def cells(self, record: int) -> list[str]:
         fields = np.arange(self._bounds[record], self._bounds[record + 1])

@@ -7,7 +7,7 @@ import contextlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -21,13 +21,11 @@ from tablehaul.disk import Allowance, Stamped, read_record, write_record
 from tablehaul.errors import TablehaulError
 from tablehaul.fetch.shelf import checksum
 from tablehaul.options import Limits, Reading
-from tablehaul.parallel import mapped
 from tablehaul.phrases import listed
-from tablehaul.progress import track
-from tablehaul.read.batches import Batch, Chunk, chunks_of, read_chunk
 from tablehaul.read.fixed import fixed_batch, fixed_schema
 from tablehaul.read.formats import Declared
 from tablehaul.read.formats.arrow import as_delimited, declared_type, header_line
+from tablehaul.read.passes import examined, read_through
 from tablehaul.read.plan import Origin, Plan
 from tablehaul.read.planning import make_plan
 from tablehaul.read.tally import Tally
@@ -130,16 +128,13 @@ class _Transform:
         self._dropped = self._added = 0
 
     def run(self, key: str) -> Plan:
-        survey = Tally(self._plan, self._limits)
-        for _ in self._read(self._plan, survey, "Examining", convert=False):
-            pass
-        plan = survey.final_plan()
+        plan, _ = examined(self._plan, self._limits)
         tally = Tally(plan, self._limits)
         rows, rejects = self._folder / "rows", self._folder / "rejects"
         with (
             rows.open("wb") as output,
             rejects.open("wb") as aside,
-            closing(self._read(plan, tally, "Transforming", convert=True)) as batches,
+            closing(read_through(plan, self._limits, tally, "Transforming")) as batches,
         ):
             for chunk, batch in batches:
                 aside.writelines(to_json(reject) + b"\n" for reject in batch.rejects)
@@ -177,21 +172,6 @@ class _Transform:
                 skipped=tally.skipped,
             ),
         )
-
-    def _read(
-        self, plan: Plan, tally: Tally, doing: str, *, convert: bool
-    ) -> Generator[tuple[Chunk, Batch], None, None]:
-        chunks = chunks_of(plan, self._limits.chunk_bytes)
-        with (
-            track(f"{doing} {plan.name}", plan.size) as advance,
-            mapped(
-                lambda c: (c, read_chunk(c, convert=convert)), chunks, self._limits.worker_count
-            ) as results,
-        ):
-            for chunk, batch in results:
-                tally.add(chunk, batch)
-                yield chunk, batch
-                advance(chunk.size)
 
     def _apply(self, plan: Plan, rows: pa.RecordBatch, output: IO[bytes], where: str) -> None:
         import pandas as pd

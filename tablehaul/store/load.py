@@ -3,7 +3,7 @@
 import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import Connection, Row
 
@@ -15,7 +15,7 @@ from tablehaul.read.columns import Column
 from tablehaul.read.plan import Plan
 from tablehaul.read.tally import Tally
 from tablehaul.records import Record
-from tablehaul.report import ColumnReport, TableReport
+from tablehaul.report import Counts, Status, TableReport
 from tablehaul.settings import settings
 from tablehaul.store import catalog, ledger, publish
 from tablehaul.store.catalog import Relation, Target
@@ -57,37 +57,6 @@ def load_table(
         with database.connect() as connection:
             ledger.prepare(connection)
             return _Load(database, connection, download, plan, target, options).run(flow_run_id)
-
-
-def _counts(plan: Plan, tally: Tally) -> dict[str, int]:
-    """For the ledger: records read + added = loaded + rejected + dropped."""
-    origin = plan.origin
-    added = origin.added if origin else 0
-    rejected, dropped, skipped = (
-        (origin.rejected, origin.dropped, origin.skipped)
-        if origin
-        else (tally.rejected, tally.dropped, tally.skipped)
-    )
-    return {
-        "records": tally.rows + rejected + dropped - added,
-        "loaded": tally.rows,
-        "rejected": rejected,
-        "dropped": dropped,
-        "skipped_lines": skipped,
-    }
-
-
-def _column_report(column: Column) -> ColumnReport:
-    is_text, ends = column.type == "text", column.extent
-    return ColumnReport(
-        name=column.name,
-        source_name=column.source_name,
-        type=column.type,
-        missing=column.missing,
-        nulls=column.nulls,
-        range=None if is_text else ends,
-        lengths=(int(ends[0]), int(ends[1])) if is_text and ends else None,
-    )
 
 
 class _Load:
@@ -211,7 +180,8 @@ class _Load:
                 relation=target.sql,
                 plan=plan.model_dump(mode="json", exclude=_NOT_RECORDED),
                 warnings=tally.warnings(plan),
-                **_counts(plan, tally),
+                loaded=tally.rows,
+                **tally.counts.model_dump(exclude={"rows"}),
             )
             entry = ledger.latest(connection, target)
             assert entry
@@ -233,24 +203,10 @@ class _Load:
                 "To empty the table, pass --force.",
             )
 
-    def _result(
-        self, entry: Entry, status: Literal["loaded", "unchanged"], notes: list[str]
-    ) -> Loaded:
+    def _result(self, entry: Entry, status: Status, notes: list[str]) -> Loaded:
         plan = self._recorded_plan(entry)
-        report = TableReport(
-            source=plan.name,
-            table=self._name,
-            status=status,
-            load_id=entry.id,
-            rows=entry.loaded,
-            records=entry.records,
-            rejected=entry.rejected,
-            dropped=entry.dropped,
-            skipped_lines=entry.skipped_lines,
-            files=plan.origin.files if plan.origin else len(plan.parts),
-            findings=plan.findings,
-            columns=list(map(_column_report, plan.table_columns)),
-        )
+        counts = Counts.model_validate({**entry._mapping, "rows": entry.loaded})
+        report = plan.report(self._name, status, entry.id, counts)
         return Loaded(
             report=report,
             target=self._target,

@@ -18,7 +18,6 @@ from tablehaul.parallel import mapped
 from tablehaul.phrases import listed
 from tablehaul.progress import track
 from tablehaul.read.batches import Batch, Chunk, Reject, chunks_of, read_chunk
-from tablehaul.read.extents import Extent
 from tablehaul.read.plan import Plan
 from tablehaul.read.tally import Tally
 from tablehaul.store import ledger
@@ -88,7 +87,7 @@ class Staging:
             if batch.rows is None:
                 outdated.set()
             else:
-                batch.extents = list(map(Extent.of, batch.rows.columns))
+                batch = batch.measured()
                 with connections.borrow() as connection:
                     self.copy(connection, chunk, batch)
             return chunk, replace(batch, rows=None)

@@ -15,14 +15,14 @@ from tablehaul.read.formats import Declared
 from tablehaul.records import Record, key_of
 from tablehaul.settings import settings
 from tablehaul.unpack.formats import archive_format, head_of
-from tablehaul.unpack.roles import stem_of
+from tablehaul.unpack.roles import side_stems, stem_of
 from tablehaul.unpack.selection import Selection
 from tablehaul.unpack.walk import Found, Walk
 
 log = logging.getLogger(__name__)
 
 # Raise this when the same download would unpack to something else.
-VERSION = 2
+VERSION = 3
 _MAX_SIDE_BYTES = 1 << 20
 
 
@@ -120,7 +120,7 @@ def _contents(download: Download, walk: Walk) -> Contents:
             name=name,
             file=stamps.get(found.path) or Stamped.of(found.path),
             sha256=found.sha256,
-            side_files=sides[stem_of(found.name)],
+            side_files=next(filter(None, map(sides.get, side_stems(found.name))), []),
             declared=found.declared,
         )
         for name, found in zip(

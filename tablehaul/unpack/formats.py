@@ -21,11 +21,8 @@ _FOREIGN = {
     + rb"(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+"
     + rb"<(!doctype\s+html|html|head|body|meta|title|script|table|div|h1|p|br)[\s>/]",
     "XML": _TEXT_START + rb"<(\?xml|[a-z][\w:]*>\s*<)",
-    "JSON": _TEXT_START + rb"""(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*(\[|[]]\s*\Z)|\{\s*\}""",
-    "ARFF": _TEXT_START + rb"(%[^\n]*\n\s*)*+@relation\s",
     "a Git LFS pointer": rb"version https://git-lfs",
     "a PDF": rb"%PDF-",
-    "an Office document": rb"\xd0\xcf\x11\xe0",
     "an SQLite database": rb"SQLite format 3\x00",
     "packed with compress (.Z)": rb"\x1f\x9d",
     "a RAR archive": rb"Rar!\x1a\x07",

@@ -17,10 +17,11 @@ class Role(Enum):
 
 
 _SUFFIXES = {
-    Role.DATA: "csv tsv tab psv data test train parquet pq",
+    Role.DATA: "csv tsv tab psv data test train"
+    " parquet pq arff jsonl ndjson xls xlsx xlsm xlsb ods",
     Role.ARCHIVE: "zip 7z tar tgz tbz2 txz tzst gz bz2 xz zst",
     Role.SIDE: "names c45-names",
-    Role.UNSUPPORTED: "xls xlsx xlsm ods json jsonl ndjson arff sav dta sqlite rar",
+    Role.UNSUPPORTED: "sav dta sas7bdat rds rdata feather avro orc sqlite rar",
     Role.OTHER: "md rst pdf doc docx odt rtf html htm xml tex bib info documentation description"
     " png jpg jpeg gif bmp tif tiff svg webp wav mp3 mp4 flac ogg avi mov dcm nii npy npz pkl pt h5"
     " ttf py r m c h js css sh sql ipynb yaml yml toml ini cfg md5 sha1 sha256 exe",
@@ -50,3 +51,13 @@ def without_compression(name: str) -> str:
 def stem_of(name: str) -> str:
     """What a data file and its side files have in common."""
     return re.sub(r"\.[^./]*$", "", without_compression(name)).lower()
+
+
+def side_stems(name: str) -> list[str]:
+    """The stems of side files that may describe a data file, the nearest first: poker-hand.names
+    is also for poker-hand-testing.data."""
+    stem = stem_of(name)
+    return [
+        stem,
+        *(stem[: cut.start()] for cut in reversed(list(re.finditer(r"[-_.](?=[^/]*$)", stem)))),
+    ]

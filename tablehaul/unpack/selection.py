@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from tablehaul.unpack.roles import Role, role_of, stem_of, without_compression
+from tablehaul.unpack.roles import Role, role_of, side_stems, stem_of, without_compression
 
 _MAY_BE_DATA = (Role.DATA, Role.UNKNOWN)
 
@@ -39,7 +39,7 @@ class Selection:
     def choose(self, names: list[str]) -> list[str]:
         """Those members, their side files, and the archives that may hold what is still missing."""
         taken = set(filter(self.takes, names))
-        stems = set(map(stem_of, taken))
+        stems = {stem for name in taken for stem in side_stems(name)}
         found = taken | {PurePosixPath(name).name for name in taken}
         is_complete = found.issuperset(self.patterns)
 

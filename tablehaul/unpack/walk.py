@@ -13,7 +13,7 @@ from tablehaul.errors import TablehaulError
 from tablehaul.options import Limits
 from tablehaul.phrases import listed, printable
 from tablehaul.progress import Advance
-from tablehaul.read.formats import Declared, converter_for
+from tablehaul.read.formats import Converter, Declared, NoTable, converter_for
 from tablehaul.read.separators import looks_like_table
 from tablehaul.unpack.archives import extract
 from tablehaul.unpack.formats import archive_format, foreign_format, head_of
@@ -26,7 +26,7 @@ _FIXES = {
     "an HTML page": "It may be a login, error or preview page: give the address of the file.",
     ENCRYPTED: "Put the password in TABLEHAUL_ARCHIVE_PASSWORD.",
 }
-_GENERAL_FIX = "tablehaul reads delimited text and Parquet, also inside archives."
+_GENERAL_FIX = "tablehaul reads delimited text, workbooks, JSON records, ARFF and Parquet."
 # Of files whose names tell nothing, this many that are no tables speak for the rest of their kind.
 _TRIALS = 10
 _UNTRIED = f"like {_TRIALS} others that are no tables, and so not examined without --select"
@@ -94,17 +94,13 @@ class Walk:
     def visit(self, found: Found, depth: int = 0, *, in_folder: bool = False) -> None:
         head = head_of(found.path)
         role = role_of(found.name)
-        if converter := converter_for(found.name, found.path, head):
-            for name, declared, blocks in converter(found.name, found.path):
-                with closing(self.output(Found(name, Path(), declared=declared))) as output:
-                    for block in blocks:
-                        output.write(block)
-                self._keep(output.found)
-            self._discard(found)
+        is_side = role is Role.SIDE and not found.asked_for
+        if not is_side and (converter := converter_for(found.path)):
+            self._convert(found, converter)
         elif kind := archive_format(head):
             is_inner = in_folder or depth > 0
             self._open(found, kind, depth, f"{found.name}/" if is_inner else "")
-        elif role is Role.SIDE and not found.asked_for:
+        elif is_side:
             self.sides.append(found)
         elif foreign := foreign_format(head):
             self._refuse(found, foreign)
@@ -151,6 +147,24 @@ class Walk:
                 f"{self.label} has more than {self.limits.max_members:,} files to unpack.",
                 "Pick some with --select, or raise --max-members.",
             )
+
+    def _convert(self, found: Found, converter: Converter) -> None:
+        try:
+            for name, declared, blocks in converter(found.name, found.path):
+                name = printable(name)
+                if name != found.name and not self.selection.matches(name):
+                    self.pass_over(name)
+                elif blocks is None:
+                    self.pass_over(name, "a sheet without a table")
+                else:
+                    with closing(self.output(Found(name, Path(), declared=declared))) as output:
+                        for block in blocks:
+                            output.write(block)
+                    self._keep(output.found)
+        except NoTable as error:
+            self._refuse(found, str(error))
+        else:
+            self._discard(found)
 
     def _keep(self, found: Found) -> None:
         self.data.append(found)

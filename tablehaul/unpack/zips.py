@@ -29,7 +29,7 @@ def extract_zip(path: Path, receiver: Receiver) -> None:
     try:
         with path.open("rb") as file, zipfile.ZipFile(file) as archive:
             if {"[Content_Types].xml", "META-INF/manifest.xml"} & set(archive.namelist()):
-                raise Unreadable("a workbook or office document")
+                raise Unreadable("an office document")
             wanted = [
                 entry
                 for entry in archive.infolist()

@@ -85,12 +85,14 @@ class Typing:
         warnings = []
         for column, kind in zip(self._fields, self.schema.types, strict=True):
             if kind == pa.string() and column.is_array:
-                why = "its arrays differ in their dimensions or bounds, or have too many digits"
+                what = "is text: its arrays differ in dimensions or bounds, or have too many digits"
             elif kind == pa.string() and column.kind == "numeric":
-                why = f"Parquet's decimals end at {_MOST_DIGITS} digits"
+                what = f"is text: Parquet's decimals end at {_MOST_DIGITS} digits"
+            elif pa.types.is_decimal256(kind):
+                what = "has over 38 digits, which Polars refuses; --floats gives doubles"
             else:
                 continue
-            warnings.append(f"{column.name} is text: {why}.")
+            warnings.append(f"{column.name} {what}.")
         return warnings
 
 

@@ -1,11 +1,10 @@
 """Arrow's typed columns as delimited text, and the types to declare for them."""
 
-import json
-from typing import Any
-
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+
+from tablehaul.read.formats.json_text import json_text, spelled
 
 _TYPES = {
     pa.types.is_boolean: "boolean",
@@ -48,31 +47,15 @@ def _text(values: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(kind) and kind.tz:
         return values.cast(pa.timestamp(kind.unit, "UTC")).cast(pa.string())
     if pa.types.is_nested(kind):
-        texts = [None if v is None else _json(v) for v in values.to_pylist(maps_as_pydicts="lossy")]
+        texts = [
+            None if v is None else json_text(v) for v in values.to_pylist(maps_as_pydicts="lossy")
+        ]
     elif (
         pa.types.is_duration(kind)
         or isinstance(kind, pa.BaseExtensionType)
         or "binary" in str(kind)
     ):
-        texts = [None if value is None else _spelled(value) for value in values.to_pylist()]
+        texts = [None if value is None else spelled(value) for value in values.to_pylist()]
     else:
         return pc.cast(values, pa.string())
     return pa.array(texts, pa.string())
-
-
-def _spelled(value: object) -> str:
-    return f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)
-
-
-def _json(value: Any) -> str:
-    """JSON has no NaN or infinity, so those are text, as are dates and decimals."""
-    if isinstance(value, dict):
-        return (
-            "{" + ",".join(f"{json.dumps(_spelled(k))}:{_json(v)}" for k, v in value.items()) + "}"
-        )
-    if isinstance(value, list):
-        return "[" + ",".join(map(_json, value)) + "]"
-    try:
-        return json.dumps(value, allow_nan=False, default=_spelled)
-    except ValueError:
-        return json.dumps(str(value))
