@@ -54,14 +54,16 @@ After a successful run, `--json` prints one object:
 | `tables[].load_id` | The load's `id` in `_tablehaul.loads`. |
 | `tables[].records`, `rows`, `rejected`, `dropped` | Records read, loaded, kept in \
 `_tablehaul.rejects`, and dropped on request. |
+| `tables[].mode`, `table_rows` | How the table was loaded, and how many rows it now has. |
+| `tables[].merged` | After a merge, how many rows were `inserted`, `updated` and `unchanged`. |
 | `tables[].skipped_lines` | \
 Titles, units, notes, blank lines and repeated headers. |
 | `tables[].findings` | What was detected, as a list of texts. |
 | `tables[].parquet`, `csv` | The file's absolute path or URL, or null. |
 | `tables[].split` | What `split` prints, or null. |
-| `tables[].columns[]` | `name`, `source_name`, `type`, `spelling`, `nulls`, and `missing`: how often each \
-marker became NULL. `range` is the least and the greatest value, as texts; a text column has the \
-least and greatest of its `lengths` instead. |
+| `tables[].columns[]` | `name`, `source_name`, `type`, `spelling`, `nulls`, and `missing`: \
+how often each marker became NULL. `range` is the least and the greatest value, as texts; \
+a text column has the least and greatest of its `lengths` instead. |
 
 For `inspect`, `status` is `inspected`, and each table has a `preview`: its first rows, as lists,
 with decimals, dates and times as text.

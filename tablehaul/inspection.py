@@ -41,7 +41,9 @@ def inspect(options: IngestOptions, rows: int) -> tuple[Inspection, dict[str, Pl
         contents = unpack(download, options.select, options.limits, bool(options.table))
         plans, tables, warnings = {}, [], [*contents.warnings]
         for name, files in tables_of(download, contents, options.table).items():
-            plan = make_plan(files, options.reading, options.cleaning)
+            plan = make_plan(
+                files, options.reading, options.cleaning, may_grow=options.mode == "append"
+            )
             if spec := options.cleaning.transform:
                 plan = transformed(plan, spec, options.limits, force=options.force)
             plans[name], tally = examined(plan, options.limits)

@@ -76,14 +76,8 @@ def _findings(plan: Plan) -> dict[str, Any]:
         for key, value in (layouts[0] if layouts else {}).items()
         if value is not None and all(layout[key] == value for layout in layouts)
     }
-    spellings = {column.spelling for column in plan.table_columns}
-    orders = {spelling[:3] for spelling in spellings} & {"dmy", "mdy"}
-    for option, values in (
-        ("date_order", orders),
-        ("decimal_mark", spellings & {"point", "comma"}),
-    ):
-        if len(values) == 1:
-            found[option] = values.pop()
+    conventions = zip(("date_order", "decimal_mark"), plan.conventions, strict=True)
+    found |= {option: value for option, value in conventions if value}
     found["type"] = [
         f"{column.name}={column.type}"
         for column in plan.table_columns

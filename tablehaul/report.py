@@ -75,11 +75,15 @@ class TableReport(Record):
     table: str
     status: Status
     load_id: int | None
+    mode: str = "replace"
     records: int
     rows: int
     rejected: int
     dropped: int
     skipped_lines: int
+    merged: dict[str, int] | None = None
+    """How many of the rows were inserted, updated and unchanged."""
+    table_rows: int
     files: int
     findings: list[str]
     """What was detected."""
@@ -87,6 +91,13 @@ class TableReport(Record):
     csv: Path | str | None = None
     split: SplitReport | None = None
     columns: list[ColumnReport]
+
+    @property
+    def effect(self) -> str:
+        """Of an append or a merge."""
+        counts = self.merged or {"added": self.rows}
+        done = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+        return f"{done}; the table has {counted(self.table_rows, 'row')}"
 
 
 class Report(Record):

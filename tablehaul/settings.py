@@ -21,6 +21,9 @@ class Settings(BaseSettings):
 
     database_url: SecretStr | None = None
     """PostgreSQL to load into, as psql takes it. Unset: a private server, started on demand."""
+    dask_scheduler: str | None = None
+    """A Dask scheduler whose workers load the chunks, such as `tcp://10.0.0.5:8786`. Unset: this
+    process loads them."""
     home: Path = Field(default_factory=lambda: user_data_path("tablehaul", appauthor=False))
     """Holds downloads, outputs, the private server and Prefect's state. Unset: the user's data
     folder, such as `~/.local/share/tablehaul`."""
@@ -29,7 +32,8 @@ class Settings(BaseSettings):
     retry_delay: float = Field(default=1, ge=0)
     """Seconds before the first retry. It doubles each time, with jitter."""
     timeout: float = Field(default=60, gt=0)
-    """Seconds to wait for a silent web server, or for a table that another session has locked."""
+    """Seconds to wait for a silent web server, a table that another session has locked, or a Dask
+    cluster without workers."""
     disk_reserve: ByteSize = ByteSize(256_000_000)
     """Disk space that downloading and unpacking leave free."""
     cache_size: ByteSize = ByteSize(20_000_000_000)

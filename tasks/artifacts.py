@@ -128,6 +128,8 @@ def _table_report(table: TableReport) -> list[str]:
             [[f"{count:,}" for count in counts]],
         ),
     ]
+    if table.mode != "replace":
+        lines.append(f"\n{table.mode.capitalize()}: {table.effect}.")
     if table.rejected:
         lines.append(
             f"\nRejects: `select * from _tablehaul.rejects where load_id = {table.load_id}`"

@@ -145,7 +145,9 @@ def load(db, write):
     from tablehaul.fetch.source import fetch
     from tablehaul.options import IngestOptions
     from tablehaul.read.planning import make_plan
-    from tablehaul.store.load import load_table
+    from tablehaul.store.appended import new_files
+    from tablehaul.store.catalog import Target
+    from tablehaul.store.load import check_database, load_table
     from tablehaul.unpack.contents import unpack
     from tablehaul.write import outputs
 
@@ -153,7 +155,10 @@ def load(db, write):
         options = IngestOptions.parse(IngestOptions.grouped(values))
         download = fetch(str(content if isinstance(content, Path) else write(content, name)))
         files = unpack(download, [], options.limits, one_table=True).files
-        plan = make_plan(files, options.reading, options.cleaning)
+        if appends := options.mode == "append":
+            check_database()
+            files = new_files(Target(schema_name=options.schema, name=options.table or "t"), files)
+        plan = make_plan(files, options.reading, options.cleaning, may_grow=appends)
         loaded = load_table(download, plan, options.table or "t", options, None)
         return outputs.with_parquet(loaded, options) if with_parquet else loaded
 

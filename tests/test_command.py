@@ -55,6 +55,7 @@ def test_json_is_all_that_is_printed(command, db, write, tmp_path):
         "name": "unit_price",
         "source_name": "Unit Price",
         "type": "numeric",
+        "spelling": "decimal point",
         "missing": {"-999": 1},
         "nulls": 1,
         "range": ["2.50", "2.50"],
@@ -160,7 +161,8 @@ def test_ctrl_c_leaves_the_table(command, db, write):
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=60)
     assert (process.returncode, "Traceback" in errors) == (130, False)
-    assert (db.tables(), db.one("select count(*) from t")) == (["t"], 1)
+    assert db.one("select count(*) from t") == 1
+    assert "public.t: interrupted" in command("runs").stdout
 
 
 def test_a_temporary_server_keeps_every_record_under_home(command, db, home, monkeypatch):

@@ -152,7 +152,8 @@ def test_formulas_without_a_saved_result_are_told_of(load):
 
 
 def test_json_keeps_numbers_nesting_and_late_keys(load, db):
-    text = '{"n": 1.10, "doc": {"a": [12345678901234567890.5, "\\u0000x"]}}\n{}\n{"doc": "word", "late": true}\n'
+    text = '{"n": 1.10, "doc": {"a": [12345678901234567890.5, "\\u0000x"]}}\n'
+    text += '{}\n{"doc": "word", "late": true}\n'
     loaded = load(text, "t.jsonl", row_number=True, with_parquet=True)
     assert [column.type for column in loaded.report.columns[:3]] == ["numeric", "jsonb", "boolean"]
     assert db("select n::text, doc::text, late from t order by source_row") == [

@@ -22,7 +22,8 @@ TEXT = "Prices\n\nDay;Unit Price;Zip\n13.01.2024;1,5;00501\n01.02.2024;NA;10001\
 
 
 def test_it_shows_findings_columns_and_rows_without_a_database_or_prefect(write, home):
-    script = "import sys, tablehaul.cli; tablehaul.cli.main(); print({'prefect', 'psycopg2'} & {*sys.modules})"
+    script = "import sys, tablehaul.cli; tablehaul.cli.main();"
+    script += " print({'prefect', 'psycopg2'} & {*sys.modules})"
     arguments = [sys.executable, "-c", script, "inspect", write(TEXT), "--rows", "1"]
     lines = subprocess.run(
         arguments, capture_output=True, text=True, check=True

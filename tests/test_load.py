@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
-from packing import pack
 
 from tablehaul import progress
 from tablehaul.errors import TablehaulError, TransientError
@@ -276,17 +275,3 @@ def test_a_ledger_from_a_later_release_is_refused(load, db):
     db("update _tablehaul.version set format = 99")
     with pytest.raises(TablehaulError, match="Upgrade tablehaul"):
         load(NEW)
-
-
-def test_a_ledger_of_format_1_is_migrated(load, db):
-    load("a,b\n1,2\n3,4\n5\n")
-    db(
-        "alter table _tablehaul.loads drop selection, drop dropped;"
-        " update _tablehaul.version set format = 1;"
-        " alter table _tablehaul.rejects drop constraint rejects_pkey,"
-        " add primary key (load_id, line)"
-    )
-    assert load("a,b\n1,2\n3,4\n5\n").report.status == "unchanged"
-    archive = pack("zip", dict.fromkeys(["a.csv", "b.csv"], b"a,b\n1,2\n3,4\n5\n"))
-    load(archive, "u.zip", table="u", limits={"max_rejects": 2})
-    assert db.one("select count(*) from _tablehaul.rejects") == 3

@@ -14,7 +14,8 @@ SECTIONS = """1. Title: Boats
 9. Class Distribution: even
 """
 NUMBERED = "\n  1. hull length in m\n  2) Crew:  integer\n  3. rig (as surveyed): sloop, gaff-ketch"
-TABLE = "\n\n\tName\t\tType\n\t----\t\t----\n\thull length in m\tcontinuous\n\tCrew\t\tinteger\n\trig\t\tsloop,\n\t\t\tgaff-ketch"
+TABLE = "\n\n\tName\t\tType\n\t----\t\t----\n\thull length in m\tcontinuous\n"
+TABLE += "\tCrew\t\tinteger\n\trig\t\tsloop,\n\t\t\tgaff-ketch"
 RECORDS = ["9.5,2,sloop", "12.25,4,gaffketch", "8.5,?,sloop"]
 NAMES = ["hull_length_in_m", "crew", "rig"]
 

@@ -218,6 +218,33 @@ def test_sync_waits_for_itself(service, web, write):
     assert service.db.one("select count(*) from sample_orders") == 200
 
 
+def test_two_workers_share_a_batch_of_datasets(service, web):
+    """The service's worker takes four runs at most, and these stall until all five have begun."""
+    api = service.api
+    environment = {
+        **os.environ,
+        **service.command.environment,
+        "PREFECT_API_URL": str(api.base_url),
+        "PREFECT_API_AUTH_STRING": service.lines["Login"],
+        "PREFECT_WORKER_QUERY_SECONDS": "1",
+    }
+    command = [sys.executable, "-m", "prefect", "worker", "start", "--pool", "tablehaul"]
+    command += ["--name", "second", "--limit", "1"]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as worker:
+        try:
+            urls = [web.serve(f"/shared{n}.csv", STALLED, CSV) for n in range(5)]
+            runs = [api.trigger("ingest", source=url, no_parquet=True) for url in urls]
+            eventually(lambda: len(web.requests) == 5)
+            children = psutil.Process(worker.pid).children()
+            assert sum("prefect.engine" in child.cmdline() for child in children) == 1
+            web.closing.set()
+            for run in runs:
+                api.finished(run)
+        finally:
+            worker.terminate()
+    assert [service.db.one(f"select count(*) from shared{n}") for n in range(5)] == [2] * 5
+
+
 def test_registering_again_keeps_what_was_set_in_the_ui(service, write):
     api = service.api
     sync = api.deployment("sync")

@@ -95,4 +95,5 @@ def test_ctrl_c_stops_every_dataset(command, db, write):
         eventually(lambda: len(db.tables()) == 3)
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=60)
-    assert (process.returncode, "Traceback" in errors, db.tables()) == (130, False, [])
+    assert (process.returncode, "Traceback" in errors) == (130, False)
+    assert db("select outcome from _tablehaul.loads") == [("interrupted",)] * 3

@@ -8,10 +8,11 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
+from json import dumps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError, validators
 from pydantic import Field
 
 from tablehaul.cli.parameters import taking
@@ -138,6 +139,48 @@ def _run_flow(name: str, options: Options, output: Output) -> Any:
             flow = getattr(import_module(f"tablehaul.flows.{name}"), name)
         imported()
         return flow(**options.model_dump(exclude_defaults=True))
+
+
+@app.command
+def runs(
+    table: str | None = None,
+    /,
+    *,
+    limit: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 10,
+    json: bool = False,
+) -> None:
+    """Show the latest loads: their sources, options, counts and outcomes.
+
+    Args:
+        table: Only this table's.
+        limit: How many.
+        json: Print them as one JSON object.
+    """
+    from tablehaul.cli.runs import runs_text
+    from tablehaul.store.history import recent_loads
+
+    loads = recent_loads(table, limit)
+    print(dumps({"runs": loads}) if json else runs_text(loads))
+
+
+@app.command
+def rejects(table: str, /, *, load: int | None = None, to: str | None = None) -> None:
+    """Show or save a table's rejected records.
+
+    Args:
+        table: The table.
+        load: Only those of this load, which may be an earlier one. Unset: of the table's rows.
+        to: Save them to this .csv, .tsv or .parquet file.
+    """
+    from tablehaul.cli.sql import print_result
+    from tablehaul.store.history import rejects_query
+    from tablehaul.write.export import export_rows
+
+    query = rejects_query(table, load)
+    if to:
+        print(summary(export_rows(ExportOptions.parse({"query": query, "to": to})), as_json=False))
+    else:
+        print_result(query)
 
 
 @app.command

@@ -45,9 +45,12 @@ def _split_lines(report: SplitReport) -> list[str]:
 def _table_lines(table: TableReport) -> list[str]:
     shape = f"{counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}"
     lines = [f"{table.table}: {table.status}, {shape}, from {table.source}"]
+    if table.mode != "replace":
+        lines.append(f"  {table.mode.capitalize() + ':':<10}{table.effect}")
     if table.rejected:
-        query = f"select * from _tablehaul.rejects where load_id = {table.load_id}"
-        lines.append(f"  Rejected: {table.rejected:,}; see tablehaul sql {shlex.quote(query)}")
+        lines.append(
+            f"  Rejected: {table.rejected:,}; see tablehaul rejects {shlex.quote(table.table)}"
+        )
     if table.dropped:
         lines.append(f"  Dropped:  {table.dropped:,} of {counted(table.records, 'record')}")
     if added := table.rows + table.rejected + table.dropped - table.records:

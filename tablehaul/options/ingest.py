@@ -205,16 +205,21 @@ with warnings.catch_warnings():
         table for each file, named after it."""
         schema: Identifier = "public"  # type: ignore[assignment]
         """The schema to load into. It is created if it is missing."""
-        mode: Literal["replace"] | None = None
+        mode: Literal["replace", "append", "merge"] | None = None
         """What to do with an existing table. Unset: replace it only if it was last loaded from
-        the same source."""
+        the same source, by a replace."""
+        key: Names = []
+        """The column by which a merge finds a row. Repeatable."""
+        schema_changes: Literal["allow", "fail"] = "allow"
+        """Whether a load may add, drop or retype columns of an existing table."""
         select: list[str] = []
         """Load only the members of an archive or folder that match this pattern, such as `*.csv`.
         Repeatable."""
         sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
         """Fail unless the source has this checksum."""
         force: bool = False
-        """Load even if nothing changed, or if a source without rows would empty the table."""
+        """Load even if nothing changed, if a source without rows would empty the table, or if a
+        file begins with rows that were appended. No file is appended twice."""
         parquet: Text = None
         """Where Parquet goes: a folder, or for one table a file ending in .parquet. Unset: under
         TABLEHAUL_HOME."""
@@ -239,6 +244,10 @@ with warnings.catch_warnings():
                 raise ValueError("--parquet and --no-parquet contradict each other")
             if self.reading.row_number and self.reading.file_column == "source_row":
                 raise ValueError("--file-column: source_row is the column of --row-number")
+            if bool(self.key) != (self.mode == "merge"):
+                raise ValueError("--mode merge and --key go together")
+            if self.splitting.head and self.mode in ("append", "merge"):
+                raise ValueError("After an append or merge, use `split --head N --order-by COLUMN`")
             if self.splitting != Splitting() and not self.split_to:
                 raise ValueError("The options of a split need --split-to")
             for option, place, kinds in (

@@ -73,6 +73,7 @@ class Batch:
     has_short_rows: bool = False
     swallowing: Reject | None = None
     """A record with a quoted value that may be other records."""
+    is_staged: bool = False
 
     def measured(self) -> "Batch":
         return (

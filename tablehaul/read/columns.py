@@ -52,6 +52,8 @@ class Column(Record):
     """The type that the user asked for."""
     declared: str | None = None
     """The type that the source's format gives it. It holds as far as the values allow."""
+    expected: str | None = None
+    """The type of the existing column that it goes into: numeric, or one for dates or times."""
     continuous: bool = False
     """A side file says that it holds numbers, so leading zeros mean nothing."""
     unnamed: bool = False
@@ -79,6 +81,10 @@ class Column(Record):
     def conversion(self) -> tuple[str, str, bool]:
         return self.type, self.spelling, self.absent
 
+    @property
+    def has_values(self) -> bool:
+        return self.extent is not None or self.type == "jsonb"
+
     def report(self) -> ColumnReport:
         is_text, ends = self.type == "text", self.extent
         return ColumnReport(
@@ -94,7 +100,11 @@ class Column(Record):
 
 
 def decide(
-    columns: list[Column], evidence: list[Evidence], reading: Reading, delimiter: str
+    columns: list[Column],
+    evidence: list[Evidence],
+    reading: Reading,
+    delimiter: str,
+    usual: list[str],
 ) -> list[Column]:
     candidates = [_candidates(c, e, reading) for c, e in zip(columns, evidence, strict=True)]
     certain = {
@@ -104,7 +114,13 @@ def decide(
         if len(guesses) == 1 and (delimiter == ";" or not _groups_with_points(guesses[0]))
     }
     decided = [
-        _decide(column, seen, _narrow(guesses, seen, certain, delimiter, reading), reading)
+        _decide(
+            column,
+            seen,
+            _habitual(guesses, certain, usual)
+            or _narrow(guesses, seen, certain, delimiter, reading),
+            reading,
+        )
         for column, seen, guesses in zip(columns, evidence, candidates, strict=True)
     ]
     if row_bytes(decided) > MAX_ROW_BYTES:
@@ -136,6 +152,15 @@ def _allowed(guess: Guess, reading: Reading) -> bool:
     # An order given for 04/01/2021 says nothing against a column of 2021-01-04.
     needs_order = guess.spelling[:3] in ("dmy", "mdy") or guess.spelling[4:] == "yy"
     return not needs_order or reading.date_order in (None, guess.spelling[:3])
+
+
+def _habitual(guesses: list[Guess], certain: set[str], usual: list[str]) -> list[Guess]:
+    """The reading of the table's earlier files, unless this file's other columns show another."""
+    habitual = [g for g in guesses if g.spelling in usual or g.spelling[:3] in usual]
+    shown = certain & {"point", "comma", *(guess.spelling for guess in guesses)}
+    if habitual and habitual[0].kind not in _NUMBER_KINDS:
+        shown -= {"point", "comma"}
+    return habitual if len(habitual) == 1 and shown <= {habitual[0].spelling} else []
 
 
 def _narrow(
@@ -174,14 +199,18 @@ def _decide(column: Column, evidence: Evidence, guesses: list[Guess], reading: R
         scale=0,
         missing=dict(sorted(evidence.nulls.items())),
         problem="",
-        settled=is_text or evidence.unexamined or _mostly_words(evidence),
+        settled=is_text or evidence.unexamined or (_mostly_words(evidence) and not column.expected),
         absent=column.unnamed and evidence == Evidence(),
     )
     if is_text or evidence.unexamined:
         return text
     missing = dict(sorted((evidence.markers + evidence.nulls).items()))
     if not evidence.present:
-        known = column.wanted or ("numeric" if column.declared == "number" else column.declared)
+        known = (
+            column.wanted
+            or column.expected
+            or ("numeric" if column.declared == "number" else column.declared)
+        )
         return text.but(type=known, missing=missing) if known else text
     if not guesses:
         return text.but(problem=_why_text(column, evidence, reading))
@@ -190,7 +219,7 @@ def _decide(column: Column, evidence: Evidence, guesses: list[Guess], reading: R
     kind, spelling = guesses[0]
     whole_digits, scale = evidence.digits[spelling] if kind in _NUMBER_KINDS else (0, 0)
     fits_double = max(whole_digits, scale) <= _DOUBLE_DIGITS
-    floats = reading.floats or column.declared == "double precision"
+    floats = (reading.floats and not column.expected) or column.declared == "double precision"
     if kind == "numeric" and floats and fits_double and not column.wanted:
         kind = "double precision"
     return text.but(
@@ -240,7 +269,7 @@ def _why_text(column: Column, evidence: Evidence, reading: Reading) -> str:
             f"if the points in {listed(evidence.examples[:1])} stand between thousands, pass"
             " --decimal-mark comma"
         )
-    if known := column.wanted or column.declared:
+    if known := column.wanted or column.declared or column.expected:
         kinds = _DECLARED_KINDS.get(known, (known,)) if column.declared else (known,)
         nearest = best(lambda guess: guess.kind in kinds and _allowed(guess, reading))
         values = evidence.examples_outside(nearest) if nearest else evidence.examples

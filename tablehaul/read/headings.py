@@ -9,7 +9,8 @@ from tablehaul.read.survey import is_missing, is_value, kind_of
 
 _MOST_ROWS = 5
 _UNIT_NAMES = (
-    "%|‰|°[cfk]?|deg(rees?)?( ?[cf]|_\\w+)?|[kmµμncd]?(m|g|l|s|w|wh|pa|v|a|j|hz|mol)|[mg]wh?|hpa|bar"
+    "%|‰|°[cfk]?|deg(rees?)?( ?[cf]|_\\w+)?|[kmµμncd]?(m|g|l|s|w|wh|pa|v|a|j|hz|mol)"
+    "|[mg]wh?|hpa|bar"
     "|h|hrs?|min|sec|d|yrs?|years?|days?|hours?|k|t|ha|ft|in|mi|lbs?|oz|mph|kt|psu|pp[mbt]|db"
     "|bpm|rpm|[$€£¥]|usd|eur|euro|gbp|chf|jpy|percent|prozent|count|number|anzahl|pcs|units?|utc|gmt"
     "|thousands?|millions?|mio\\.?|tonnes|persons|people"

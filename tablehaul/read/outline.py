@@ -61,7 +61,9 @@ def outline_of(data: DataFile, reading: Reading, earlier: Outline | None = None)
         reading = reading.model_copy(update=known)
     text = as_text(data.name, data.file, data.sha256, reading.encoding)
     if earlier and _begins_alike(text, earlier) and is_exact == earlier.part.is_exact:
-        outline = replace(earlier, part=earlier.part.but(name=data.name, text=text))
+        outline = replace(
+            earlier, part=earlier.part.but(name=data.name, sha256=data.sha256, text=text)
+        )
     else:
         outline = _Outliner(data, text, reading, is_exact).outline()
     return _finished(outline, data, reading)
@@ -95,7 +97,9 @@ def _finished(outline: Outline, data: DataFile, reading: Reading) -> Outline:
             f" {listed(footer.notes, 2)}. If that is wrong, pass --skip-footer 0."
         )
     aside = outline.lines_in_heading + footer.lines + (declared.skipped_lines if declared else 0)
-    part = part.but(end=footer.start, lines_aside=part.lines_above + aside)
+    part = part.but(
+        is_converted=bool(declared), end=footer.start, lines_aside=part.lines_above + aside
+    )
     return replace(outline, part=part, findings=findings, warnings=warnings)
 
 
@@ -137,6 +141,7 @@ class _Outliner:
         start, first_line = layout.places[count]
         part = Part(
             name=self._data.name,
+            sha256=self._data.sha256,
             text=self._text,
             dialect=layout.dialect,
             start=start,

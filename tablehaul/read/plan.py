@@ -1,5 +1,7 @@
 """The plan: all that is needed to read any range of a table's files."""
 
+from typing import Any
+
 import pyarrow as pa
 from pydantic import Field
 
@@ -23,6 +25,7 @@ class Part(Record):
     """One file of a table."""
 
     name: str
+    sha256: str
     text: Text
     dialect: Dialect
     start: int
@@ -39,6 +42,7 @@ class Part(Record):
     width: int
     fields: list[int | None] | None = None
     """Where it has each of the plan's columns, unless it has just those, in their order."""
+    is_converted: bool = False
     is_exact: bool = False
     """Its format tells records from decoration, so no row is skipped."""
 
@@ -50,7 +54,7 @@ class Part(Record):
 class Origin(Record):
     """What became of the source's records, if the plan is that of a transform's result."""
 
-    files: int
+    parts: list[Part]
     rejects: Stamped
     """A line of JSON for each."""
     rejected: int
@@ -76,6 +80,8 @@ class Plan(Record):
     required: list[int] = Field(default_factory=list)
     """The positions of the columns in which a NULL drops the row."""
     origin: Origin | None = None
+    usual: list[str] = Field(default_factory=list)
+    """The date order and decimal mark of the table's earlier files, which settle any doubt."""
     examined: int = 0
     """How many bytes of records the column types rest on."""
     chunk_bytes: int = 1 << 20
@@ -94,9 +100,34 @@ class Plan(Record):
 
     @property
     def files(self) -> list[Stamped]:
-        return [part.text.file for part in self.parts] + (
-            [self.origin.rejects] if self.origin else []
-        )
+        files = [part.text.file for part in (*self.parts, *self.sources)]
+        return [*files, self.origin.rejects] if self.origin else files
+
+    @property
+    def sources(self) -> list[Part]:
+        return self.origin.parts if self.origin else self.parts
+
+    @property
+    def conventions(self) -> tuple[str | None, str | None]:
+        """The date order and the decimal mark, where the columns show just one."""
+        spellings = {column.spelling for column in self.table_columns}
+        orders = {spelling[:3] for spelling in spellings} & {"dmy", "mdy"}
+        marks = spellings & {"point", "comma"}
+        return orders.pop() if len(orders) == 1 else None, marks.pop() if len(marks) == 1 else None
+
+    def recorded(self) -> dict[str, Any]:
+        """For the ledger: without paths into the cache."""
+        parts = {"__all__": {"header": True, "text": {"file", "example"}}}
+        omitted: Any = {"parts": parts, "origin": {"rejects": True, "parts": parts}}
+        return self.model_dump(mode="json", exclude=omitted)
+
+    def as_recorded(self, record: dict[str, Any]) -> "Plan":
+        """The same files, with the columns and the chunks that an earlier load had for them."""
+        columns = {
+            key: [Column(**column) for column in record[key]] for key in ("columns", "extras")
+        }
+        others = {key: record[key] for key in ("picked", "examined", "chunk_bytes")}
+        return self.but(**columns, **others)
 
     @property
     def arrow_schema(self) -> pa.Schema:
@@ -106,7 +137,7 @@ class Plan(Record):
         delimiters = {part.dialect.delimiter for part in self.parts}
         # A semicolon leaves 1.234 in doubt, and one such file does so for all.
         delimiter = ";" if ";" in delimiters else min(delimiters)
-        return self.but(columns=decide(self.columns, evidence, self.reading, delimiter))
+        return self.but(columns=decide(self.columns, evidence, self.reading, delimiter, self.usual))
 
     def check_width(self) -> None:
         if (size := row_bytes(self.table_columns)) > MAX_ROW_BYTES:
@@ -124,9 +155,10 @@ class Plan(Record):
             table=table,
             status=status,
             load_id=load_id,
-            files=self.origin.files if self.origin else len(self.parts),
+            files=len(self.sources),
             findings=self.findings,
             columns=[column.report() for column in self.table_columns],
+            table_rows=counts.rows,
             **dict(counts),
         )
 

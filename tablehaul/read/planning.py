@@ -45,7 +45,14 @@ def plan_key(files: list[DataFile], reading: Reading, cleaning: Cleaning) -> str
     return key_of(READER_VERSION, contents, options)
 
 
-def make_plan(files: list[DataFile], reading: Reading, cleaning: Cleaning = _NO_CLEANING) -> Plan:
+def make_plan(
+    files: list[DataFile],
+    reading: Reading,
+    cleaning: Cleaning = _NO_CLEANING,
+    *,
+    may_grow: bool = False,
+) -> Plan:
+    """If the table `may_grow`, some files may lack columns that the widest has."""
     files = _in_order(files)
     first = outline_of(files[0], reading)
     outlines = [first, *(outline_of(data, reading, first) for data in files[1:])]
@@ -56,7 +63,7 @@ def make_plan(files: list[DataFile], reading: Reading, cleaning: Cleaning = _NO_
     )
     if reading.row_number:
         extras.append(Column(name=ROW_NUMBER, source_name="", position=-1, type="bigint"))
-    names, parts = _aligned(outlines)
+    names, parts = _aligned(outlines, may_grow)
     name = _label([data.name for data in files])
     plan = Plan(
         name=name,
@@ -69,7 +76,7 @@ def make_plan(files: list[DataFile], reading: Reading, cleaning: Cleaning = _NO_
         findings=list(dict.fromkeys(text for outline in outlines for text in outline.findings)),
         warnings=_warnings(outlines),
     )
-    plan = _sampled(shaped(plan, cleaning))
+    plan = sampled(shaped(plan, cleaning))
     plan.check_width()
     return plan
 
@@ -98,7 +105,7 @@ def _warnings(outlines: list[Outline]) -> list[str]:
     return [f"{_label([name for name, _ in same])}: {same[0][1]}" for same in alike.values()]
 
 
-def _aligned(outlines: list[Outline]) -> tuple[list[str], list[Part]]:
+def _aligned(outlines: list[Outline], may_grow: bool) -> tuple[list[str], list[Part]]:
     """Match columns by name. Files may differ in their order, and in nameless ones at the end."""
     keys = {names: _keys(names) for names in {tuple(outline.names) for outline in outlines}}
     widest = max(outlines, key=lambda outline: len(outline.names))
@@ -109,7 +116,7 @@ def _aligned(outlines: list[Outline]) -> tuple[list[str], list[Part]]:
         own = keys[tuple(outline.names)]
         lacking = [key for key in required if key not in own]
         surplus = [key for key in own if key not in wanted]
-        if lacking or surplus:
+        if surplus or (lacking and not may_grow):
             differences = [f"lacks {listed(lacking)}"] if lacking else []
             differences += [f"has {listed(surplus)} too"] if surplus else []
             misfits[", and ".join(differences)].append(outline.part.name)
@@ -166,7 +173,7 @@ def _columns(
     ]
 
 
-def _sampled(plan: Plan) -> Plan:
+def sampled(plan: Plan) -> Plan:
     """Provisional types, and a size of chunk, from the first records."""
     evidence = [Evidence() for _ in plan.columns]
     records = examined = 0

@@ -164,7 +164,7 @@ class _Transform:
             findings=[*plan.findings, f"transformed by {self._spec}"],
             warnings=tally.warnings(plan),
             origin=Origin(
-                files=len(plan.parts),
+                parts=plan.parts,
                 rejects=Stamped.of(rejects),
                 rejected=tally.rejected,
                 dropped=tally.dropped + self._dropped,

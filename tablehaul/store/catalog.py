@@ -3,6 +3,7 @@
 import logging
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import Connection, text
 
@@ -12,6 +13,9 @@ from tablehaul.records import Record, key_of
 from tablehaul.store.database import quoted, run
 
 log = logging.getLogger(__name__)
+
+NUMBER_KINDS = {"int2", "int4", "int8", "float4", "float8", "numeric"}
+MOMENT_KINDS = {"date", "time", "timestamp", "timestamptz"}
 
 _SHORT_TYPES = {
     "time without time zone": "time",
@@ -30,44 +34,78 @@ class Target(Record):
 
 
 @dataclass(frozen=True)
+class TableColumn:
+    type: str
+    kind: str
+    """PostgreSQL's own short name for the type, or for a domain's base, such as int8."""
+    base_type: str
+    is_in_use: bool
+    """An index, view, constraint, default or grant rests on it."""
+    has_default: bool
+    is_generated: bool
+    comment: str | None
+
+    @property
+    def is_domain(self) -> bool:
+        return self.type != self.base_type
+
+
+@dataclass(frozen=True)
 class Relation:
     oid: int
+    is_table: bool
     is_plain_table: bool
-    """Not a view or the like, and with no partitions or heirs that hold its rows."""
-    columns: dict[str, str]
-    """Each column's type, in the table's order."""
-    columns_in_use: set[str]
-    """Those that an index, view, constraint, default or grant rests on."""
+    """With no partitions or heirs that hold its rows."""
+    has_policies: bool
     referenced_by: list[str]
+    columns: dict[str, TableColumn]
+    """In the table's order."""
+
+    @property
+    def types(self) -> dict[str, str]:
+        return {name: column.type for name, column in self.columns.items()}
+
+
+_RELATION = text(
+    """
+    SELECT oid, relkind IN ('r', 'p'),
+        relkind = 'r' AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+        relrowsecurity,
+        ARRAY(SELECT conrelid::regclass::text FROM pg_constraint
+              WHERE confrelid = c.oid AND conrelid <> c.oid)
+    FROM pg_class c WHERE oid = to_regclass(:name)
+    """
+)
+_COLUMNS = text(
+    """
+    SELECT attname, format_type(atttypid, atttypmod), base.typname,
+        format_type(base.oid, greatest(atttypmod, own.typtypmod)),
+        attnotnull OR attacl IS NOT NULL OR EXISTS (
+            SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass
+            AND refobjid = attrelid AND refobjsubid = attnum),
+        atthasdef OR attidentity <> '', attgenerated <> '', col_description(attrelid, attnum)
+    FROM pg_attribute JOIN pg_type own ON own.oid = atttypid
+    JOIN pg_type base ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
+    WHERE attrelid = :oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+    """
+)
 
 
 def describe(connection: Connection, target: Target) -> Relation | None:
-    found = connection.execute(
-        text(
-            "SELECT oid, relkind = 'r' AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent ="
-            " c.oid), ARRAY(SELECT conrelid::regclass::text FROM pg_constraint WHERE confrelid ="
-            " c.oid AND conrelid <> c.oid) FROM pg_class c WHERE oid = to_regclass(:name)"
-        ),
-        {"name": target.sql},
-    ).first()
+    return describe_named(connection, target.sql)
+
+
+def describe_named(connection: Connection, name: str) -> Relation | None:
+    found: Any = connection.execute(_RELATION, {"name": name}).first()
     if not found:
         return None
-    columns = connection.execute(
-        text(
-            "SELECT attname, format_type(atttypid, atttypmod), attnotnull OR attacl IS NOT NULL OR"
-            " EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid ="
-            " attrelid AND refobjsubid = attnum) FROM pg_attribute WHERE attrelid = :oid AND"
-            " attnum > 0 AND NOT attisdropped ORDER BY attnum"
-        ),
-        {"oid": found[0]},
-    ).all()
-    return Relation(
-        oid=found[0],
-        is_plain_table=found[1],
-        columns={name: _SHORT_TYPES.get(kind, kind) for name, kind, _ in columns},
-        columns_in_use={name for name, _, in_use in columns if in_use},
-        referenced_by=found[2],
-    )
+    rows: Any = connection.execute(_COLUMNS, {"oid": found[0]})
+    columns = {
+        column: TableColumn(_SHORT_TYPES.get(own, own), kind, _SHORT_TYPES.get(base, base), *facts)
+        for column, own, kind, base, *facts in rows
+    }
+    oid, is_table, is_plain_table, has_policies, referenced_by = found
+    return Relation(oid, is_table, is_plain_table, has_policies, referenced_by, columns)
 
 
 def find(connection: Connection, name: str) -> tuple[str, bool]:
@@ -120,6 +158,12 @@ def take_turn(connection: Connection, target: Target) -> None:
     if not run(connection, f"SELECT pg_try_advisory_lock({number})").scalar_one():
         log.info("Waiting for another run that is loading %s", display_name(connection, target))
         run(connection, f"SELECT pg_advisory_lock({number})")
+
+
+def is_idle(connection: Connection, target: Target) -> bool:
+    """Whether no run is loading the table. If so, none can begin until the transaction ends."""
+    number = _lock_number("table", target.schema_name, target.name)
+    return bool(run(connection, f"SELECT pg_try_advisory_xact_lock({number})").scalar_one())
 
 
 def _lock_number(*subject: str) -> int:

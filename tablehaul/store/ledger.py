@@ -1,9 +1,10 @@
-"""The bookkeeping in the schema _tablehaul: loads, their chunks and their rejects."""
+"""The bookkeeping in the schema _tablehaul: loads, their files, chunks and rejects."""
 
 from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Connection,
     DateTime,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     Integer,
     MetaData,
     Row,
+    Select,
     Table,
     Text,
     cast,
@@ -30,11 +32,24 @@ FORMAT_VERSION = 2
 # What takes each format to the next.
 _MIGRATIONS = {
     1: f"""
-        ALTER TABLE {SCHEMA}.loads ADD selection text, ADD dropped bigint NOT NULL DEFAULT 0;
+        ALTER TABLE {SCHEMA}.loads
+            ADD selection text, ADD options jsonb, ADD staging text, ADD habits jsonb,
+            ADD table_columns jsonb, ADD table_rows bigint, ADD is_fresh boolean,
+            ADD dropped bigint, ADD inserted bigint, ADD updated bigint;
+        UPDATE {SCHEMA}.loads SET staging = '_tablehaul_staging_' || id WHERE outcome = 'running';
+        UPDATE {SCHEMA}.loads SET dropped = 0, table_rows = loaded, is_fresh = true
+            WHERE outcome = 'loaded';
         ALTER TABLE {SCHEMA}.rejects
-            DROP CONSTRAINT rejects_pkey, ADD PRIMARY KEY (load_id, file, line)
+            DROP CONSTRAINT rejects_pkey, ADD PRIMARY KEY (load_id, file, line);
+        CREATE TABLE {SCHEMA}.files (
+            load_id bigint REFERENCES {SCHEMA}.loads, name text, sha256 text NOT NULL,
+            first_row text NOT NULL, size bigint NOT NULL, ends text NOT NULL,
+            PRIMARY KEY (load_id, name)
+        )
     """,
 }
+
+Entry = Row[*tuple[Any, ...]]
 
 _metadata = MetaData(schema=SCHEMA)
 version = Table(
@@ -66,8 +81,29 @@ loads = Table(
     Column("started_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
     Column("finished_at", DateTime(timezone=True)),
     Column("selection", Text),
-    Column("dropped", BigInteger, nullable=False, server_default="0"),
+    Column("options", JSONB),
+    # The staging table, for as long as there is one.
+    Column("staging", Text),
+    Column("habits", JSONB),
+    Column("table_columns", JSONB),
+    Column("table_rows", BigInteger),
+    # The table held no rows of earlier loads after this one.
+    Column("is_fresh", Boolean),
+    Column("dropped", BigInteger),
+    Column("inserted", BigInteger),
+    Column("updated", BigInteger),
     Index("loads_by_table", "schema_name", "table_name", "id"),
+)
+files = Table(
+    "files",
+    _metadata,
+    Column("load_id", ForeignKey(loads.c.id), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("sha256", Text, nullable=False),
+    # By these three, a later file is seen to begin with this one's rows.
+    Column("first_row", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("ends", Text, nullable=False),
 )
 chunks = Table(
     "chunks",
@@ -87,12 +123,14 @@ rejects = Table(
     Column("reason", Text, nullable=False),
 )
 
+_oid = cast(loads.c.relation, OID)
+
 
 def prepare(connection: Connection) -> None:
     """Create or migrate the ledger, and refuse one that a later release wrote."""
     with connection.begin():
         ensure_schema(connection, SCHEMA)
-        if not describe(connection, Target(schema_name=SCHEMA, name=version.name)):
+        if not exists(connection):
             _metadata.create_all(connection, checkfirst=False)
             connection.execute(version.insert().values(format=FORMAT_VERSION))
         found = connection.execute(select(version.c.format)).scalar_one()
@@ -107,29 +145,31 @@ def prepare(connection: Connection) -> None:
         )
 
 
-def _of(target: Target) -> Any:
-    return (loads.c.schema_name == target.schema_name) & (loads.c.table_name == target.name)
+def exists(connection: Connection) -> bool:
+    return describe(connection, Target(schema_name=SCHEMA, name=version.name)) is not None
 
 
-def latest(connection: Connection, target: Target) -> Row[*tuple[Any, ...]] | None:
-    """The last load that was published under this name."""
-    query = select(loads, cast(loads.c.relation, OID).label("oid"))
-    query = query.where(_of(target), loads.c.outcome == "loaded").order_by(loads.c.id.desc())
+def latest(connection: Connection, oid: int) -> Entry | None:
+    """The last load that was published into a relation."""
+    query = select(loads).where(_oid == oid).order_by(loads.c.id.desc())
     return connection.execute(query.limit(1)).first()
+
+
+def current(oid: int) -> Select[int]:
+    """The ids of the loads whose rows a relation holds."""
+    fresh = select(func.coalesce(func.max(loads.c.id), 0)).where(_oid == oid, loads.c.is_fresh)
+    return select(loads.c.id).where(
+        _oid == oid, loads.c.id >= fresh.correlate(None).scalar_subquery()
+    )
 
 
 def source_names(connection: Connection, oid: int) -> dict[str, str]:
     """What its source called each column, if the relation was loaded by tablehaul."""
-    if not describe(connection, Target(schema_name=SCHEMA, name=loads.name)):
+    if not exists(connection):
         return {}
-    query = select(loads.c.plan["columns"]).where(cast(loads.c.relation, OID) == oid)
+    query = select(loads.c.plan["columns"]).where(_oid == oid)
     columns = connection.scalar(query.order_by(loads.c.id.desc()).limit(1)) or []
     return {column["name"]: column["source_name"] for column in columns}
-
-
-def unfinished(connection: Connection, target: Target) -> list[int]:
-    query = select(loads.c.id).where(_of(target), loads.c.outcome == "running")
-    return list(connection.scalars(query))
 
 
 def begin(connection: Connection, target: Target, **facts: Any) -> int:
@@ -139,7 +179,11 @@ def begin(connection: Connection, target: Target, **facts: Any) -> int:
     return int(connection.execute(entry.returning(loads.c.id)).scalar_one())
 
 
-def finish(connection: Connection, load_id: int, outcome: str, **facts: Any) -> None:
-    facts = {"outcome": outcome, "finished_at": func.clock_timestamp(), **facts}
+def update(connection: Connection, load_id: int, **facts: Any) -> None:
     connection.execute(loads.update().where(loads.c.id == load_id).values(facts))
+
+
+def finish(connection: Connection, load_id: int, outcome: str, **facts: Any) -> None:
+    ended = {"outcome": outcome, "finished_at": func.clock_timestamp(), "staging": None}
+    update(connection, load_id, **ended, **facts)
     connection.execute(chunks.delete().where(chunks.c.load_id == load_id))

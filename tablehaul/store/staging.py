@@ -2,58 +2,66 @@
 
 import json
 import logging
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from typing import Any
 
-import pyarrow as pa
 from sqlalchemy import Connection, func, select
 
 from tablehaul.errors import TablehaulError
 from tablehaul.options import Limits
-from tablehaul.parallel import mapped
 from tablehaul.phrases import listed
 from tablehaul.progress import track
-from tablehaul.read.batches import Batch, Chunk, Reject, chunks_of, read_chunk
+from tablehaul.read.batches import Chunk, Reject, chunks_of
 from tablehaul.read.plan import Plan
 from tablehaul.read.tally import Tally
-from tablehaul.store import ledger
-from tablehaul.store.binary import encode
+from tablehaul.records import key_of
+from tablehaul.store import ledger, leftovers
 from tablehaul.store.catalog import Target, count_rows
-from tablehaul.store.database import Database, quoted, raw_cursor, run
+from tablehaul.store.copying import Crew, Job, insert_rejects
+from tablehaul.store.database import quoted, run
 
 log = logging.getLogger(__name__)
 
-_COPY_BLOCK = 1 << 18
+_REJECT_BYTES = 1 << 18
 # Only an early warning, and costly for wide tables: the plan is revised at the end in any case.
-_CHUNKS_BETWEEN_REVISIONS = 8
+_JOBS_BETWEEN_REVISIONS = 8
 
 
 class Staging:
     """A logged table in the target's schema, so that it has that schema's default privileges."""
 
-    def __init__(self, target: Target, load_id: int) -> None:
+    def __init__(self, target: Target, load_id: int, begun: dict[str, Any] | None = None) -> None:
+        """`begun` is the plan under which an earlier attempt has committed chunks."""
         self.load_id = load_id
-        self.table = target.but(name=f"_tablehaul_staging_{load_id}")
+        self.table = target
+        self._begun = begun
 
-    def discard(self, connection: Connection) -> None:
-        run(connection, f"DROP TABLE IF EXISTS {self.table.sql}")
-        for table in (ledger.chunks, ledger.rejects):
-            connection.execute(table.delete().where(table.c.load_id == self.load_id))
-
-    def fill(
-        self, database: Database, connection: Connection, plan: Plan, limits: Limits
-    ) -> tuple[Plan, Tally]:
-        """Load the whole file. One wrong guess or many, it is read at most twice."""
-        for _ in range(2):
+    def _prepare(self, connection: Connection, plan: Plan, *, afresh: bool) -> None:
+        # A name of its own for each plan, so that no straggler of an earlier one can add to it.
+        digest = key_of([column.conversion for column in plan.columns], plan.chunk_bytes)[:8]
+        self.table = self.table.but(name=f"_tablehaul_staging_{self.load_id}_{digest}")
+        if afresh:
             with connection.begin():
-                self.discard(connection)
+                leftovers.discard_staging(connection, self.load_id)
                 columns = ", ".join(f"{quoted(c.name)} {c.type}" for c in plan.table_columns)
                 run(connection, f"CREATE TABLE {self.table.sql} ({columns})")
-            tally, complete = self._pass(database, plan, limits)
+                ledger.update(
+                    connection, self.load_id, staging=self.table.name, plan=plan.recorded()
+                )
+
+    def fill(
+        self, crew: Crew, connection: Connection, plan: Plan, limits: Limits
+    ) -> tuple[Plan, Tally]:
+        """Load all the files. One wrong guess or many, they are read at most twice."""
+        plan = plan.but(chunk_bytes=limits.chunk_bytes or plan.chunk_bytes)
+        if self._begun:
+            log.info("%s: going on from the chunks of load %s", plan.name, self.load_id)
+            plan = plan.as_recorded(self._begun)
+        for attempt in range(2):
+            self._prepare(connection, plan, afresh=bool(attempt or not self._begun))
+            tally, complete = self._pass(crew, plan, limits)
             final = tally.final_plan()
             if complete and final.converts_like(plan):
                 with connection.begin():
@@ -73,66 +81,38 @@ class Staging:
             "Run again once it is completely written.",
         )
 
-    def _pass(self, database: Database, plan: Plan, limits: Limits) -> tuple[Tally, bool]:
+    def _pass(self, crew: Crew, plan: Plan, limits: Limits) -> tuple[Tally, bool]:
         """Copy chunks until the plan proves wrong, and from there on only gather evidence."""
         tally = Tally(plan, limits)
-        outdated = threading.Event()
-        current = plan
+        newer: Plan | None = None
 
-        def work(chunk: Chunk) -> tuple[Chunk, Batch]:
-            if outdated.is_set():
-                # The newer plan knows more columns to be text, which need no examining.
-                return chunk, read_chunk(replace(chunk, plan=current), convert=False)
-            batch = read_chunk(chunk)
-            if batch.rows is None:
-                outdated.set()
-            else:
-                batch = batch.measured()
-                with connections.borrow() as connection:
-                    self.copy(connection, chunk, batch)
-            return chunk, replace(batch, rows=None)
+        def jobs() -> Iterator[Job]:
+            for chunks in _bundles(plan, crew.job_bytes):
+                if newer:
+                    # It knows more columns to be text, which need no examining.
+                    yield Job([replace(c, plan=newer) for c in chunks], None, self.load_id)
+                else:
+                    yield Job(chunks, self.table, self.load_id)
 
-        with (
-            _Connections(database) as connections,
-            track(f"Loading {plan.name}", plan.size) as advance,
-            mapped(work, chunks_of(plan, limits.chunk_bytes), limits.worker_count) as results,
-        ):
-            for index, (chunk, batch) in enumerate(results):
-                tally.add(chunk, batch)
-                advance(chunk.size)
-                if chunk.end > plan.examined and index % _CHUNKS_BETWEEN_REVISIONS == 0:
+        with track(f"Loading {plan.name}", plan.size) as advance, crew.do(jobs()) as results:
+            for index, (job, batches) in enumerate(results):
+                for chunk, batch in zip(job.chunks, batches, strict=True):
+                    tally.add(chunk, batch)
+                    advance(chunk.size)
+                has_failed = not (newer or batches[-1].is_staged)
+                is_due = job.chunks[-1].end > plan.examined and index % _JOBS_BETWEEN_REVISIONS == 0
+                if has_failed or is_due:
                     revised = plan.revised(tally.evidence)
-                    if outdated.is_set() or not revised.converts_like(plan):
-                        current = revised
-                        outdated.set()
-        return tally, not outdated.is_set()
-
-    def copy(self, connection: Connection, chunk: Chunk, batch: Batch) -> None:
-        """Commit a chunk's rows, its rejects and the mark that it is done, together."""
-        assert batch.rows is not None
-        data = _Stream(encode(batch.rows)) if batch.rows.num_rows else None
-        with connection.begin():
-            # The commit that publishes is durable, and flushes all that came before it.
-            run(connection, "SET LOCAL synchronous_commit = off")
-            if data:
-                with raw_cursor(connection) as cursor:
-                    statement = f"COPY {self.table.sql} FROM STDIN (FORMAT binary)"
-                    cursor.copy_expert(statement, data, _COPY_BLOCK)
-            if batch.rejects:
-                self._insert_rejects(connection, batch.rejects)
-            mark = {"start_byte": chunk.end - chunk.size, "end_byte": chunk.end}
-            connection.execute(
-                ledger.chunks.insert(), {"load_id": self.load_id, "records": batch.records, **mark}
-            )
+                    if has_failed or newer or not revised.converts_like(plan):
+                        newer = revised
+        return tally, not newer
 
     def _keep_rejects(self, connection: Connection, path: Path) -> None:
+        connection.execute(ledger.rejects.delete().where(ledger.rejects.c.load_id == self.load_id))
         with path.open("rb") as file:
-            while lines := file.readlines(_COPY_BLOCK):
-                self._insert_rejects(connection, [Reject(*json.loads(line)) for line in lines])
-
-    def _insert_rejects(self, connection: Connection, rejects: list[Reject]) -> None:
-        entries = [{"load_id": self.load_id, **reject._asdict()} for reject in rejects]
-        connection.execute(ledger.rejects.insert(), entries)
+            while lines := file.readlines(_REJECT_BYTES):
+                rejects = [Reject(*json.loads(line)) for line in lines]
+                insert_rejects(connection, self.load_id, rejects)
 
     def _check(self, connection: Connection, plan: Plan, tally: Tally) -> None:
         """Records read = loaded + rejected + dropped, by the database's own count."""
@@ -157,35 +137,12 @@ class Staging:
             )
 
 
-class _Connections(ExitStack):
-    """Opens a connection only when all are busy, so a small file needs just one."""
-
-    def __init__(self, database: Database) -> None:
-        super().__init__()
-        self._database = database
-        self._idle: SimpleQueue[Connection] = SimpleQueue()
-
-    @contextmanager
-    def borrow(self) -> Iterator[Connection]:
-        try:
-            connection = self._idle.get_nowait()
-        except Empty:
-            connection = self.enter_context(self._database.connect())
-        yield connection
-        self._idle.put(connection)
-
-
-class _Stream:
-    """Buffers as the file that psycopg2 wants to read from."""
-
-    def __init__(self, buffers: list[bytes | pa.Buffer]) -> None:
-        self._blocks = (
-            bytes(buffer[start : start + _COPY_BLOCK])
-            for buffer in buffers
-            for start in range(0, len(buffer), _COPY_BLOCK)
-        )
-
-    def read(self, size: int = -1, /) -> bytes:
-        return next(self._blocks, b"")
-
-    readline = read
+def _bundles(plan: Plan, size: int) -> Iterator[list[Chunk]]:
+    chunks, start = [], 0
+    for chunk in chunks_of(plan):
+        chunks.append(chunk)
+        if chunk.end - start >= size:
+            yield chunks
+            chunks, start = [], chunk.end
+    if chunks:
+        yield chunks

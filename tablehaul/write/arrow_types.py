@@ -85,15 +85,18 @@ class Typing:
         warnings = []
         for column, kind in zip(self._fields, self.schema.types, strict=True):
             if kind == pa.string() and column.is_array:
-                what = "is text: its arrays differ in dimensions or bounds, or have too many digits"
-            elif kind == pa.string() and column.kind == "numeric":
-                what = f"is text: Parquet's decimals end at {_MOST_DIGITS} digits"
-            elif pa.types.is_decimal256(kind):
-                what = "has over 38 digits, which Polars refuses; --floats gives doubles"
-            else:
-                continue
-            warnings.append(f"{column.name} {what}.")
+                why = "its arrays differ in dimensions or bounds, or have too many digits"
+                warnings.append(f"{column.name} is text: {why}.")
+            elif column.kind == "numeric" and (remark := decimal_remark(kind)):
+                warnings.append(f"{column.name} {remark}.")
         return warnings
+
+
+def decimal_remark(kind: pa.DataType) -> str:
+    if kind == pa.string():
+        return f"is text: Parquet's decimals end at {_MOST_DIGITS} digits"
+    is_long = pa.types.is_decimal256(kind)
+    return "has over 38 digits, which Polars refuses; --floats gives doubles" if is_long else ""
 
 
 def _seen_in(kind: pa.DataType) -> _Seen:

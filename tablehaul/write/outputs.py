@@ -2,31 +2,38 @@
 
 import logging
 import re
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tablehaul import cache
 from tablehaul.disk import Stamped, read_record, write_record
-from tablehaul.errors import UsageError, stating
-from tablehaul.options import IngestOptions
+from tablehaul.errors import TablehaulError, UsageError, stating
+from tablehaul.options import ExportOptions, IngestOptions
 from tablehaul.options.outputs import format_of
 from tablehaul.read.fixed import fixed_batch, fixed_schema
 from tablehaul.records import Record, key_of
-from tablehaul.report import SplitReport
+from tablehaul.report import ExportReport, SplitReport
 from tablehaul.settings import home_folder
 from tablehaul.store.load import Loaded
+from tablehaul.write.arrow_types import decimal_remark
 from tablehaul.write.assignment import PARTS
 from tablehaul.write.csv_file import write_csv
+from tablehaul.write.database_rows import database_rows
 from tablehaul.write.destination import drafting, is_remote, local_path, located, resolved
+from tablehaul.write.export import export_rows
 from tablehaul.write.parquet_file import write_parquet
+from tablehaul.write.rows import Rows
 from tablehaul.write.source_rows import SourceRows, read_again
 from tablehaul.write.split import split_rows
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result", ExportReport, SplitReport)
 
 _FINGERPRINT = b"tablehaul.fingerprint"
 
@@ -65,23 +72,43 @@ def with_parquet(loaded: Loaded, options: IngestOptions) -> Loaded:
         folders = map(_file_name, (loaded.database, loaded.target.schema_name))
         given = options.parquet or f"{home_folder('parquet').joinpath(*folders)}/"
         place = _place(loaded, given, "parquet")
-        columns = loaded.plan.table_columns
-        schema = fixed_schema(columns).with_metadata({_FINGERPRINT: loaded.plan.key})
-        if options.force or is_remote(place) or not _is_current(local_path(place), loaded):
-            label = f"Writing {Path(resolved(place)).name}"
-            rows = read_again(
-                loaded, options.limits, label, lambda b: fixed_batch(b, columns, schema)
-            )
-            with drafting(place) as draft, closing(rows):
-                write_parquet(draft.path, schema, rows)
-            log.info("Wrote %s", resolved(place))
-    warnings = [
-        f"{loaded.plan.name}: {column.name} is text in Parquet, whose decimals end at 76 digits."
-        for column, kind in zip(columns, schema.types, strict=True)
-        if column.type == "numeric" and kind == pa.string()
-    ]
+        write = _parquet_of_source if _is_source(loaded) else _export
+        warnings = write(loaded, place, options)
+    warnings = [f"{loaded.report.table}: in Parquet, {warning}" for warning in warnings]
     report = loaded.report.but(parquet=located(place))
     return loaded.but(report=report, warnings=loaded.warnings + warnings)
+
+
+def _is_source(loaded: Loaded) -> bool:
+    """After a replace the table is its source, whose order the files then keep."""
+    return loaded.report.mode == "replace"
+
+
+def _export(loaded: Loaded, place: str, options: IngestOptions) -> list[str]:
+    def write() -> ExportReport:
+        try:
+            return export_rows(ExportOptions(query=f"TABLE {loaded.target.sql}", to=place))
+        except TablehaulError as error:
+            error.state = ""  # The caller knows that the table was loaded.
+            raise
+
+    return _once(loaded.version, place, options.force, ExportReport, write).warnings
+
+
+def _parquet_of_source(loaded: Loaded, place: str, options: IngestOptions) -> list[str]:
+    columns = loaded.plan.table_columns
+    schema = fixed_schema(columns).with_metadata({_FINGERPRINT: loaded.version})
+    if options.force or is_remote(place) or not _is_current(local_path(place), loaded):
+        label = f"Writing {Path(resolved(place)).name}"
+        rows = read_again(loaded, options.limits, label, lambda b: fixed_batch(b, columns, schema))
+        with drafting(place) as draft, closing(rows):
+            write_parquet(draft.path, schema, rows)
+        log.info("Wrote %s", resolved(place))
+    return [
+        f"{column.name} {remark}."
+        for column, kind in zip(columns, schema.types, strict=True)
+        if column.type == "numeric" and (remark := decimal_remark(kind))
+    ]
 
 
 def _is_current(path: Path, loaded: Loaded) -> bool:
@@ -91,48 +118,62 @@ def _is_current(path: Path, loaded: Loaded) -> bool:
     except (OSError, pa.ArrowInvalid):
         return False
     fingerprint = (stored.metadata or {}).get(_FINGERPRINT)
-    return bool(fingerprint == loaded.plan.key.encode() and stored.num_rows == loaded.report.rows)
+    return bool(fingerprint == loaded.version.encode() and stored.num_rows == loaded.report.rows)
 
 
 class _Written(Record):
-    """Text files have no room for a fingerprint, so the cache remembers them."""
+    """Other files have no fingerprint of their own, so the cache remembers them."""
 
     files: list[Stamped]
-    split: SplitReport | None = None
+    report: dict[str, Any]
 
 
 def _once(
-    key: str, place: str, force: bool, write: Callable[[], SplitReport | None]
-) -> SplitReport | None:
+    key: str, place: str, force: bool, kind: type[Result], write: Callable[[], Result]
+) -> Result:
     if is_remote(place):
         return write()
     record = cache.entry("unpacked", key_of("written", key, resolved(place))) / "written.json"
     earlier = read_record(record, _Written)
     if earlier and not force and all(file.is_intact() for file in earlier.files):
-        return earlier.split
-    split = write()
-    paths = [part.path for part in split.parts] if split else [resolved(place)]
-    write_record(record, _Written(files=[Stamped.of(Path(path)) for path in paths], split=split))
-    log.info("Wrote %s", ", ".join(paths))
-    return split
+        return kind.model_validate(earlier.report)
+    report = write()
+    paths = (
+        [part.path for part in report.parts]
+        if isinstance(report, SplitReport)
+        else [resolved(place)]
+    )
+    files = [Stamped.of(Path(path)) for path in paths]
+    write_record(record, _Written(files=files, report=report.model_dump()))
+    return report
+
+
+@contextmanager
+def _rows(loaded: Loaded, options: IngestOptions) -> Iterator[Rows]:
+    if _is_source(loaded):
+        yield SourceRows(loaded, options.limits)
+    else:
+        with database_rows(loaded.target.sql) as rows:
+            yield rows
 
 
 def with_csv(loaded: Loaded, options: IngestOptions) -> Loaded:
     assert options.csv
 
-    def write() -> None:
-        rows = SourceRows(loaded, options.limits)
-        with drafting(place) as draft, closing(rows.batches()) as batches:
-            write_csv(
-                draft.path,
-                rows.fields,
-                batches,
-                delimiter="\t" if format_of(place) == "tsv" else ",",
-            )
+    def write() -> ExportReport:
+        delimiter = "\t" if format_of(place) == "tsv" else ","
+        with (
+            _rows(loaded, options) as rows,
+            drafting(place) as draft,
+            closing(rows.batches()) as batches,
+        ):
+            count = write_csv(draft.path, rows.fields, batches, delimiter=delimiter)
+        log.info("Wrote %s", resolved(place))
+        return ExportReport(to=resolved(place), rows=count, appended=False, warnings=[])
 
     with stating(_state(loaded, "CSV file")):
         place = _place(loaded, options.csv, "csv")
-        _once(loaded.plan.key, place, options.force, write)
+        _once(loaded.version, place, options.force, ExportReport, write)
     return loaded.but(report=loaded.report.but(csv=located(place)))
 
 
@@ -141,15 +182,15 @@ def with_split(loaded: Loaded, options: IngestOptions, *, is_alone: bool) -> Loa
     folder = options.split_to.rstrip("/") + (
         "" if is_alone else f"/{_file_name(loaded.target.name)}"
     )
+
+    def write() -> SplitReport:
+        with _rows(loaded, options) as rows:
+            return split_rows(rows, folder, options.splitting)
+
     with stating(_state(loaded, "split")):
         for part in PARTS:
             _check_not_source(loaded, f"{folder}/{part}.{options.splitting.format}")
-        split = _once(
-            key_of(loaded.plan.key, options.splitting),
-            folder,
-            options.force,
-            lambda: split_rows(SourceRows(loaded, options.limits), folder, options.splitting),
-        )
-    assert split
-    warnings = [f"{loaded.plan.name}: {warning}" for warning in split.warnings]
+        key = key_of(loaded.version, options.splitting)
+        split = _once(key, folder, options.force, SplitReport, write)
+    warnings = [f"{loaded.report.table}: {warning}" for warning in split.warnings]
     return loaded.but(report=loaded.report.but(split=split), warnings=loaded.warnings + warnings)

@@ -4,16 +4,15 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
 from tablehaul.store import catalog
+from tablehaul.store.catalog import MOMENT_KINDS, NUMBER_KINDS
 from tablehaul.store.database import Database, quoted, run
 
 BINS = 20
 _TOP = 10
 _LONGEST = 80
-_NUMBERS = {"int2", "int4", "int8", "float4", "float8", "numeric"}
-_MOMENTS = {"date", "time", "timestamp", "timestamptz"}
 
 
 class ColumnProfile(NamedTuple):
@@ -39,25 +38,21 @@ def profile_of(table: str) -> Profile:
     with Database().snapshot() as connection:
         name, _ = catalog.find(connection, table)
         rows = run(connection, f"SELECT count(*) FROM {name}").scalar_one()
-        described = connection.execute(
-            text(
-                "SELECT attname, format_type(atttypid, atttypmod), base.typname FROM pg_attribute"
-                " JOIN pg_type own ON own.oid = atttypid JOIN pg_type base"
-                " ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid) WHERE attrelid ="
-                " CAST(:name AS regclass) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
-            ),
-            {"name": name},
-        ).all()
-        return Profile(name, rows, [_column(connection, name, *column) for column in described])
+        relation = catalog.describe_named(connection, name)
+        assert relation
+        columns = relation.columns.items()
+        return Profile(
+            name, rows, [_column(connection, name, n, c.type, c.kind) for n, c in columns]
+        )
 
 
 def _column(
     connection: Connection, table: str, name: str, type_name: str, kind: str
 ) -> ColumnProfile:
     """One scan counts each distinct value, and all else is worked out from those counts."""
-    is_ordered = kind in _NUMBERS | _MOMENTS
+    is_ordered = kind in NUMBER_KINDS | MOMENT_KINDS
     value = quoted(name) if is_ordered else f'{quoted(name)}::text COLLATE "C"'
-    position = "extract(epoch FROM v)" if kind in _MOMENTS else "v" if is_ordered else "NULL"
+    position = "extract(epoch FROM v)" if kind in MOMENT_KINDS else "v" if is_ordered else "NULL"
     found: Any = run(
         connection,
         f"""
@@ -87,7 +82,7 @@ def _column(
 
 
 def _edge(position: Decimal, kind: str) -> str:
-    if kind in _NUMBERS:
+    if kind in NUMBER_KINDS:
         return (
             f"{position.normalize():,.6g}"
             if abs(position) >= 10**15

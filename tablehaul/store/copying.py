@@ -1,0 +1,139 @@
+"""Read chunks and COPY them into a staging table, in this process or in a cluster's worker."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from queue import Empty, SimpleQueue
+from typing import Protocol
+
+import pyarrow as pa
+from sqlalchemy import Connection
+from sqlalchemy.dialects.postgresql import insert
+
+from tablehaul.parallel import mapped
+from tablehaul.read.batches import Batch, Chunk, Reject, read_chunk
+from tablehaul.store import ledger
+from tablehaul.store.binary import encode
+from tablehaul.store.catalog import Target
+from tablehaul.store.database import Database, raw_cursor, run
+
+_COPY_BLOCK = 1 << 18
+
+
+class Connections(ExitStack):
+    """Opens a connection only when all are busy, so a small file needs just one."""
+
+    def __init__(self, database: Database) -> None:
+        super().__init__()
+        self._database = database
+        self._idle: SimpleQueue[Connection] = SimpleQueue()
+
+    @contextmanager
+    def borrow(self) -> Iterator[Connection]:
+        try:
+            connection = self._idle.get_nowait()
+        except Empty:
+            connection = self.enter_context(self._database.connect())
+        yield connection
+        self._idle.put(connection)
+
+
+class Job:
+    """Doing a job twice, or twice at once, stages its chunks once.
+
+    It is no dataclass, since Prefect and Dask would search one's every field for futures.
+    """
+
+    def __init__(self, chunks: list[Chunk], staging: Target | None, load_id: int) -> None:
+        """Without a staging table, the chunks are only examined."""
+        self.chunks = chunks
+        self._staging = staging
+        self._load_id = load_id
+
+    def do(self, connections: Connections) -> list[Batch]:
+        """The batches come without their rows."""
+        batches, staging = [], self._staging
+        for chunk in self.chunks:
+            batch = read_chunk(chunk, convert=staging is not None).measured()
+            if staging and batch.rows is not None:
+                with connections.borrow() as connection:
+                    self._copy(connection, staging, chunk, batch)
+            else:
+                staging = None
+            batches.append(replace(batch, rows=None, is_staged=staging is not None))
+        return batches
+
+    def _copy(self, connection: Connection, staging: Target, chunk: Chunk, batch: Batch) -> None:
+        """Commit a chunk's rows, its rejects and the mark that it is done, together.
+
+        The mark comes first. If it is there, an earlier attempt has done this chunk.
+        """
+        assert batch.rows is not None
+        place = {"start_byte": chunk.end - chunk.size, "end_byte": chunk.end}
+        mark = insert(ledger.chunks).values(load_id=self._load_id, records=batch.records, **place)
+        with connection.begin():
+            # The commit that publishes is durable, and flushes all that came before it. The lock
+            # fails for a straggler whose load has ended.
+            run(
+                connection,
+                f"SET LOCAL synchronous_commit = off; LOCK {staging.sql} IN ROW EXCLUSIVE MODE",
+            )
+            if not connection.execute(
+                mark.on_conflict_do_nothing().returning(mark.table.c.load_id)
+            ).first():
+                return
+            if batch.rows.num_rows:
+                with raw_cursor(connection) as cursor:
+                    statement = f"COPY {staging.sql} FROM STDIN (FORMAT binary)"
+                    cursor.copy_expert(statement, _Stream(encode(batch.rows)), _COPY_BLOCK)
+            insert_rejects(connection, self._load_id, batch.rejects)
+
+
+def insert_rejects(connection: Connection, load_id: int, rejects: list[Reject]) -> None:
+    if entries := [{"load_id": load_id, **reject._asdict()} for reject in rejects]:
+        connection.execute(ledger.rejects.insert(), entries)
+
+
+Done = tuple[Job, list[Batch]]
+
+
+class Crew(Protocol):
+    """Whoever does the jobs."""
+
+    @property
+    def job_bytes(self) -> int:
+        """A job takes chunks until it has this much."""
+
+    def do(self, jobs: Iterable[Job]) -> AbstractContextManager[Iterator[Done]]:
+        """The results come in order, and few jobs are taken ahead of them."""
+
+
+@dataclass
+class Threads:
+    database: Database
+    count: int
+    job_bytes: int = 1
+
+    @contextmanager
+    def do(self, jobs: Iterable[Job]) -> Iterator[Iterator[Done]]:
+        with (
+            Connections(self.database) as connections,
+            mapped(lambda job: (job, job.do(connections)), jobs, self.count) as results,
+        ):
+            yield results
+
+
+class _Stream:
+    """Buffers as the file that psycopg2 wants to read from."""
+
+    def __init__(self, buffers: list[bytes | pa.Buffer]) -> None:
+        self._blocks = (
+            bytes(buffer[start : start + _COPY_BLOCK])
+            for buffer in buffers
+            for start in range(0, len(buffer), _COPY_BLOCK)
+        )
+
+    def read(self, size: int = -1, /) -> bytes:
+        return next(self._blocks, b"")
+
+    readline = read

@@ -1,0 +1,91 @@
+"""What a table's earlier files settled, and how a further file is read to fit the table."""
+
+from sqlalchemy import Connection
+
+from tablehaul.errors import TablehaulError
+from tablehaul.phrases import listed
+from tablehaul.read.columns import Column
+from tablehaul.read.names import snake_case
+from tablehaul.read.plan import Plan
+from tablehaul.read.planning import sampled
+from tablehaul.records import Record
+from tablehaul.store.catalog import MOMENT_KINDS, NUMBER_KINDS, Relation, Target
+from tablehaul.store.database import quoted, run
+
+
+class Habits(Record):
+    date_order: str | None = None
+    decimal_mark: str | None = None
+    first_year: int | None = None
+    untyped: tuple[str, ...] = ()
+    """Columns that are text only because they have had no value."""
+
+    def after(self, plan: Plan, made: set[str]) -> "Habits":
+        """`made` are the columns whose type this load has chosen."""
+        date_order, decimal_mark = plan.conventions
+        filled = {column.name for column in plan.table_columns if column.has_values}
+        blank = {
+            c.name for c in plan.table_columns if c.type == "text" and not (c.wanted or c.declared)
+        }
+        return Habits(
+            date_order=date_order or self.date_order,
+            decimal_mark=decimal_mark or self.decimal_mark,
+            first_year=plan.reading.first_year or self.first_year,
+            untyped=tuple(sorted({*self.untyped, *(blank & made)} - filled)),
+        )
+
+    def checked(self, connection: Connection, target: Target, relation: Relation) -> "Habits":
+        """Others may have written to the table."""
+
+        def is_untyped(name: str) -> bool:
+            query = f"SELECT FROM {target.sql} WHERE {quoted(name)} IS NOT NULL LIMIT 1"
+            is_text = name in relation.columns and relation.columns[name].type == "text"
+            return is_text and not run(connection, query).rowcount
+
+        return self.but(untyped=tuple(filter(is_untyped, self.untyped)))
+
+
+def adapted(plan: Plan, habits: Habits, relation: Relation | None, table: str) -> Plan:
+    """With the habits for what the file leaves in doubt, and with a relation's names and types."""
+    is_text = not any(part.is_converted for part in plan.parts)
+    usual = [
+        spelling for spelling in (habits.date_order, is_text and habits.decimal_mark) if spelling
+    ]
+    reading = plan.reading.model_copy(
+        update={"first_year": plan.reading.first_year or habits.first_year}
+    )
+    changed = plan.but(usual=usual, reading=reading)
+    if relation:
+        changed = _matched(changed, relation, habits, table)
+    if changed == plan:
+        return plan
+    return sampled(changed.but(columns=[column.but(settled=False) for column in changed.columns]))
+
+
+def _matched(plan: Plan, relation: Relation, habits: Habits, table: str) -> Plan:
+    own = dict.fromkeys(column.name for column in plan.table_columns)
+    names = {snake_case(name): name for name in relation.columns if name not in own}
+
+    def match(column: Column) -> Column:
+        name = column.name if column.name in relation.columns else names.get(column.name)
+        if not name or column.name not in own:
+            return column
+        kind = relation.columns[name].kind
+        if column.wanted or column.position < 0 or name in habits.untyped:
+            return column.but(name=name)
+        if kind in NUMBER_KINDS or kind in MOMENT_KINDS:
+            return column.but(
+                name=name, declared=None, expected="numeric" if kind in NUMBER_KINDS else kind
+            )
+        return column.but(name=name, wanted=None if kind == "bool" else "text", declared=None)
+
+    matched = plan.but(columns=list(map(match, plan.columns)), extras=list(map(match, plan.extras)))
+    if not any(
+        column.name in relation.columns for column in matched.table_columns if column.position >= 0
+    ):
+        raise TablehaulError(
+            f"{plan.name} has the columns {listed(own)}, and {table} has none of them: it has"
+            f" {listed(relation.columns)}.",
+            "Match them with --names or --rename, or load into another table.",
+        )
+    return matched

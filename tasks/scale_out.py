@@ -1,0 +1,123 @@
+"""Do a load's jobs on a Dask cluster, each as a Prefect task."""
+
+import logging
+import os
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import distributed
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect_dask import DaskTaskRunner
+
+from tablehaul.errors import TablehaulError, TransientError, stating
+from tablehaul.phrases import counted
+from tablehaul.read.batches import Batch
+from tablehaul.settings import settings
+from tablehaul.store.copying import Connections, Done, Job
+from tablehaul.store.database import Database
+
+log = logging.getLogger(__name__)
+
+_JOB_BYTES = 32_000_000
+_JOBS_A_THREAD = 4
+
+
+class _Outcome:
+    """A class of its own for the reason that Job is one."""
+
+    def __init__(self, batches: list[Batch]) -> None:
+        self.batches = batches
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)
+def load_chunks(job: Job) -> _Outcome:
+    """A worker has its own TABLEHAUL_DATABASE_URL, so that the password is not sent to it."""
+    if not settings().database_url:
+        raise TablehaulError(
+            "A Dask worker has no TABLEHAUL_DATABASE_URL.", "Start every worker with it."
+        )
+    for path in {chunk.part.text.file.path for chunk in job.chunks}:
+        if not os.access(path, os.R_OK):
+            raise TablehaulError(
+                f"A Dask worker cannot read {path}.",
+                "Keep TABLEHAUL_HOME and local sources on storage that every worker has at the"
+                " same path.",
+            )
+    with stating(""), Connections(Database()) as connections:
+        return _Outcome(job.do(connections))
+
+
+class Cluster:
+    def __init__(self, runner: DaskTaskRunner, size: int, workers: int | None) -> None:
+        """`size` is the bytes to load, and `workers` the most jobs at once."""
+        self._runner = runner
+        self._client = runner.client
+        threads = self._threads()
+        # One job waits behind each thread, so that none is idle while results travel.
+        self._ahead = workers or 2 * threads
+        self.job_bytes = min(_JOB_BYTES, size // (threads * _JOBS_A_THREAD))
+        log.info("Loading on a Dask cluster with %s", counted(threads, "thread"))
+
+    def _threads(self) -> int:
+        deadline = time.monotonic() + settings().timeout
+        while not (threads := sum(self._client.nthreads().values())):
+            if time.monotonic() > deadline:
+                raise TransientError(
+                    "The Dask cluster has no workers.", "Start some, or raise TABLEHAUL_TIMEOUT."
+                )
+            time.sleep(0.2)
+        return int(threads)
+
+    @contextmanager
+    def do(self, jobs: Iterable[Job]) -> Iterator[Iterator[Done]]:
+        pending: deque[tuple[Job, Any]] = deque()
+
+        def oldest() -> Done:
+            job, future = pending[0]
+            batches = self._result(future).batches
+            pending.popleft()
+            return job, batches
+
+        def results() -> Iterator[Done]:
+            for job in jobs:
+                pending.append((job, self._runner.submit(load_chunks, {"job": job})))
+                if len(pending) >= self._ahead:
+                    yield oldest()
+            while pending:
+                yield oldest()
+
+        try:
+            yield results()
+        finally:
+            with suppress(OSError):
+                self._client.cancel([future.wrapped_future for _, future in pending])
+
+    def _result(self, future: Any) -> _Outcome:
+        """The scheduler gives a dead worker's job to another, and waits for ever if it has none."""
+        try:
+            while True:
+                with suppress(TimeoutError):
+                    outcome: _Outcome = future.result(timeout=1)
+                    return outcome
+                self._threads()
+        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+            raise TransientError(
+                f"The Dask cluster lost a job: {error}", "Check its scheduler and workers."
+            ) from error
+
+
+@contextmanager
+def cluster_at(address: str, size: int, workers: int | None) -> Iterator[Cluster]:
+    with DaskTaskRunner(address=address, client_kwargs={"timeout": settings().timeout}) as runner:
+        try:
+            cluster = Cluster(runner, size, workers)
+        except (OSError, ValueError) as error:
+            kind = TransientError if isinstance(error, OSError) else TablehaulError
+            raise kind(
+                f"Cannot reach the Dask scheduler: {error}.", "Check TABLEHAUL_DASK_SCHEDULER."
+            ) from error
+        yield cluster
