@@ -53,8 +53,13 @@ typecheck: $(INSTALLED)
 	cp benchmarks/*.py scripts/*.py build/typed/
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 
-bench: local-postgres
-	$(BIN)/python scripts/with_servers.py python benchmarks/load.py $(ARGS)
+build/peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv build/peers
+	build/peers/bin/pip install --quiet -r benchmarks/peers.txt
+	touch $@
+
+bench: local-postgres build/peers/installed
+	$(BIN)/python scripts/with_servers.py python benchmarks/compare.py build/peers/bin/python $(ARGS)
 
 wheel-check: local-postgres
 	sh scripts/check-wheel.sh
@@ -63,6 +68,7 @@ wheel-check: local-postgres
 requirements:
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev -c requirements.txt -o requirements-dev.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate benchmarks/peers.in -o benchmarks/peers.txt
 	echo '-e .' >> requirements.txt
 
 reference: $(INSTALLED)

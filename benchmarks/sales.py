@@ -1,10 +1,9 @@
-"""Write a synthetic sales CSV, and its exact totals in FILE.json.
+"""Write a synthetic sales CSV.
 
 It has 14 columns (five of text, two US dates, two integers, five amounts), CRLF line ends and
 about 125 bytes a row.
 """
 
-import json
 import random
 from datetime import date, timedelta
 from decimal import Decimal
@@ -29,25 +28,27 @@ _PLACES = (
     "Northern Europe,Iceland",
 )
 _GOODS = ("Stationery", "Tea", "Garden Tools", "Dairy", "Textiles", "Spare Parts")
-_EPOCH = date(2010, 1, 1)
+EPOCH = date(2010, 1, 1)
+_STRIDE = 556_230_601  # Shares no factor with the number of ids, so none comes twice.
 
 
-def write_sales(path: Path, rows: int) -> None:
+def write_sales(path: Path, rows: int) -> list[Decimal | int]:
+    """Return the exact totals: of rows, units, profit, and the order dates' days since EPOCH."""
     generator = random.Random(0)
-    calendar = [f"{d.month}/{d.day}/{d.year}" for d in (_EPOCH + timedelta(n) for n in range(4060))]
+    calendar = [f"{d.month}/{d.day}/{d.year}" for d in (EPOCH + timedelta(n) for n in range(4060))]
     costs = {name: Decimal(generator.randrange(500, 50_000)).scaleb(-2) for name in _GOODS}
     units_sum = days_sum = 0
     profit_sum = Decimal(0)
     with path.open("w", encoding="ascii", newline="\r\n") as file:
         print(*COLUMNS, sep=",", file=file)
-        for _ in range(rows):
+        for n in range(rows):
             item, units = generator.choice(_GOODS), generator.randint(1, 10_000)
             day = generator.randrange(4000)
             cost = costs[item]
             price = round(cost * Decimal("1.4"), 2)
             fields = (
                 *(generator.choice(_PLACES), item, generator.choice(("Online", "Store"))),
-                *(generator.choice("ABC"), calendar[day], generator.randrange(10**8, 10**9)),
+                *(generator.choice("ABC"), calendar[day], 10**8 + n * _STRIDE % (9 * 10**8)),
                 *(calendar[day + generator.randrange(60)], units, price, cost),
                 *(units * price, units * cost, units * (price - cost)),
             )
@@ -55,10 +56,4 @@ def write_sales(path: Path, rows: int) -> None:
             units_sum += units
             days_sum += day
             profit_sum += units * (price - cost)
-    totals = {
-        "rows": rows,
-        "sum_units_sold": units_sum,
-        "sum_total_profit": str(profit_sum),
-        "sum_order_date_days_since_2010": days_sum,
-    }
-    Path(f"{path}.json").write_text(json.dumps(totals), encoding="ascii")
+    return [rows, units_sum, profit_sum, days_sum]

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from tablehaul.errors import TablehaulError
 from tablehaul.options import MAX_RECORD_BYTES
-from tablehaul.read.dialect import Dialect, boundaries, outside, quoted_spans
+from tablehaul.read.dialect import Dialect, boundaries, count_lines, outside, quoted_spans
 
 
 @dataclass(frozen=True)
@@ -64,9 +62,8 @@ def whole_records(data: bytes, dialect: Dialect) -> tuple[int, int]:
     if not length:
         return 0, 0
     data = data[:length]
-    ends = boundaries(data)
     opens, closes = quoted_spans(data, dialect, complete=False)
     if len(closes) and closes[-1] == length:
-        record_ends = outside(ends, opens, closes)
+        record_ends = outside(boundaries(data), opens, closes)
         length = int(record_ends[-1]) + 1 if len(record_ends) else 0
-    return length, int(np.searchsorted(ends, length))
+    return length, count_lines(data, length)

@@ -5,6 +5,7 @@ a line end, blanks aside. Any other quote is an ordinary character, so `5" nail`
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -47,23 +48,33 @@ def any_of(buffer: Bytes, characters: bytes) -> Mask:
     return mask
 
 
-def positions_of(buffer: Bytes, characters: bytes) -> Positions:
-    """Works in pieces, so that the masks stay in the processor's cache."""
-    found = [
-        np.flatnonzero(any_of(buffer[start : start + _PIECE], characters)) + start
-        for start in range(0, len(buffer), _PIECE)
-    ]
+def positions_of(buffer: Bytes, characters: bytes, *, lone_returns: bool = False) -> Positions:
+    pieces = _marks(buffer, characters, lone_returns)
+    found = [np.flatnonzero(mask) + start for start, mask in pieces]
     return np.concatenate(found) if found else np.empty(0, np.int64)
 
 
 def boundaries(data: bytes, separators: bytes = b"") -> Positions:
     """Where the separators are, and the last byte of each LF, CRLF and lone CR."""
     buffer = np.frombuffer(data, np.uint8)
-    if b"\r" not in data:
-        return positions_of(buffer, separators + b"\n")
-    found = positions_of(buffer, separators + b"\r\n")
-    returns = np.flatnonzero(buffer[found] == CR)
-    return np.delete(found, returns[buffer.take(found[returns] + 1, mode="clip") == LF])
+    return positions_of(buffer, separators + b"\n", lone_returns=b"\r" in data)
+
+
+def count_lines(data: bytes, length: int) -> int:
+    pieces = _marks(np.frombuffer(data, np.uint8, length), b"\n", b"\r" in data)
+    return sum(int(np.count_nonzero(mask)) for _, mask in pieces)
+
+
+def _marks(buffer: Bytes, characters: bytes, lone_returns: bool) -> Iterator[tuple[int, Mask]]:
+    """Works in pieces, so that the masks stay in the processor's cache."""
+    for start in range(0, len(buffer), _PIECE):
+        piece = buffer[start : start + _PIECE]
+        mask = any_of(piece, characters)
+        if lone_returns:
+            returns, following = piece == CR, buffer[start + 1 : start + _PIECE + 1]
+            returns[: len(following)] &= following != LF
+            mask |= returns
+        yield start, mask
 
 
 def quoted_spans(data: bytes, dialect: Dialect, *, complete: bool) -> tuple[Positions, Positions]:

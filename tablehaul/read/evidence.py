@@ -46,9 +46,10 @@ class Evidence:
         return self.misfits.get(guess, self.examples)
 
     def add(self, other: "Evidence") -> None:
-        for guess in self.misfits.keys() | other.misfits.keys():
-            ours, theirs = self.examples_outside(guess), other.examples_outside(guess)
-            self.misfits[guess] = few(ours + theirs) if theirs else ours
+        if self.misfits.keys() != other.misfits.keys() or any(other.misfits.values()):
+            for guess in self.misfits.keys() | other.misfits.keys():
+                ours, theirs = self.examples_outside(guess), other.examples_outside(guess)
+                self.misfits[guess] = few(ours + theirs) if theirs else ours
         if len(self.examples) < _EXAMPLES:
             self.examples = few(self.examples + other.examples)
         self.present += other.present

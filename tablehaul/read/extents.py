@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablehaul.read.arrays import Array, from_numpy, to_numpy
+from tablehaul.read.arrays import Array, from_numpy, string_parts, to_numpy
 from tablehaul.read.decimals import DECIMAL, as_strings, parts_of
 
 # Up to this exponent, a double is within a few units in its last place of a 64-bit decimal.
@@ -30,7 +30,8 @@ class Extent:
         if values.type == DECIMAL:
             return cls(values.null_count, _decimal_bounds(values.drop_null()))
         if values.type == pa.string():
-            values = pc.utf8_length(values)
+            is_ascii = string_parts(values)[1].max(initial=0) < 128
+            values = pc.binary_length(values) if is_ascii else pc.utf8_length(values)
         elif pa.types.is_temporal(values.type):
             values = values.view(pa.int32() if values.type.bit_width == 32 else pa.int64())
         found = pc.min_max(values).as_py()
@@ -59,11 +60,14 @@ def spelled_number(value: object) -> str:
 def _decimal_bounds(values: pa.Array) -> tuple[Decimal, Decimal]:
     """Doubles find the few values that can be a bound, and those are then compared exactly."""
     parts = parts_of(values)
-    sizes = parts.digits.astype(float)
     has_long = parts.long_digits.null_count < len(values)
+    least, most = int(parts.scale.min()), int(parts.scale.max())
+    if least == most and not has_long and not parts.negative.any():
+        low, high = parts.digits.min(), parts.digits.max()
+        return Decimal(f"{low}e{-most}"), Decimal(f"{high}e{-most}")
+    sizes = parts.digits.astype(float)
     if has_long:
         sizes += to_numpy(parts.long_digits.fill_null("0").cast(pa.float64()), float)
-    least, most = int(parts.scale.min()), int(parts.scale.max())
     if max(-least, most) <= _SAFE_SCALE and sizes.max() < 1e100:
         if least != most:
             sizes *= (10.0 ** -np.arange(least, most + 1))[parts.scale - least]

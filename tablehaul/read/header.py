@@ -28,11 +28,14 @@ def usual_width(rows: list[Row]) -> int:
 def typed_columns(width: int, rows: list[Row]) -> tuple[list[Row], list[int]]:
     """Each column's cells that are not missing, and the columns of mostly numbers or dates."""
     body = [row for row in rows[:_ROWS_CONSULTED] if len(row) == width]
-    columns = [[row[i] for row in body if not is_missing(row[i])] for i in range(width)]
+    # Each distinct cell is judged once, which matters with hundreds of columns.
+    present = {cell for cell in set().union(*body) if not is_missing(cell)}
+    values = set(filter(is_value, present))
+    columns = [[row[i] for row in body if row[i] in present] for i in range(width)]
     typed = [
         i
         for i, cells in enumerate(columns)
-        if cells and sum(map(is_value, cells)) >= 0.8 * len(cells)
+        if cells and sum(map(values.__contains__, cells)) >= 0.8 * len(cells)
     ]
     return columns, typed
 

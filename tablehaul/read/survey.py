@@ -75,7 +75,10 @@ class Survey:
         counted: dict[int, list[int]] = {}
 
         def counts(mask: Array) -> list[int]:
-            return [_count(part) for part in mask.reshape(columns, len(mask) // columns)]
+            rows = len(mask) // columns
+            if mask.all():
+                return [rows] * columns
+            return [_count(part) for part in mask.reshape(columns, rows)]
 
         def most(numbers: Array) -> list[int]:
             return list(map(int, numbers.reshape(columns, -1).max(axis=1)))

@@ -47,14 +47,11 @@ def transformed(plan: Plan, spec: str, limits: Limits, *, force: bool) -> Plan:
     )
     with cache.locked("unpacked", key) as folder:
         earlier = read_record(folder / "plan.json", Plan)
-        if (
-            earlier
-            and not force
-            and earlier.origin
-            and earlier.origin.rejects.path.parent == folder
-            and cache.claim(earlier.files)
-        ):
-            return earlier.but(name=plan.name)
+        if earlier and earlier.origin and earlier.origin.rejects.path.parent == folder:
+            # The same data may now be in other files.
+            earlier = earlier.but(name=plan.name, origin=earlier.origin.but(parts=plan.parts))
+            if not force and cache.claim(earlier.files):
+                return earlier
         cache.empty(folder)
         try:
             with _blaming(spec):

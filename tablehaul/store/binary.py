@@ -6,7 +6,7 @@ A row is a count of fields, and a field is its length (-1 for NULL) and its byte
 import struct
 from collections.abc import Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -65,9 +65,12 @@ def _binary(offsets: Array, data: Array | bytes, valid: Array | None) -> pa.Arra
 
 
 def _pack(fixed: _Fixed, count: int, valid: Array | None = None) -> pa.Array:
-    rows = np.empty(count, [("", kind) for kind, _ in fixed.parts])
+    constants = tuple(values if isinstance(values, int) else 0 for _, values in fixed.parts)
+    template = np.array([constants], [("", kind) for kind, _ in fixed.parts])
+    rows = np.frombuffer(bytearray(template.tobytes()) * count, template.dtype)
     for name, (_, values) in zip(rows.dtype.names or (), fixed.parts, strict=True):
-        rows[name] = values
+        if not isinstance(values, int):
+            rows[name] = values
     return _binary(np.arange(count + 1, dtype=np.int32) * rows.itemsize, rows.view(np.uint8), valid)
 
 
@@ -107,8 +110,10 @@ def _numeric(column: pa.Array) -> _Fixed | pa.Array:
     """A numeric is a count of base-10,000 digits, the first one's weight, a sign, the scale to
     show, and the digits. The server strips leading zeros, so all rows can have the same count."""
     negative, digits, long_digits, scale, valid = parts_of(column)
+    # Most columns have one scale, and then much of a row is constant.
+    places: Any = int(scale[0]) if scale.min() == scale.max() else scale
     # The last group is filled up with zeros, so that the point falls between two groups.
-    padding = -scale & 3
+    padding = -places & 3
     split = POWERS_OF_TEN[4 - padding]
     rest = digits // split
     groups = [(digits - rest * split) * POWERS_OF_TEN[padding]]
@@ -120,9 +125,9 @@ def _numeric(column: pa.Array) -> _Fixed | pa.Array:
         [
             (">i4", 8 + 2 * len(groups)),
             (">i2", len(groups)),
-            (">i2", len(groups) - 1 - ((scale + padding) >> 2)),
-            (">i2", negative * np.int16(_NEGATIVE)),
-            (">i2", np.maximum(scale, 0)),
+            (">i2", len(groups) - 1 - ((places + padding) >> 2)),
+            (">i2", negative * np.int16(_NEGATIVE) if negative.any() else 0),
+            (">i2", places * (places > 0)),
             *((">i2", group) for group in reversed(groups)),
         ]
     )

@@ -14,6 +14,7 @@ from tablehaul.store.database import quoted, run
 
 log = logging.getLogger(__name__)
 
+_FULLY_SAMPLED_COLUMNS = 100
 NUMBER_KINDS = {"int2", "int4", "int8", "float4", "float8", "numeric"}
 MOMENT_KINDS = {"date", "time", "timestamp", "timestamptz"}
 
@@ -134,6 +135,15 @@ def display_name(connection: Connection, target: Target) -> str:
     """The table's name with only the quotes that it needs."""
     statement = text("SELECT quote_ident(:schema_name) || '.' || quote_ident(:name)")
     return str(connection.scalar(statement, target.model_dump()))
+
+
+def analyze(connection: Connection, target: Target, columns: int) -> None:
+    """ANALYZE sorts its sample once for each column, so a very wide table gets a smaller one."""
+    if columns > _FULLY_SAMPLED_COLUMNS:
+        usual = int(run(connection, "SHOW default_statistics_target").scalar_one())
+        smaller = max(1, usual * _FULLY_SAMPLED_COLUMNS // columns)
+        run(connection, f"SET LOCAL default_statistics_target = {smaller}")
+    run(connection, f"ANALYZE {target.sql}")
 
 
 def count_rows(connection: Connection, target: Target) -> int:

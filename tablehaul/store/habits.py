@@ -16,6 +16,8 @@ from tablehaul.store.database import quoted, run
 class Habits(Record):
     date_order: str | None = None
     decimal_mark: str | None = None
+    delimiter: str | None = None
+    """A file with another was saved by another program, or for another country."""
     first_year: int | None = None
     untyped: tuple[str, ...] = ()
     """Columns that are text only because they have had no value."""
@@ -27,12 +29,19 @@ class Habits(Record):
         blank = {
             c.name for c in plan.table_columns if c.type == "text" and not (c.wanted or c.declared)
         }
+        earlier = self.like(plan)
         return Habits(
-            date_order=date_order or self.date_order,
-            decimal_mark=decimal_mark or self.decimal_mark,
+            date_order=date_order or earlier.date_order,
+            decimal_mark=decimal_mark or earlier.decimal_mark,
+            delimiter=plan.sources[-1].dialect.delimiter,
             first_year=plan.reading.first_year or self.first_year,
             untyped=tuple(sorted({*self.untyped, *(blank & made)} - filled)),
         )
+
+    def like(self, plan: Plan) -> "Habits":
+        """Those that can be expected of the plan's files."""
+        is_alike = all(part.dialect.delimiter == self.delimiter for part in plan.sources)
+        return self if is_alike else self.but(date_order=None, decimal_mark=None)
 
     def checked(self, connection: Connection, target: Target, relation: Relation) -> "Habits":
         """Others may have written to the table."""
@@ -47,6 +56,7 @@ class Habits(Record):
 
 def adapted(plan: Plan, habits: Habits, relation: Relation | None, table: str) -> Plan:
     """With the habits for what the file leaves in doubt, and with a relation's names and types."""
+    habits = habits.like(plan)
     is_text = not any(part.is_converted for part in plan.parts)
     usual = [
         spelling for spelling in (habits.date_order, is_text and habits.decimal_mark) if spelling

@@ -235,7 +235,7 @@ class _Load:
                 published = publisher.replace()
             else:
                 published = publisher.add(habits.untyped)
-            run(connection, f"ANALYZE {target.sql}")
+            catalog.analyze(connection, target, len(plan.table_columns))
             relation = catalog.describe(connection, target)
             assert relation
             # A column that was read as text, but that the table casts, needs no warning.

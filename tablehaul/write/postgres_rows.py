@@ -1,11 +1,13 @@
 """The rows of a table or a query in PostgreSQL, from one read-only snapshot, by COPY."""
 
-import os
+import io
 import re
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import IO, Any
+from queue import SimpleQueue
+from threading import Semaphore
+from typing import Any
 
 import psycopg2
 import pyarrow as pa
@@ -18,6 +20,7 @@ from tablehaul.store.database import quoted, raw_cursor, run, translated
 from tablehaul.write.rows import Field, check_count, check_names, position_of
 
 _BLOCK = 4 << 20
+_BLOCKS_AHEAD = 8
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v"}
 # A domain is its base type, and an array that separates with commas is told by its element's.
 _TYPES = text(
@@ -104,23 +107,24 @@ class PostgresRows:
         ]
 
     def batches(self) -> Generator[pa.RecordBatch, None, None]:
-        reading, writing = os.pipe()
-        cursor = raw_cursor(self._connection)
+        cursor, blocks = raw_cursor(self._connection), _Blocks()
 
         def copy() -> int:
-            with os.fdopen(writing, "wb", _BLOCK // 64) as pipe:
-                cursor.copy_expert(f"COPY ({self._statement}) TO STDOUT", pipe)
+            with io.BufferedWriter(blocks, _BLOCK) as file:
+                cursor.copy_expert(f"COPY ({self._statement}) TO STDOUT", file)
             return cursor.rowcount
 
         count = 0
-        with translated(), ThreadPoolExecutor(1) as thread, os.fdopen(reading, "rb") as pipe:
+        with translated(), ThreadPoolExecutor(1) as thread:
             copying = thread.submit(copy)
+            copying.add_done_callback(lambda _: blocks.end())
             try:
-                for block in _whole_lines(pipe):
+                for block in blocks.whole_lines():
                     batch = _parsed(block, [field.name for field in self.fields])
                     count += batch.num_rows
                     yield batch
             except BaseException:
+                blocks.abandon()
                 with suppress(psycopg2.Error):
                     cursor.connection.cancel()
                 raise
@@ -131,11 +135,41 @@ def _is_money(field: Field) -> bool:
     return field.kind == "money" and not field.is_array
 
 
-def _whole_lines(pipe: IO[bytes]) -> Iterator[bytes]:
-    """In COPY's text format, a line is a row. The first line of each block is to be skipped:
-    Arrow would take a U+FEFF at the very start for a byte order mark."""
-    while block := pipe.read(_BLOCK):
-        yield b"".join((b"-\n", block, b"" if block.endswith(b"\n") else pipe.readline()))
+class _Blocks(io.RawIOBase):
+    """A pipe that is large enough to keep the server busy while a row group is being written."""
+
+    def __init__(self) -> None:
+        self._blocks: SimpleQueue[bytes] = SimpleQueue()
+        self._room = Semaphore(_BLOCKS_AHEAD)
+        self._is_abandoned = False
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        if self._is_abandoned:
+            raise BrokenPipeError
+        self._room.acquire()
+        self._blocks.put(bytes(data))
+        return len(data)
+
+    def end(self) -> None:
+        self._blocks.put(b"")
+
+    def abandon(self) -> None:
+        self._is_abandoned = True
+        self._room.release()
+
+    def whole_lines(self) -> Iterator[bytes]:
+        """In COPY's text format, a line is a row. The first line of each block is to be skipped:
+        Arrow would take a U+FEFF at the very start for a byte order mark."""
+        begun: list[bytes] = []
+        while block := self._blocks.get():
+            self._room.release()
+            if end := block.rfind(b"\n") + 1:
+                yield b"".join((b"-\n", *begun, memoryview(block)[:end]))
+                begun.clear()
+            begun.append(block[end:])
 
 
 def _parsed(block: bytes, names: list[str]) -> pa.RecordBatch:

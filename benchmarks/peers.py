@@ -1,0 +1,122 @@
+"""Run one peer: `peers.py NAME JOB`, in the environment of peers.txt. JOB is a JSON object."""
+
+import csv
+import io
+import json
+import os
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+_DIALECT = {"encoding": "utf-8", "delimiter": ",", "decimal": ".", "dates": "%Y-%m-%d"}
+
+
+def pandas_to_sql(job: SimpleNamespace) -> None:
+    """In chunks, and by COPY, which is the quickest method in pandas' manual."""
+    import pandas
+    from sqlalchemy import create_engine
+
+    def copy(table: Any, connection: Any, keys: list[str], rows: Iterator[Any]) -> None:
+        csv.writer(text := io.StringIO()).writerows(rows)
+        text.seek(0)
+        statement = f"COPY {job.schema}.t FROM STDIN (FORMAT csv)"
+        connection.connection.cursor().copy_expert(statement, text)
+
+    engine = create_engine(job.url.replace("postgresql:", "postgresql+psycopg2:"))
+    with engine.begin() as connection:
+        for path in job.paths:
+            for frame in pandas.read_csv(
+                path,
+                header=0,
+                names=list(job.columns),
+                sep=job.delimiter,
+                decimal=job.decimal,
+                encoding=job.encoding,
+                parse_dates=[name for name, kind in job.columns.items() if kind == "date"],
+                date_format=job.dates,
+                chunksize=2_000_000 // len(job.columns),
+            ):
+                frame.to_sql(
+                    "t", connection, schema=job.schema, if_exists="append", index=False, method=copy
+                )
+
+
+def _duckdb(job: SimpleNamespace) -> Any:
+    import duckdb
+
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    package = Path(str(files("duckdb_extension_postgres_scanner")))
+    database.load_extension(str(next(package.rglob("*.duckdb_extension"))))
+    database.execute(f"SET enable_progress_bar = false; ATTACH '{job.url}' AS pg (TYPE postgres)")
+    database.execute("SET preserve_insertion_order = false")
+    return database
+
+
+def duckdb_defaults(job: SimpleNamespace, more: str = "") -> None:
+    _duckdb(job).execute(
+        f"CREATE TABLE pg.{job.schema}.t AS FROM read_csv({job.paths}, normalize_names = true,"
+        f" encoding = '{job.encoding}', decimal_separator = '{job.decimal}',"
+        f" dateformat = '{job.dates}'{more})"
+    )
+
+
+def duckdb_exact(job: SimpleNamespace) -> None:
+    types = {name: "DECIMAL(18,2)" for name, kind in job.columns.items() if kind == "numeric"}
+    more = f", sample_size = -1, names = {list(job.columns)}"
+    duckdb_defaults(job, more + f", types = {types}" * bool(types))
+
+
+def duckdb_export(job: SimpleNamespace) -> None:
+    _duckdb(job).execute(f"COPY pg.{job.schema}.declared TO '{job.source}' (COMPRESSION zstd)")
+
+
+def parquet_sums(job: SimpleNamespace) -> None:
+    print(*_duckdb(job).execute(f"SELECT {job.sums} FROM '{job.source}'").fetchone(), sep="|")
+
+
+def dlt_arrow(job: SimpleNamespace) -> None:
+    """Arrow batches, through Parquet and ADBC."""
+    os.environ.update(RUNTIME__DLTHUB_TELEMETRY="false", DLT_DATA_DIR=job.scratch)
+    os.environ.update(DATA_WRITER__FILE_MAX_ITEMS="1000000", LOAD__WORKERS="2")
+    import dlt
+    import pyarrow as pa
+    import pyarrow.csv
+
+    kinds = {"text": pa.string(), "bigint": pa.int64(), "numeric": pa.decimal128(18, 2)}
+    types = {name: kinds.get(kind, pa.timestamp("us")) for name, kind in job.columns.items()}
+
+    def batches() -> Iterator[Any]:
+        for path in job.paths:
+            yield from pyarrow.csv.open_csv(
+                path,
+                pyarrow.csv.ReadOptions(
+                    column_names=list(types), skip_rows=1, encoding=job.encoding, block_size=8 << 20
+                ),
+                pyarrow.csv.ParseOptions(delimiter=job.delimiter, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(
+                    column_types=types,
+                    decimal_point=job.decimal,
+                    timestamp_parsers=[job.dates],
+                    strings_can_be_null=True,
+                ),
+            )
+
+    # It insists on a password and a host. The socket in the URL's query overrides them.
+    destination = dlt.destinations.postgres(job.url.replace("@/", ":unused@localhost/"))
+    pipeline = dlt.pipeline("benchmark", destination=destination, dataset_name=job.schema)
+    pipeline.run(batches(), table_name="t", loader_file_format="parquet")
+
+
+if __name__ == "__main__":
+    given = SimpleNamespace(**_DIALECT | json.loads(sys.argv[2]))
+    with tempfile.TemporaryDirectory() as given.scratch:
+        given.paths = [given.source]
+        if given.source.endswith(".zip"):
+            with zipfile.ZipFile(given.source) as archive:
+                given.paths = [archive.extract(name, given.scratch) for name in archive.namelist()]
+        globals()[sys.argv[1]](given)

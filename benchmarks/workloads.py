@@ -1,0 +1,122 @@
+"""The files to load, each with its exact totals, and what a peer has to be told about it."""
+
+import csv
+import random
+import shutil
+import zipfile
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+from sales import COLUMNS, EPOCH, write_sales
+
+_DAYS = "::date - date '2010-01-01'"
+_WORDS = "the parcel came late but café staff were naïve and kind Zürich São Paulo again no refund"
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    source: Path
+    clean: Path
+    """The same rows as one UTF-8 file that psql can read."""
+    columns: dict[str, str]
+    sums: str
+    """An SQL list, whose values must be `totals`."""
+    totals: list[Decimal | int]
+    dialect: dict[str, str] = field(default_factory=dict)
+
+
+def sales(folder: Path, rows: int) -> Workload:
+    path = folder / f"sales_{rows}.csv"
+    totals = write_sales(path, rows)
+    columns = {name.lower().replace(" ", "_"): kind for name, kind in COLUMNS.items()}
+    sums = f"count(*), sum(units_sold), sum(total_profit::numeric), sum(order_date{_DAYS})"
+    return Workload("sales", path, path, columns, sums, totals, {"dates": "%m/%d/%Y"})
+
+
+def repeated(workload: Workload, times: int) -> Workload:
+    path = workload.source.with_name("repeated.csv")
+    with workload.source.open("rb") as source, path.open("wb") as target:
+        target.write(header := source.readline())
+        for _ in range(times):
+            source.seek(len(header))
+            shutil.copyfileobj(source, target)
+    return replace(workload, source=path, clean=path, totals=[n * times for n in workload.totals])
+
+
+def text(folder: Path, rows: int) -> Workload:
+    """Reviews, with quotes, commas, line breaks, accents and NULLs."""
+    generator, path = random.Random(1), folder / "text.csv"
+    words = [*_WORDS.split() * 3, '"never"', "well,", "so.\nThen"]
+    phrases = [" ".join(generator.choices(words, k=generator.randint(3, 40))) for _ in range(5000)]
+    characters = titles = 0
+    with path.open("w", encoding="utf-8", newline="") as file:
+        out = csv.writer(file, lineterminator="\n")
+        out.writerow(
+            columns := {"id": "bigint", "title": "text", "body": "text", "stars": "bigint"}
+        )
+        for n in range(rows):
+            title = generator.choice(phrases)[:30].strip() if n % 5 else None
+            body = " ".join(generator.choices(phrases, k=3))
+            out.writerow((n, title, body, n % 6 or None))
+            characters, titles = characters + len(body), titles + bool(title)
+    sums = "count(*), count(title), sum(length(body))"
+    return Workload("text", path, path, columns, sums, [rows, titles, characters])
+
+
+def european(folder: Path, rows: int) -> Workload:
+    """cp1252, semicolons, decimal commas and day-first dates."""
+    generator = random.Random(2)
+    path, clean = folder / "european.csv", folder / "european_clean.csv"
+    columns = {"beleg": "bigint", "datum": "date", "ort": "text", "artikel": "text"}
+    columns |= {"menge": "bigint", "preis": "numeric", "betrag": "numeric"}
+    places = ("München", "Köln", "Düsseldorf", "Gießen", "Hamburg", "Osnabrück")
+    goods = ("Käse", "Brötchen", "Müsli", "Weißwein", "Kaffee")
+    calendar: list[date] = [EPOCH + timedelta(n) for n in range(4000)]
+    spelled = [(f"{day:%d.%m.%Y}", str(day)) for day in calendar]
+    amounts, days = Decimal(0), 0
+    with path.open("w", encoding="cp1252") as file, clean.open("w", encoding="utf-8") as cleaned:
+        print(*columns, sep=";", file=file)
+        print(*columns, sep=",", file=cleaned)
+        for n in range(rows):
+            day, count = generator.randrange(4000), generator.randint(1, 500)
+            price = Decimal(generator.randrange(50, 20_000)).scaleb(-2)
+            rest = f"{places[n % 6]};{goods[n % 5]};{count};{price};{price * count}\n"
+            file.write(f"{n};{spelled[day][0]};{rest.replace('.', ',')}")
+            cleaned.write(f"{n},{spelled[day][1]},{rest.replace(';', ',')}")
+            amounts, days = amounts + price * count, days + day
+    sums = (
+        f"count(*), sum(betrag::numeric), sum(datum{_DAYS}), count(nullif(ort = 'München', false))"
+    )
+    dialect = {"encoding": "latin-1", "delimiter": ";", "decimal": ",", "dates": "%d.%m.%Y"}
+    totals: list[Decimal | int] = [rows, amounts, days, (rows + 5) // 6]
+    return Workload("cp1252", path, clean, columns, sums, totals, dialect)
+
+
+def wide(folder: Path, rows: int) -> Workload:
+    """785 integer columns, four fifths of them zeros, as in images of digits."""
+    generator, path = random.Random(3), folder / "wide.csv"
+    columns = {f"pixel{n}": "bigint" for n in range(785)}
+    shades = list(map(str, [*range(256), *[0] * 1024]))
+    first = last = 0
+    with path.open("w", encoding="ascii") as file:
+        print(*columns, sep=",", file=file)
+        for _ in range(rows):
+            row = generator.choices(shades, k=len(columns))
+            file.write(",".join(row) + "\n")
+            first, last = first + int(row[0]), last + int(row[-1])
+    sums = "count(*), sum(pixel0), sum(pixel784)"
+    return Workload("785 columns", path, path, columns, sums, [rows, first, last])
+
+
+def small_files(folder: Path, rows: int) -> Workload:
+    """Sales in 500 files of one zip."""
+    whole, path = sales(folder, rows), folder / "parts.zip"
+    with whole.source.open("rb") as file, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as out:
+        header = file.readline()
+        for n in range(500):
+            lines = [file.readline() for _ in range(-(-rows // 500))]
+            out.writestr(f"part_{n:03}.csv", header + b"".join(lines))
+    return replace(whole, name="500 files", source=path)
