@@ -1,6 +1,6 @@
 """After any fault a table is exactly old or exactly new, and a rerun ends with exact totals.
 
-KILLS=200 pytest tests/test_faults.py -k random_moments -s   runs that many kills, over the modes.
+KILLS=200 pytest tests/test_faults.py -k random_moments -n3 -rP   runs that many kills, over the modes.
 """
 
 import os
@@ -33,6 +33,7 @@ OLD = [(n, n) for n in range(1000)]
 NEW = [(n, 3 * n) for n in range(500, 20_500)]
 CHUNK_SIZE = "10kB"
 TOTALS = "select count(*), sum(id), sum(n) from t"
+RUNNING = "select 1 from _tablehaul.loads where outcome = 'running'"
 KILLS = int(os.environ.get("KILLS", 6))
 
 
@@ -115,45 +116,42 @@ def scene(request, db, load, write):
     seen, done = set(), threading.Event()
 
     def poll(before):
-        while not done.wait(0.01):
-            with (
-                suppress(psycopg2.DatabaseError, psycopg2.InterfaceError),
-                db.connect() as reader,
-                reader.cursor() as cursor,
-            ):
-                cursor.execute(f"{before} {TOTALS}")
-                seen.add(cursor.fetchone())
+        while not done.wait(0.05):
+            with suppress(psycopg2.DatabaseError, psycopg2.InterfaceError), db.connect() as reader:
+                while not done.wait(0.05):
+                    with reader, reader.cursor() as cursor:
+                        cursor.execute(f"{before} {TOTALS}")
+                        seen.add(cursor.fetchone())
 
     earlier = "set transaction isolation level repeatable read; select pg_sleep(0.05);"
     readers = [threading.Thread(target=poll, args=(before,)) for before in ("", earlier)]
     for reader in readers:
         reader.start()
     yield scene
-    time.sleep(0.1)
+    time.sleep(0.2)
     done.set()
     for reader in readers:
         reader.join()
     assert set() < seen <= {scene.old, scene.new}
 
 
-def is_running(db):
-    return db("select 1 from _tablehaul.loads where outcome = 'running'")
-
-
 def test_kill_9_at_random_moments(scene, command, db):
     """The moments are spread over the time from the load's first entry to a little past its end."""
     with command.start(*scene.arguments) as process:
-        eventually(lambda: is_running(db))
+        eventually(lambda: db(RUNNING))
         started = time.monotonic()
-        eventually(lambda: not is_running(db))
+        eventually(lambda: not db(RUNNING))
         duration = time.monotonic() - started
         process.communicate()
     generator, outcomes = random.Random(scene.options["mode"]), Counter()
     for _ in range(-(-KILLS // len(MODES))):
         scene.reset()
         with command.start(*scene.arguments) as process:
-            while not is_running(db) and process.poll() is None:
-                time.sleep(0.002)
+            with db.connect() as watcher, watcher.cursor() as cursor:
+                watcher.autocommit = True
+                while cursor.rowcount < 1 and process.poll() is None:
+                    time.sleep(0.005)
+                    cursor.execute(RUNNING)
             time.sleep(generator.uniform(0, 1.3 * duration))
             process.kill()
         state = scene.state()
