@@ -1,6 +1,6 @@
 """After any fault a table is exactly old or exactly new, and a rerun ends with exact totals.
 
-KILLS=200 pytest tests/test_faults.py -k random_moments -n3 -rP   runs that many kills, over the modes.
+KILLS=200 pytest tests/test_faults.py -k random_moments -n3 -rP   makes that many kills.
 """
 
 import os
