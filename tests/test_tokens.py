@@ -62,7 +62,7 @@ def test_records_and_lines_do_not_depend_on_where_a_file_is_cut(tmp_path, text, 
         for piece in ranges("t", path, dialect, 0, 1, size):
             tokens = Tokens(piece.read(path), dialect)
             for n in range(len(tokens)):
-                line = piece.first_line + tokens.lines_before(n)
+                line = piece.first_line + tokens.lines_before([n])[0]
                 yield line, tokens.cells(n), tokens.misquoted[n]
 
     assert list(records(size)) == list(records(1000))

@@ -3,13 +3,18 @@
 `pa.array` would do for some of these, but it imports pandas wherever that is installed.
 """
 
-from typing import Any
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
+Item = TypeVar("Item")
+
+_GROUP_VALUES = 65_536
 
 
 def bitmap(mask: Array | None) -> pa.Buffer | None:
@@ -51,6 +56,20 @@ def string_parts(values: pa.Array) -> tuple[Array, Array]:
 def strings(offsets: Array, data: Array | bytes, valid: Array | None = None) -> pa.Array:
     buffers = [bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def runs_of(batch: pa.RecordBatch) -> Iterator[tuple[pa.Array, int]]:
+    """Short neighbouring columns of one type, end to end, and how many they are."""
+    for _, run in groupby(batch.columns, lambda column: column.type):
+        for columns in in_groups(list(run), batch.num_rows):
+            yield pa.concat_arrays(columns) if columns[1:] else columns[0], len(columns)
+
+
+def in_groups(columns: list[Item], rows: int) -> Iterator[list[Item]]:
+    """As many at a time as stay in the processor's cache."""
+    size = max(1, _GROUP_VALUES // max(1, rows))
+    for start in range(0, len(columns), size):
+        yield columns[start : start + size]
 
 
 def repeated(text: str, count: int) -> pa.Array:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from tablehaul.phrases import counted
 from tablehaul.read.arrays import (
     from_numpy,
+    in_groups,
     repeated,
     scalar,
     string_parts,
@@ -28,10 +29,9 @@ from tablehaul.read.plan import Part, Plan
 from tablehaul.read.runaway import swallowing, untangled
 from tablehaul.read.survey import Survey
 from tablehaul.read.text import check_unchanged
-from tablehaul.read.tokens import Tokens
+from tablehaul.read.tokens import LACKING, Tokens
 
 MISQUOTED = "a quote that is not closed or not doubled"
-_GROUP_VALUES = 65_536
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,12 @@ def read_chunk(chunk: Chunk, *, convert: bool = True) -> Batch:
     tokens = _tokens(part, chunk.range)
     good, bad = _sort_records(tokens, part, plan)
     read: dict[int, tuple[pa.Array | None, Evidence]] = {}
-    for group in _groups(plan.columns, len(good)):
-        positions = [column.position for column in group]
-        results = _read_columns(_values(tokens, good, part, positions), group, plan, convert)
-        read.update(zip(positions, results, strict=True))
+    groups = list(_groups(plan.columns, len(good)))
+    values = _values(tokens, good, part, [column.position for group in groups for column in group])
+    for group in groups:
+        own = values.slice(len(read) * len(good), len(group) * len(good))
+        results = _read_columns(own, group, plan, convert)
+        read.update(zip((column.position for column in group), results, strict=True))
     arrays = [read[column.position][0] for column in plan.table_columns if column.position >= 0]
     required = [
         read[position][0] for position in plan.required if not plan.columns[position].absent
@@ -167,13 +169,10 @@ def _tokens(part: Part, piece: Range) -> Tokens:
 
 def _values(tokens: Tokens, records: Positions, part: Part, positions: list[int]) -> pa.Array:
     """These of the plan's columns, end to end."""
-    if not part.fields:
-        return tokens.columns(records, positions)
-    fields = [part.fields[position] for position in positions]
-    return pa.concat_arrays(
-        repeated("", len(records)) if field is None else tokens.columns(records, [field])
-        for field in fields
-    )
+    if part.fields:
+        fields = [part.fields[position] for position in positions]
+        positions = [LACKING if field is None else field for field in fields]
+    return tokens.columns(records, positions)
 
 
 def _sort_records(tokens: Tokens, part: Part, plan: Plan) -> tuple[Positions, Positions]:
@@ -210,10 +209,8 @@ def _groups(columns: list[Column], rows: int) -> Iterator[list[Column]]:
     alike = defaultdict(list)
     for column in columns:
         alike[column.conversion, column.settled, column.allows_padding].append(column)
-    size = max(1, _GROUP_VALUES // max(1, rows))
     for group in alike.values():
-        for start in range(0, len(group), size):
-            yield group[start : start + size]
+        yield from in_groups(group, rows)
 
 
 def _read_columns(
@@ -230,9 +227,9 @@ def _read_columns(
     if column.settled:
         found = [Evidence(unexamined=True) for _ in group]
     else:
-        first_year = plan.reading.first_year
-        survey = Survey(values, allow_padding=column.allows_padding, first_year=first_year)
-        found = survey.evidence(len(group))
+        first_year, pads = plan.reading.first_year, column.allows_padding
+        survey = Survey(values, len(group), allow_padding=pads, first_year=first_year)
+        found = survey.evidence()
         if convert and column.type not in ("text", "jsonb"):
             array = survey.convert(column.type, column.spelling, ARROW_TYPES[column.type])
     if column.type == "jsonb":

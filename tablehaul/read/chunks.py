@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from tablehaul.errors import TablehaulError
+from tablehaul.kernels.fields import last_record_end
 from tablehaul.options import MAX_RECORD_BYTES
-from tablehaul.read.dialect import Dialect, boundaries, count_lines, outside, quoted_spans
+from tablehaul.read.dialect import Dialect, lines_before, quoted_spans
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,7 @@ def whole_records(data: bytes, dialect: Dialect) -> tuple[int, int]:
     """The bytes and lines taken by the records that surely end within `data`."""
     # A CR at the very end may be half of a CRLF.
     length = max(data.rfind(b"\n"), data.rfind(b"\r", 0, len(data) - 1)) + 1
-    if not length:
-        return 0, 0
-    data = data[:length]
-    opens, closes = quoted_spans(data, dialect, complete=False)
-    if len(closes) and closes[-1] == length:
-        record_ends = outside(boundaries(data), opens, closes)
-        length = int(record_ends[-1]) + 1 if len(record_ends) else 0
-    return length, count_lines(data, length)
+    buffer = np.frombuffer(data, np.uint8, length)
+    spans = quoted_spans(buffer, dialect, complete=False)
+    length = last_record_end(buffer, length, spans, len(spans))
+    return length, int(lines_before(buffer, np.array([length]))[0])

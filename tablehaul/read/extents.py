@@ -30,7 +30,8 @@ class Extent:
         if values.type == DECIMAL:
             return cls(values.null_count, _decimal_bounds(values.drop_null()))
         if values.type == pa.string():
-            is_ascii = string_parts(values)[1].max(initial=0) < 128
+            offsets, data = string_parts(values)
+            is_ascii = data[offsets[0] :].max(initial=0) < 128
             values = pc.binary_length(values) if is_ascii else pc.utf8_length(values)
         elif pa.types.is_temporal(values.type):
             values = values.view(pa.int32() if values.type.bit_width == 32 else pa.int64())

@@ -5,15 +5,14 @@ digits. Dates with the month's name need no order, and times alone have the spel
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
 
-from tablehaul.read.arrays import Array, from_numpy, string_parts
-from tablehaul.read.shapes import ZERO, Shapes
-
-MICROSECONDS_A_DAY = 86_400_000_000
+from tablehaul.kernels import moments
+from tablehaul.read.arrays import Array
+from tablehaul.read.shapes import Shapes
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",
@@ -77,29 +76,35 @@ class Moments:
 
     microseconds: Array
     """Since 1970, in UTC where there is an offset; for a time alone, since midnight."""
-    fits: dict[str, Array] = field(default_factory=dict)
+    fits: dict[str, Array]
     """For each column type, the values that it holds."""
 
 
 def read_moments(shapes: Shapes, first_year: int) -> dict[str, Moments]:
-    spellings: dict[str, Moments] = {}
+    forms = list(map(forms_of, shapes.distinct))
+    return {
+        spelling: _read(shapes, [some.get(spelling) for some in forms], first_year)
+        for spelling in dict.fromkeys(spelling for some in forms for spelling in some)
+    }
+
+
+def _read(shapes: Shapes, forms: list[re.Match[str] | None], first_year: int) -> Moments:
+    layouts = np.zeros((len(forms), moments.LAYOUT_SIZE), np.int64)
+    for code, found in enumerate(forms):
+        if found:
+            layouts[code] = _layout(found)
     count = len(shapes.codes)
-    for code, shape in enumerate(shapes.distinct):
-        if not (forms := forms_of(shape)):
-            continue
-        rows = np.flatnonzero(shapes.codes == code)
-        _, data = string_parts(shapes.values.take(from_numpy(rows)))
-        digits = data.reshape(len(rows), -1) - np.uint8(ZERO)
-        for spelling, found in forms.items():
-            if spelling not in spellings:
-                spellings[spelling] = Moments(np.zeros(count, np.int64))
-            moments = spellings[spelling]
-            moments.microseconds[rows], valid = _parse(digits, found, first_year)
-            for kind in _types(found):
-                if kind not in moments.fits:
-                    moments.fits[kind] = np.zeros(count, bool)
-                moments.fits[kind][rows] = valid
-    return spellings
+    microseconds, valid = np.empty(count, np.int64), np.empty(count, np.uint8)
+    moments.read_moments(
+        *(shapes.data, shapes.offsets, shapes.codes, count),
+        *(layouts, first_year, _month_starts(), microseconds, valid),
+    )
+    types = [_types(found) if found else () for found in forms]
+    fits = {
+        kind: valid.view(bool) & shapes.spread([kind in some for some in types])
+        for kind in dict.fromkeys(kind for some in types for kind in some)
+    }
+    return Moments(microseconds, fits)
 
 
 def _types(found: re.Match[str]) -> tuple[str, ...]:
@@ -118,45 +123,14 @@ def _month_starts() -> Array:
     return months.astype("datetime64[D]").astype(np.int64)
 
 
-def _parse(digits: Array, found: re.Match[str], first_year: int) -> tuple[Array, Array]:
-    """Values of one shape, as a matrix with a row each, become microseconds and validity."""
-    parts = found.groupdict()
-
-    def number(part: str) -> Array:
-        value = np.zeros(len(digits), np.int64)
-        start, end = (len(found.string[:edge].encode()) for edge in found.span(part))
-        for position in range(start, end):
-            value *= 10
-            value += digits[:, position]
-        return value
-
-    total = np.zeros(len(digits), np.int64)
-    valid = np.ones(len(digits), bool)
-    if "year" in parts:
-        year, day = number("year"), number("day")
-        if parts["year"] == "00":
-            year = first_year + (year - first_year) % 100
-        if "name" in parts:
-            month = np.full(len(digits), _MONTHS[parts["name"].lower()])
-        else:
-            month = number("month")
-        index = year * 12 + month - 1
-        days = _month_starts().take(index, mode="clip") + day - 1
-        valid &= (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1)
-        valid &= days < _month_starts().take(index + 1, mode="clip")
-        total += days * MICROSECONDS_A_DAY
-    if parts["hour"]:
-        hour, minute, second = number("hour"), number("minute"), number("second")
-        if parts["half"]:
-            valid &= (hour >= 1) & (hour <= 12)
-            hour = hour % 12 + 12 * (parts["half"].lower() == "p")
-        valid &= (hour < 24) & (minute < 60) & (second < 60)
-        total += ((hour * 60 + minute) * 60 + second) * 1_000_000
-        if parts["fraction"]:
-            total += number("fraction") * 10 ** (6 - len(parts["fraction"]))
-            valid &= number("excess") == 0
-    if parts.get("sign"):
-        hours, minutes = number("zone_hour"), number("zone_minute")
-        valid &= (hours < 16) & (minutes < 60)
-        total -= (hours * 60 + minutes) * (60_000_000 if parts["sign"] == "+" else -60_000_000)
-    return total, valid
+@lru_cache(maxsize=1 << 14)
+def _layout(found: re.Match[str]) -> list[int]:
+    parts = {name: text.lower() for name, text in found.groupdict().items() if text}
+    spans = [found.span(part) if part in parts else (0, 0) for part in moments.PARTS]
+    return [
+        *(len(found.string[:edge].encode()) for span in spans for edge in span),
+        _MONTHS.get(parts.get("name", ""), 0),
+        {"a": 1, "p": 2}.get(parts.get("half", ""), 0),
+        10 ** (6 - len(parts.get("fraction", ""))),
+        {"+": 1, "-": -1}.get(parts.get("sign", ""), 0),
+    ]

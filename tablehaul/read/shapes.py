@@ -8,26 +8,31 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tablehaul.read.arrays import Array, string_parts, strings, to_numpy
+from tablehaul.kernels.shapes import ENTRY_SIZE, number_shapes
+from tablehaul.read.arrays import Array, from_numpy, string_parts
 
-ZERO = ord("0")
+_ANY_DIGITS = str.maketrans("123456789", "0" * 9)
+
+
+def shape_of(value: str) -> str:
+    return value.translate(_ANY_DIGITS)
 
 
 class Shapes:
     def __init__(self, values: pa.Array) -> None:
         self.values = values
         self.offsets, self.data = string_parts(values)
-        digit_values = self.data - np.uint8(ZERO)
-        self.is_digit = digit_values < 10
-        digit_values *= self.is_digit
-        encoded = pc.dictionary_encode(strings(self.offsets, self.data - digit_values))
-        self.distinct: list[str] = encoded.dictionary.to_pylist()
-        self.codes = to_numpy(encoded.indices, np.int32).astype(np.intp)
+        count = len(values)
+        bits = (count * 3 // 2 + 1).bit_length()
+        slots, entries = np.zeros(1 << bits, np.int32), np.empty((count, ENTRY_SIZE), np.int64)
+        self.codes = np.empty(count, np.int64)
+        distinct = number_shapes(self.data, self.offsets, count, slots, bits, entries, self.codes)
+        firsts = values.take(from_numpy(entries[:distinct, 0]))
+        self.distinct = list(map(shape_of, firsts.to_pylist()))
 
-    def spread(self, per_shape: Sequence[int], dtype: type = bool) -> Array:
+    def spread(self, per_shape: Sequence[bool]) -> Array:
         """Give each value what belongs to its shape."""
-        if min(per_shape, default=0) == max(per_shape, default=0):
-            return np.full(len(self.codes), max(per_shape, default=0), dtype)
-        return np.array(per_shape, dtype).take(self.codes)
+        if all(per_shape) or not any(per_shape):
+            return np.full(len(self.codes), any(per_shape))
+        return np.array(per_shape).take(self.codes)

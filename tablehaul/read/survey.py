@@ -8,12 +8,14 @@ from itertools import islice, pairwise
 import numpy as np
 import pyarrow as pa
 
+from tablehaul.kernels.moments import MICROSECONDS_A_DAY
+from tablehaul.kernels.numbers import Form
 from tablehaul.read.arrays import Array, from_numpy
 from tablehaul.read.decimals import as_doubles
 from tablehaul.read.evidence import AMOUNT, CODE, NUMBER, Evidence, Guess, few
-from tablehaul.read.moments import MICROSECONDS_A_DAY, forms_of, read_moments
-from tablehaul.read.numbers import STYLES, Form, Numbers, form_of
-from tablehaul.read.shapes import Shapes
+from tablehaul.read.moments import forms_of, read_moments
+from tablehaul.read.numbers import STYLES, Numbers, form_of
+from tablehaul.read.shapes import Shapes, shape_of
 
 # In lower case. They mean NULL only where the rest of the column is not text.
 MARKERS = frozenset(
@@ -34,11 +36,14 @@ _NUMBER = r"[-+−]?[0.,' \u00a0]*0[0.,]*"
 _AMOUNT = re.compile(
     rf"[-+−]?[$€£¥₹] ?{_NUMBER}|{_NUMBER}\s?([$€£¥₹%]|-|°?[^\W\d_]{{1,3}})|\([$€£]?{_NUMBER}\)"
 )
-_ANY_DIGITS = str.maketrans("123456789", "0" * 9)
 
 
 class Survey:
-    def __init__(self, values: pa.Array, *, allow_padding: bool, first_year: int | None) -> None:
+    def __init__(
+        self, values: pa.Array, columns: int, *, allow_padding: bool, first_year: int | None
+    ) -> None:
+        """The values are those of equally long columns, end to end."""
+        self._columns = columns
         self._shapes = shapes = Shapes(values)
         self._words = words = [shape.strip().lower() for shape in shapes.distinct]
         self._present = shapes.spread([bool(word) and word not in MARKERS for word in words])
@@ -51,15 +56,16 @@ class Survey:
         for style in STYLES:
             forms = tuple(form_of(shape, style) for shape in shapes.distinct)
             if any(forms):
-                numbers = alike.setdefault(forms, Numbers(shapes, forms, allow_padding))
-                self._numbers[style] = numbers
+                if forms not in alike:
+                    alike[forms] = Numbers(shapes, columns, forms, allow_padding)
+                self._numbers[style] = numbers = alike[forms]
                 self._fits[Guess("bigint", style)] = numbers.bigint
                 self._fits[Guess("whole", style)] = numbers.whole
                 self._fits[Guess("numeric", style)] = numbers.numeric
         if point := self._numbers.get("point"):
-            self._fits[CODE] = point.numeric | point.codes
+            self._fits[CODE] = point.numeric_or_code
         if alike:
-            self._fits[NUMBER] = np.logical_or.reduce([n.numeric | n.codes for n in alike.values()])
+            self._fits[NUMBER] = np.logical_or.reduce([n.numeric_or_code for n in alike.values()])
         amounts = shapes.spread([_is_amount(shape) for shape in shapes.distinct])
         self._fits[AMOUNT] = amounts | self._fits.get(NUMBER, False)
 
@@ -69,9 +75,8 @@ class Survey:
             for kind, fits in moments.fits.items():
                 self._fits[Guess(kind, spelling)] = fits
 
-    def evidence(self, columns: int) -> list[Evidence]:
-        """Evidence for each of the equally long columns that the values are, end to end."""
-        shapes, present = self._shapes, self._present
+    def evidence(self) -> list[Evidence]:
+        shapes, present, columns = self._shapes, self._present, self._columns
         counted: dict[int, list[int]] = {}
 
         def counts(mask: Array) -> list[int]:
@@ -79,9 +84,6 @@ class Survey:
             if mask.all():
                 return [rows] * columns
             return [_count(part) for part in mask.reshape(columns, rows)]
-
-        def most(numbers: Array) -> list[int]:
-            return list(map(int, numbers.reshape(columns, -1).max(axis=1)))
 
         totals = counts(present)
         readable = counts(np.logical_or.reduce([*self._fits.values()]))
@@ -100,11 +102,10 @@ class Survey:
                 if count:
                     evidence.fits[guess], evidence.misfits[guess] = count, misfits
         for style, numbers in self._numbers.items():
-            wholes = most(numbers.whole_digits * numbers.numeric)
-            scales = most(numbers.scale * numbers.numeric)
-            for evidence, whole, scale in zip(found, wholes, scales, strict=True):
-                if Guess("numeric", style) in evidence.fits:
-                    evidence.digits[style] = (max(whole, 0), max(scale, 0))
+            guess = Guess("numeric", style)
+            for evidence, most in zip(found, numbers.most_digits, strict=True):
+                if guess in evidence.fits:
+                    evidence.digits[style] = most
         for code, word in enumerate(self._words):
             if not word and shapes.distinct[code]:
                 for evidence, count in zip(found, counts(shapes.codes == code), strict=True):
@@ -160,7 +161,7 @@ def is_missing(cell: str) -> bool:
 
 def kind_of(cell: str) -> str | None:
     """Whether one cell looks like a number, a moment or a boolean."""
-    return _kind_of_shape(cell.translate(_ANY_DIGITS)) if len(cell) <= 200 else None
+    return _kind_of_shape(shape_of(cell)) if len(cell) <= 200 else None
 
 
 @lru_cache(maxsize=1 << 14)

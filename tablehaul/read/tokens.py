@@ -1,28 +1,20 @@
 """Split delimited text into records and fields.
 
 Arrow's CSV reader cannot give a record's line or raw text, nor tell a quoted blank from an
-unquoted one. So the boundaries are found with NumPy, and Arrow columns are cut along them.
+unquoted one. So kernels find the boundaries, and cut Arrow columns along them.
 """
 
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tablehaul.read.arrays import from_numpy
-from tablehaul.read.dialect import (
-    CR,
-    LF,
-    Dialect,
-    Mask,
-    Positions,
-    any_of,
-    boundaries,
-    outside,
-    positions_of,
-    quoted_spans,
-)
+from tablehaul.kernels import fields
+from tablehaul.read.arrays import strings
+from tablehaul.read.dialect import Dialect, Mask, Positions, lines_before, quoted_spans, roles_in
+
+LACKING = -1
+"""The position of a column that no record has."""
 
 
 class Tokens:
@@ -30,108 +22,55 @@ class Tokens:
 
     def __init__(self, data: bytes, dialect: Dialect, plain: Positions | None = None) -> None:
         """A quote at a `plain` offset opens nothing."""
-        self._data = data if data.endswith(b"\n") else data + b"\n"
-        self._dialect = dialect
-        self._buffer = buffer = np.frombuffer(self._data, np.uint8)
-        opens, closes = quoted_spans(self._data, dialect, complete=True)
+        self._data = buffer = np.frombuffer(data if data[-1:] == b"\n" else data + b"\n", np.uint8)
+        self._quote = dialect.quote_byte
+        spans = quoted_spans(buffer, dialect, complete=True)
         if plain is not None:
-            kept = ~np.isin(opens, plain)
-            opens, closes = opens[kept], closes[kept]
-        self.opens, self.closes = opens, closes
-        ends = outside(boundaries(self._data, dialect.separators), opens, closes)
-        starts = np.empty_like(ends)
-        starts[0] = 0
-        np.add(ends[:-1], 1, out=starts[1:])
-        last = np.flatnonzero(any_of(buffer.take(ends), b"\r\n"))
-        self.offsets: Positions = np.append(0, np.minimum(ends[last] + 1, len(data)))
+            spans = spans[~np.isin(spans[:, 0], plain)]
+        self.opens, self.closes, _ = spans.T
+        size = len(buffer)
+        separators = (dialect.separators * 2)[:2] or b"\n\n"
+        lines = fields.count_bytes(buffer, size, *b"\r\n")
+        self._extents = np.empty(
+            (lines + fields.count_bytes(buffer, size, *separators), 2), np.int32
+        )
+        bounds, offsets = np.empty((2, lines + 1), np.int64)
+        blank, misquoted = np.zeros((2, lines), np.uint8)
+        records = fields.split_records(
+            *(buffer, size, roles_in(dialect), separators[0], separators[1]),
+            *(self._quote, spans, len(spans)),
+            *(self._extents, bounds, offsets, blank, misquoted),
+        )
+        offsets[records] = len(data)
+        self._bounds = bounds[: records + 1]
+        self.offsets: Positions = offsets[: records + 1]
         """Where each record starts, and lastly where the data ends."""
-        ends[last] -= (buffer[ends[last]] == LF) & (buffer[ends[last] - 1] == CR)
-        bounds = np.append(0, last + 1)
-        if dialect.delimiter == " ":
-            filled = np.flatnonzero(ends > starts)
-            starts, ends, bounds = starts[filled], ends[filled], np.searchsorted(filled, bounds)
-        else:
-            self._trim(starts, ends)
-        self._bounds = bounds
-        self.widths: Positions = np.diff(bounds)
-        self.misquoted: Mask = np.zeros(len(last), bool)
-        self._quoted = self._unquote(starts, ends, opens)
-        self.blank: Mask = self._find_blank(starts, ends)
+        self.widths: Positions = np.diff(self._bounds)
+        self.misquoted: Mask = misquoted[:records].view(bool)
+        self.blank: Mask = blank[:records].view(bool)
         """Records with no value in any field."""
-        self._edges = np.empty((len(ends) + 1, 2), np.int32)
-        self._edges[:-1, 0], self._edges[:-1, 1] = starts, ends
-        self._edges[-1] = len(self._data)  # An empty field, to pad short records with.
 
     def __len__(self) -> int:
         return len(self.widths)
 
-    def _trim(self, starts: Positions, ends: Positions) -> None:
-        blanks = bytes(blank for blank in self._dialect.blanks if blank in self._data)
-        if not blanks:
-            return
-        leading = np.flatnonzero(any_of(self._buffer.take(starts), blanks))
-        trailing = np.flatnonzero(any_of(self._buffer.take(ends - 1), blanks))
-        if not len(leading) and not len(trailing):
-            return
-        found = positions_of(self._buffer, blanks)
-        apart = np.diff(found) > 1
-        run_starts, run_ends = found[np.append(True, apart)], found[np.append(apart, True)] + 1
-        starts[leading] = run_ends[np.searchsorted(run_starts, starts[leading])]
-        trailing = trailing[ends[trailing] > starts[trailing]]
-        ends[trailing] = run_starts[np.searchsorted(run_ends, ends[trailing])]
-
-    def _unquote(self, starts: Positions, ends: Positions, opens: Positions) -> Mask | None:
-        quote = self._dialect.quote.encode()
-        if not quote or quote not in self._data:
-            return None
-        quoted = np.zeros(len(starts), bool)
-        quoted[np.searchsorted(starts, opens)] = True
-        for field in np.flatnonzero((self._buffer[starts] == ord(quote)) & ~quoted):
-            # `"Best" burger` is plain text. `"Best` and `"a "b" c"` are quoting gone wrong.
-            value = self._data[starts[field] : ends[field]]
-            if value.count(quote) % 2 or value.endswith(quote):
-                self.misquoted[np.searchsorted(self._bounds, field, side="right") - 1] = True
-        starts += quoted
-        ends -= quoted
-        return quoted
-
-    def _find_blank(self, starts: Positions, ends: Positions) -> Mask:
-        firsts = self._bounds[:-1]
-        if self.widths.all() and (ends[firsts] > starts[firsts]).all():
-            return np.zeros(len(self), bool)
-        filled = np.append(0, np.cumsum(ends > starts))
-        blank: Mask = filled[self._bounds[1:]] == filled[firsts]
-        return blank
-
-    @cached_property
-    def _fields(self) -> pa.Array:
-        """Every field, without a copy: the even items are fields, and the odd ones the gaps."""
-        buffers = [None, pa.py_buffer(self._edges), pa.py_buffer(self._data)]
-        return pa.Array.from_buffers(pa.string(), max(0, self._edges.size - 1), buffers)
-
-    def _values(self, fields: Positions) -> pa.Array:
-        values = self._fields.take(from_numpy(fields * 2))
-        if self._quoted is not None and (quoted := self._quoted.take(fields, mode="clip")).any():
-            quote = self._dialect.quote
-            if quote.encode() in values.buffers()[2].to_pybytes():
-                undoubled = pc.replace_substring(values, quote * 2, quote)
-                values = pc.if_else(from_numpy(quoted), undoubled, values)
-        return values
-
-    def columns(self, records: Positions, positions: list[int]) -> pa.Array:
+    def columns(self, records: Positions, positions: Sequence[int]) -> pa.Array:
         """These columns of these records, end to end. What a record lacks is empty."""
-        fields = np.add.outer(positions, self._bounds[records])
-        if self.widths.min() <= max(positions):
-            fields[fields >= self._bounds[records + 1]] = len(self._edges) - 1
-        return self._values(fields.ravel())
+        wanted = np.array(positions, np.int64)
+        offsets = np.empty(len(records) * len(wanted) + 1, np.int32)
+        table = (self._extents, self._bounds, records, len(records), wanted, len(wanted), offsets)
+        fields.measure_columns(*table)
+        text = np.empty(offsets[-1], np.uint8)
+        fields.copy_columns(self._data, len(self._data), self._quote, *table, text)
+        return strings(offsets, text)
 
     def cells(self, record: int) -> list[str]:
-        fields = np.arange(self._bounds[record], self._bounds[record + 1])
-        return self._values(fields).to_pylist()  # type: ignore[no-any-return]
+        values = self.columns(np.array([record]), range(self.widths[record]))
+        return values.to_pylist()  # type: ignore[no-any-return]
 
     def raw(self, record: int) -> str:
-        return self._data[self.offsets[record] : self.offsets[record + 1]].decode().rstrip("\r\n")
+        data = self._data[self.offsets[record] : self.offsets[record + 1]]
+        return data.tobytes().decode().rstrip("\r\n")
 
     def lines_before(self, records: Positions) -> Positions:
-        """How many lines of the data precede each of these records."""
-        return np.searchsorted(boundaries(self._data), self.offsets[records])
+        """How many lines of the data precede each of these rising records."""
+        return lines_before(self._data, self.offsets[records])

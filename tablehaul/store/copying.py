@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 from typing import Protocol
 
-import pyarrow as pa
 from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import insert
 
+from tablehaul.kernels.linking import Bytes
 from tablehaul.parallel import mapped
 from tablehaul.read.batches import Batch, Chunk, Reject, read_chunk
 from tablehaul.store import ledger
@@ -124,16 +124,13 @@ class Threads:
 
 
 class _Stream:
-    """Buffers as the file that psycopg2 wants to read from."""
+    """Bytes as the file that psycopg2 wants to read from. BytesIO would copy them first."""
 
-    def __init__(self, buffers: list[bytes | pa.Buffer]) -> None:
-        self._blocks = (
-            bytes(buffer[start : start + _COPY_BLOCK])
-            for buffer in buffers
-            for start in range(0, len(buffer), _COPY_BLOCK)
-        )
+    def __init__(self, data: Bytes) -> None:
+        self._rest = data
 
     def read(self, size: int = -1, /) -> bytes:
-        return next(self._blocks, b"")
+        block, self._rest = self._rest[:size], self._rest[size:]
+        return block.tobytes()
 
     readline = read
