@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
+from types import NoneType
 from typing import Any, TypeVar
 
 from prefect import Flow
@@ -44,10 +45,12 @@ class TablehaulFlow(Flow[..., Result]):
         return result
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        return {
-            name: shown(value) if isinstance(value, str) else value
-            for name, value in super().serialize_parameters(given(parameters)).items()
-        }
+        values = given(parameters)
+        # Prefect imports FastAPI to encode a value, which takes a tenth of a second.
+        values |= super().serialize_parameters(
+            {name: v for name, v in values.items() if type(v) not in (str, bool, int, NoneType)}
+        )
+        return {name: shown(v) if isinstance(v, str) else v for name, v in values.items()}
 
     def with_options(self, **options: Any) -> Flow[..., Result]:
         flow = super().with_options(**options)

@@ -4,17 +4,19 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
 
 from pydantic import ValidationError
 
 from tablehaul.errors import TablehaulError
+from tablehaul.parallel import mapped
 from tablehaul.records import Record
 from tablehaul.settings import settings
 
 BLOCK = 1 << 18
+_READ_AHEAD = 1 << 20
 
 Kind = TypeVar("Kind", bound=Record)
 
@@ -33,6 +35,17 @@ class Stamped(Record):
 
     def is_intact(self) -> bool:
         return self.path.is_file() and self == self.of(self.path)
+
+
+def blocks_of(path: Path, start: int = 0) -> AbstractContextManager[Iterator[bytes]]:
+    """A file's bytes, which other threads read ahead."""
+
+    def read(offset: int) -> bytes:
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(_READ_AHEAD)
+
+    return mapped(read, range(start, path.stat().st_size, _READ_AHEAD), 2)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from typing import TypeVar
@@ -19,21 +19,23 @@ def mapped(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Iterator[Result]]:
     """Yield the results in order, holding few at a time. No work outlasts the block."""
-
-    def results() -> Iterator[Result]:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(copy_context().run, work, item))
-            if len(pending) > workers + 1:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-
     pool = ThreadPoolExecutor(workers, thread_name_prefix="tablehaul")
+    futures = (pool.submit(copy_context().run, work, item) for item in items)
     try:
-        yield results()
+        yield (future.result() for future in taken_ahead(futures, workers + 1))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def taken_ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """Each item, once that many later ones have been taken."""
+    waiting: deque[Item] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > count:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
 
 
 def side_by_side(work: Callable[[Item], Result], items: list[Item], lanes: int) -> list[Result]:

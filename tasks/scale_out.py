@@ -3,7 +3,6 @@
 import logging
 import os
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -14,6 +13,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect_dask import DaskTaskRunner
 
 from tablehaul.errors import TablehaulError, TransientError, stating
+from tablehaul.parallel import taken_ahead
 from tablehaul.phrases import counted
 from tablehaul.read.batches import Batch
 from tablehaul.settings import settings
@@ -58,7 +58,7 @@ class Cluster:
         self._client = runner.client
         threads = self._threads()
         # One job waits behind each thread, so that none is idle while results travel.
-        self._ahead = workers or 2 * threads
+        self._at_once = workers or 2 * threads
         self.job_bytes = min(_JOB_BYTES, size // (threads * _JOBS_A_THREAD))
         log.info("Loading on a Dask cluster with %s", counted(threads, "thread"))
 
@@ -74,27 +74,22 @@ class Cluster:
 
     @contextmanager
     def do(self, jobs: Iterable[Job]) -> Iterator[Iterator[Done]]:
-        pending: deque[tuple[Job, Any]] = deque()
+        unfinished: dict[Job, Any] = {}
 
-        def oldest() -> Done:
-            job, future = pending[0]
-            batches = self._result(future).batches
-            pending.popleft()
+        def submit(job: Job) -> Job:
+            unfinished[job] = self._runner.submit(load_chunks, {"job": job})
+            return job
+
+        def finish(job: Job) -> Done:
+            batches = self._result(unfinished[job]).batches
+            del unfinished[job]
             return job, batches
 
-        def results() -> Iterator[Done]:
-            for job in jobs:
-                pending.append((job, self._runner.submit(load_chunks, {"job": job})))
-                if len(pending) >= self._ahead:
-                    yield oldest()
-            while pending:
-                yield oldest()
-
         try:
-            yield results()
+            yield map(finish, taken_ahead(map(submit, map(Job.portable, jobs)), self._at_once - 1))
         finally:
             with suppress(OSError):
-                self._client.cancel([future.wrapped_future for _, future in pending])
+                self._client.cancel([future.wrapped_future for future in unfinished.values()])
 
     def _result(self, future: Any) -> _Outcome:
         """The scheduler gives a dead worker's job to another, and waits for ever if it has none."""

@@ -57,7 +57,12 @@ class Output(Options):
 @taking(IngestOptions, Output)
 def ingest(options: IngestOptions, output: Output) -> None:
     """Load a dataset into PostgreSQL tables, and write each as Parquet."""
-    print(summary(_run_flow("ingest", options, output), as_json=output.json_))
+    from tablehaul.fetch.checksums import head_start
+
+    # Importing Prefect leaves a processor idle for a second or two.
+    with head_start(Path(options.source)):
+        report = _run_flow("ingest", options, output)
+    print(summary(report, as_json=output.json_))
 
 
 class Showing(Options):

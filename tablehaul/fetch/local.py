@@ -8,8 +8,8 @@ from pathlib import Path
 from tablehaul.disk import Stamped
 from tablehaul.errors import TablehaulError
 from tablehaul.fetch.address import is_pattern, pattern_root, side_name
+from tablehaul.fetch.checksums import checksum
 from tablehaul.fetch.download import Choose, Download, Fetched
-from tablehaul.fetch.shelf import checksum
 from tablehaul.phrases import printable
 from tablehaul.progress import Advance, track
 from tablehaul.records import key_of

@@ -1,6 +1,5 @@
 """What the cache holds for one address: its latest content, and a download that was cut off."""
 
-import hashlib
 import os
 import secrets
 from collections.abc import Iterable, Iterator
@@ -8,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tablehaul import cache
-from tablehaul.disk import BLOCK, Allowance, Stamped, read_record, write_record
+from tablehaul.disk import Allowance, Stamped, read_record, write_record
+from tablehaul.fetch.checksums import checksum
 from tablehaul.fetch.download import Fetched
 from tablehaul.progress import Advance
 from tablehaul.records import Record, key_of
@@ -107,12 +107,3 @@ def stored_content(name: str, sha256: str) -> Fetched | None:
     if file and file.path.parent == folder and file.is_intact():
         return Fetched(name=name, file=file, sha256=sha256)
     return None
-
-
-def checksum(path: Path, tell: Advance = lambda size: None) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as stream:
-        while block := stream.read(BLOCK):
-            digest.update(block)
-            tell(len(block))
-    return digest.hexdigest()

@@ -14,6 +14,8 @@ BLANK, SEPARATOR, LINE_END = 1, 2, 3
 LF, CR = 10, 13
 SPAN_SIZE = 3
 _SHORT = 32
+# So many columns are filled side by side. With more, the processor's cache loses track of them.
+_TILE = 32
 
 
 def _matches(data: Bytes, at: int, end: int, one: int, other: int) -> int:
@@ -180,13 +182,14 @@ def measure_columns(
     offsets: Int32s,
 ) -> None:
     """The offsets of these columns as Arrow strings, end to end. What is lacking is empty."""
-    for row in range(rows):
-        first, last = bounds[records[row]], bounds[records[row] + 1]
-        for column in range(columns):
-            field = first + positions[column]
-            offsets[column * rows + row + 1] = (
-                extents[2 * field + 1] if first <= field < last else 0
-            )
+    for tile in range(0, columns, _TILE):
+        for row in range(rows):
+            first, last = bounds[records[row]], bounds[records[row] + 1]
+            for column in range(tile, min(tile + _TILE, columns)):
+                field = first + positions[column]
+                offsets[column * rows + row + 1] = (
+                    extents[2 * field + 1] if first <= field < last else 0
+                )
     offsets[0] = total = 0
     for value in range(1, rows * columns + 1):
         total += offsets[value]
@@ -207,22 +210,23 @@ def copy_columns(
     offsets: Int32s,
     out: Bytes,
 ) -> None:
-    for row in range(rows):
-        first = bounds[records[row]]
-        for column in range(columns):
-            value = column * rows + row
-            at, end = int(np.int64(offsets[value])), int(np.int64(offsets[value + 1]))
-            if at == end:
-                continue
-            start = int(np.int64(extents[2 * (first + positions[column])]))
-            if start < 0:
-                start = ~start
-                while at < end:
-                    length = min(_find(data, quote, start, size) + 1 - start, end - at)
-                    copy(data, start, out, at, length)
-                    start, at = start + length + 1, at + length
-            elif end <= at + _SHORT <= offsets[(column + 1) * rows] and start + _SHORT <= size:
-                # A fixed length is quicker, and later rows overwrite what is too much.
-                copy(data, start, out, at, _SHORT)
-            else:
-                copy(data, start, out, at, end - at)
+    for tile in range(0, columns, _TILE):
+        for row in range(rows):
+            first = bounds[records[row]]
+            for column in range(tile, min(tile + _TILE, columns)):
+                value = column * rows + row
+                at, end = int(np.int64(offsets[value])), int(np.int64(offsets[value + 1]))
+                if at == end:
+                    continue
+                start = int(np.int64(extents[2 * (first + positions[column])]))
+                if start < 0:
+                    start = ~start
+                    while at < end:
+                        length = min(_find(data, quote, start, size) + 1 - start, end - at)
+                        copy(data, start, out, at, length)
+                        start, at = start + length + 1, at + length
+                elif end <= at + _SHORT <= offsets[(column + 1) * rows] and start + _SHORT <= size:
+                    # A fixed length is quicker, and later rows overwrite what is too much.
+                    copy(data, start, out, at, _SHORT)
+                else:
+                    copy(data, start, out, at, end - at)

@@ -24,7 +24,7 @@ from tablehaul.read.chunks import Range, ranges
 from tablehaul.read.columns import ARROW_TYPES, Column
 from tablehaul.read.dialect import Mask, Positions
 from tablehaul.read.evidence import Evidence
-from tablehaul.read.extents import Extent
+from tablehaul.read.extents import Extent, extents_of
 from tablehaul.read.plan import Part, Plan
 from tablehaul.read.runaway import swallowing, untangled
 from tablehaul.read.survey import Survey
@@ -76,11 +76,7 @@ class Batch:
     is_staged: bool = False
 
     def measured(self) -> "Batch":
-        return (
-            replace(self, extents=list(map(Extent.of, self.rows.columns)))
-            if self.rows is not None
-            else self
-        )
+        return self if self.rows is None else replace(self, extents=extents_of(self.rows))
 
 
 def chunks_of(plan: Plan, size: int | None = None) -> Iterator[Chunk]:

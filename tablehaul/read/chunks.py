@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +18,15 @@ class Range:
     start: int
     end: int
     first_line: int
+    data: memoryview | None = field(repr=False)
+    """Its bytes, in the process that read them to find its end."""
 
-    def read(self, path: Path) -> bytes:
+    def read(self, path: Path) -> memoryview:
+        if self.data is not None:
+            return self.data
         with path.open("rb") as file:
             file.seek(self.start)
-            return file.read(self.end - self.start)
+            return memoryview(file.read(self.end - self.start))
 
 
 def ranges(
@@ -42,11 +46,11 @@ def ranges(
             data = file.read(min(wanted, end - start))
             if len(data) < wanted:
                 if data:
-                    yield Range(start, start + len(data), line)
+                    yield Range(start, start + len(data), line, memoryview(data))
                 return
             length, lines = whole_records(data, dialect)
             if length:
-                yield Range(start, start + length, line)
+                yield Range(start, start + length, line, memoryview(data)[:length])
                 start, line, wanted = start + length, line + lines, size
             elif wanted > MAX_RECORD_BYTES:
                 raise TablehaulError(

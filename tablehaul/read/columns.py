@@ -204,7 +204,7 @@ def _decide(column: Column, evidence: Evidence, guesses: list[Guess], reading: R
     )
     if is_text or evidence.unexamined:
         return text
-    missing = dict(sorted((evidence.markers + evidence.nulls).items()))
+    missing = evidence.missing
     if not evidence.present:
         known = (
             column.wanted
@@ -279,7 +279,7 @@ def _why_text(column: Column, evidence: Evidence, reading: Reading) -> str:
         return f"its values do not agree with {option}: {listed(evidence.examples)}"
     if CODE in complete:
         return ""
-    if AMOUNT in complete and evidence.fits[NUMBER] < evidence.present:
+    if AMOUNT in complete and evidence.fits.get(NUMBER, 0) < evidence.present:
         amounts = listed(evidence.examples_outside(NUMBER))
         return f"its numbers carry a unit, a currency or an accountant's sign: {amounts}"
     nearest = best(lambda guess: guess.kind in _KINDS and _allowed(guess, reading))

@@ -3,9 +3,8 @@
 Evidence adds up, so a decision made from it cannot depend on row order or chunk size.
 """
 
-from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _EXAMPLES = 3
 
@@ -31,43 +30,57 @@ class Evidence:
     """Present values that no reading holds."""
     spaces: int = 0
     """Values of nothing but quoted blanks."""
-    markers: Counter[str] = field(default_factory=Counter)
-    nulls: Counter[str] = field(default_factory=Counter)
+    markers: dict[str, int] = field(default_factory=dict)
+    nulls: dict[str, int] = field(default_factory=dict)
     """Values that are NULL whatever the column's type."""
-    fits: Counter[Guess] = field(default_factory=Counter)
+    fits: dict[Guess, int] = field(default_factory=dict)
+    """How many values each reading holds, if it holds any."""
     examples: list[str] = field(default_factory=list)
     misfits: dict[Guess, list[str]] = field(default_factory=dict)
+    """Examples of the other values, for each reading that holds only some."""
     digits: dict[str, tuple[int, int]] = field(default_factory=dict)
     """For each number style, the most digits before and after the decimal mark."""
     unexamined: bool = False
     """Some values were passed over, because the column was already known to be text."""
 
     def examples_outside(self, guess: Guess) -> list[str]:
-        return self.misfits.get(guess, self.examples)
+        return self.misfits.get(guess, []) if guess in self.fits else self.examples
 
     def add(self, other: "Evidence") -> None:
-        if self.misfits.keys() != other.misfits.keys() or any(other.misfits.values()):
-            for guess in self.misfits.keys() | other.misfits.keys():
-                ours, theirs = self.examples_outside(guess), other.examples_outside(guess)
-                self.misfits[guess] = few(ours + theirs) if theirs else ours
+        if other.misfits or self.fits.keys() != other.fits.keys():
+            for guess in self.fits.keys() | other.fits.keys():
+                if misfits := self.examples_outside(guess) + other.examples_outside(guess):
+                    self.misfits[guess] = few(misfits)
         if len(self.examples) < _EXAMPLES:
             self.examples = few(self.examples + other.examples)
         self.present += other.present
         self.words += other.words
         self.spaces += other.spaces
-        self.markers.update(other.markers)
-        self.nulls.update(other.nulls)
-        self.fits.update(other.fits)
         self.unexamined |= other.unexamined
-        for style, (whole, scale) in other.digits.items():
-            most_whole, most_scale = self.digits.get(style, (0, 0))
-            self.digits[style] = (max(whole, most_whole), max(scale, most_scale))
+        _add_counts(self.markers, other.markers)
+        _add_counts(self.nulls, other.nulls)
+        _add_counts(self.fits, other.fits)
+        if self.digits != other.digits:
+            for style, (whole, scale) in other.digits.items():
+                most_whole, most_scale = self.digits.get(style, (0, 0))
+                self.digits[style] = (max(whole, most_whole), max(scale, most_scale))
+
+    @property
+    def missing(self) -> dict[str, int]:
+        missing = dict(self.markers)
+        _add_counts(missing, self.nulls)
+        return dict(sorted(missing.items()))
 
     def complete_fits(self) -> list[Guess]:
         """The readings that hold every value."""
         if self.unexamined or not self.present:
             return []
         return [guess for guess, count in self.fits.items() if count == self.present]
+
+
+def _add_counts(totals: dict[Any, int], counts: dict[Any, int]) -> None:
+    for key, count in counts.items():
+        totals[key] = totals.get(key, 0) + count
 
 
 def few(values: list[str]) -> list[str]:

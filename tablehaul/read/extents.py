@@ -1,14 +1,15 @@
 """How many NULLs a column holds, and between which bounds its values lie."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablehaul.read.arrays import Array, from_numpy, string_parts, to_numpy
+from tablehaul.read.arrays import Array, from_numpy, runs_of, string_parts, to_numpy, validity
 from tablehaul.read.decimals import DECIMAL, as_strings, parts_of
 
 # Up to this exponent, a double is within a few units in its last place of a 64-bit decimal.
@@ -23,23 +24,8 @@ class Extent:
     bounds: tuple[Any, Any] | None = None
     """Lengths for text, and Arrow's integers for dates and times."""
 
-    @classmethod
-    def of(cls, values: pa.Array) -> Self:
-        if values.null_count == len(values) or values.type == pa.json_():
-            return cls(values.null_count)
-        if values.type == DECIMAL:
-            return cls(values.null_count, _decimal_bounds(values.drop_null()))
-        if values.type == pa.string():
-            offsets, data = string_parts(values)
-            is_ascii = data[offsets[0] :].max(initial=0) < 128
-            values = pc.binary_length(values) if is_ascii else pc.utf8_length(values)
-        elif pa.types.is_temporal(values.type):
-            values = values.view(pa.int32() if values.type.bit_width == 32 else pa.int64())
-        found = pc.min_max(values).as_py()
-        return cls(values.null_count, (found["min"], found["max"]))
-
     def __add__(self, other: "Extent") -> "Extent":
-        ends = [*(self.bounds or ()), *(other.bounds or ())]
+        ends = (self.bounds or ()) + (other.bounds or ())
         return Extent(self.nulls + other.nulls, (min(ends), max(ends)) if ends else None)
 
     def spelled(self, kind: pa.DataType) -> tuple[str, str] | None:
@@ -51,6 +37,41 @@ class Extent:
         else:
             low, high = map(spelled_number, self.bounds)
         return low, high
+
+
+def extents_of(batch: pa.RecordBatch) -> list[Extent]:
+    return [extent for run in runs_of(batch) for extent in _extents(*run)]
+
+
+def _extents(values: pa.Array, columns: int) -> list[Extent]:
+    """Of equally long columns, end to end."""
+    rows, valid = len(values) // columns, validity(values)
+    present = True if valid is None else valid.reshape(columns, rows)
+    nulls = [0] * columns if valid is None else (rows - np.sum(present, axis=1)).tolist()
+    bounds: Iterable[tuple[Any, Any] | None]
+    if values.null_count == len(values) or values.type == pa.json_():
+        bounds = [None] * columns
+    elif values.type == DECIMAL:
+        parts = (values.slice(n * rows, rows).drop_null() for n in range(columns))
+        bounds = (_decimal_bounds(part) if len(part) else None for part in parts)
+    else:
+        numbers = _comparable(values).reshape(columns, rows)
+        if valid is not None:
+            firsts = numbers[np.arange(columns), np.argmax(present, axis=1)]
+            numbers = np.where(present, numbers, firsts[:, None])
+        bounds = zip(numbers.min(axis=1).tolist(), numbers.max(axis=1).tolist(), strict=True)
+    return [Extent(n, ends if n < rows else None) for n, ends in zip(nulls, bounds, strict=True)]
+
+
+def _comparable(values: pa.Array) -> Array:
+    kind = values.type
+    if kind == pa.string():
+        offsets, data = string_parts(values)
+        is_ascii = data[offsets[0] :].max(initial=0) < 128
+        return np.diff(offsets) if is_ascii else to_numpy(pc.utf8_length(values), np.int32)
+    if kind == pa.bool_():
+        return to_numpy(values, bool)
+    return to_numpy(values, float if kind == pa.float64() else f"i{kind.byte_width}")
 
 
 def spelled_number(value: object) -> str:

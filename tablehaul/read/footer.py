@@ -47,6 +47,8 @@ def find_footer(path: Path, start: int, dialect: Dialect, width: int, body: list
         ):
             break
         sparse.insert(0, (offset, text, filled))
+    if not sparse:
+        return none
     notes = {tuple(filled) for _, _, filled in sparse}
     records = [row for row in body if tuple(filter(None, row)) not in notes]
     columns, typed = typed_columns(width, records)

@@ -81,7 +81,7 @@ def _after_line(name: str, path: Path, offset: int, line: int) -> tuple[int, int
     piece = next(ranges(name, path, _LINES, offset, line, 256), None)
     if not piece:
         raise TablehaulError(f"{name} ends at line {line - 1:,}.", "Check --skip-lines.")
-    return offset + len(piece.read(path).splitlines(keepends=True)[0]), line + 1
+    return offset + len(bytes(piece.read(path)).splitlines(keepends=True)[0]), line + 1
 
 
 def _sample(name: str, path: Path, dialect: Dialect, offset: int, line: int) -> bytes:

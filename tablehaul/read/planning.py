@@ -18,7 +18,7 @@ from tablehaul.records import key_of
 from tablehaul.unpack.contents import DataFile
 
 # A chunk's memory goes by its number of values. Smaller chunks spend more of their time in Python.
-_CHUNK_VALUES = 1_000_000
+_CHUNK_VALUES = 2_000_000
 _MAX_CHUNK_BYTES = 8_000_000
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_CHUNKS = 10

@@ -10,7 +10,7 @@ _SHARE = 0.9
 _WARNINGS_TRIED = 3
 
 
-def untangled(data: bytes, dialect: Dialect, width: int) -> Tokens:
+def untangled(data: memoryview, dialect: Dialect, width: int) -> Tokens:
     """If such a quote spoils its record, only its own line is malformed, and the rest are read."""
     tokens = Tokens(data, dialect)
     if not len(tokens.opens) or dialect.delimiter in ("", " "):

@@ -1,7 +1,6 @@
 """Try every reading on text values, and convert them under the one that was chosen."""
 
 import re
-from collections import Counter
 from functools import lru_cache
 from itertools import islice, pairwise
 
@@ -96,11 +95,14 @@ class Survey:
         for guess, mask in self._fits.items():
             # Number styles that read these values alike share their masks.
             fits = counted[id(mask)] = counted.get(id(mask)) or counts(mask)
-            partly = any(0 < count < total for count, total in zip(fits, totals, strict=True))
-            others = self._examples(present & ~mask, columns) if partly else [[]] * columns
-            for evidence, count, misfits in zip(found, fits, others, strict=True):
+            for evidence, count in zip(found, fits, strict=True):
                 if count:
-                    evidence.fits[guess], evidence.misfits[guess] = count, misfits
+                    evidence.fits[guess] = count
+            if fits != totals and any(fits):
+                others = self._examples(present & ~mask, columns)
+                for evidence, count, misfits in zip(found, fits, others, strict=True):
+                    if count and misfits:
+                        evidence.misfits[guess] = misfits
         for style, numbers in self._numbers.items():
             guess = Guess("numeric", style)
             for evidence, most in zip(found, numbers.most_digits, strict=True):
@@ -111,8 +113,10 @@ class Survey:
                 for evidence, count in zip(found, counts(shapes.codes == code), strict=True):
                     evidence.spaces += count
             elif word in MARKERS:
+                marker = shapes.distinct[code].strip()
                 for evidence, count in zip(found, counts(shapes.codes == code), strict=True):
-                    evidence.markers += Counter({shapes.distinct[code].strip(): count})
+                    if count:
+                        evidence.markers[marker] = evidence.markers.get(marker, 0) + count
         return found
 
     def _examples(self, mask: Array, columns: int) -> list[list[str]]:

@@ -1,13 +1,23 @@
 """A file's bytes as checked UTF-8, which is all that the rest of the reader sees."""
 
 import codecs
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import chardet
 
 from tablehaul import cache
-from tablehaul.disk import BLOCK, Allowance, Stamped, read_record, replacing, write_record
+from tablehaul.disk import (
+    BLOCK,
+    Allowance,
+    Stamped,
+    blocks_of,
+    read_record,
+    replacing,
+    write_record,
+)
 from tablehaul.errors import TablehaulError
 from tablehaul.records import Record, key_of
 
@@ -36,6 +46,14 @@ def as_text(name: str, source: Stamped, sha256: str, encoding: str | None) -> Te
             return Text(file=source, encoding="ascii", nul_count=0, example="")
         encoding = guess_encoding(name, evidence)
     encoding = codecs.lookup(encoding).name
+    if encoding in ("ascii", "utf-8", "utf-8-sig"):
+        text = _checked(name, source, encoding, lambda block: None)
+        if not text.nul_count:
+            return text
+    return _copy(name, source, sha256, encoding)
+
+
+def _checked(name: str, source: Stamped, encoding: str, take: Callable[[str], object]) -> Text:
     nul_count = 0
     example = ""
     for text in _decoded(name, source.path, encoding):
@@ -44,10 +62,8 @@ def as_text(name: str, source: Stamped, sha256: str, encoding: str | None) -> Te
             first = next(index for index, character in enumerate(text) if not character.isascii())
             line_start = max(text.rfind("\n", 0, first), text.rfind("\r", 0, first)) + 1
             example = text[max(line_start, first - 30) : first + 50].split("\n")[0].split("\r")[0]
-    file = source
-    if nul_count or encoding not in ("ascii", "utf-8", "utf-8-sig"):
-        file = _copy(name, source, sha256, encoding)
-    return Text(file=file, encoding=encoding, nul_count=nul_count, example=example)
+        take(text)
+    return Text(file=source, encoding=encoding, nul_count=nul_count, example=example)
 
 
 def guess_encoding(name: str, evidence: bytes) -> str:
@@ -67,6 +83,8 @@ def _telling_lines(path: Path) -> bytes:
     """
     with path.open("rb") as file:
         evidence = bytearray(file.readline(200))
+        with blocks_of(path, file.tell()) as blocks:
+            file.seek(sum(map(len, takewhile(_is_plain, blocks))), os.SEEK_CUR)
         while len(evidence) < _EVIDENCE_BYTES and (block := file.read(BLOCK)):
             if not _is_plain(block):
                 block += file.readline(BLOCK)
@@ -81,8 +99,8 @@ def _is_plain(data: bytes) -> bool:
 
 def _decoded(name: str, path: Path, encoding: str) -> Iterator[str]:
     try:
-        with path.open("rb") as file:
-            yield from codecs.iterdecode(iter(lambda: file.read(BLOCK), b""), encoding)
+        with blocks_of(path) as blocks:
+            yield from codecs.iterdecode(blocks, encoding)
     except UnicodeError:
         fix = "Name the file's encoding with --encoding, or repair that line."
         raise undecodable(name, path, encoding, fix) from None
@@ -106,22 +124,25 @@ def _first_bad_line(path: Path, encoding: str) -> int:
     return line
 
 
-def _copy(name: str, source: Stamped, sha256: str, encoding: str) -> Stamped:
+def _copy(name: str, source: Stamped, sha256: str, encoding: str) -> Text:
     with cache.locked("unpacked", key_of("utf-8", sha256, encoding)) as folder:
-        path, stamp = folder / "utf8", folder / "stamp.json"
-        earlier = read_record(stamp, Stamped)
-        if earlier and earlier.path == path and earlier.is_intact():
+        path, record = folder / "utf8", folder / "text.json"
+        earlier = read_record(record, Text)
+        if earlier and earlier.file.path == path and earlier.file.is_intact():
             return earlier
         allowance = Allowance(folder, f"Converting {name} to UTF-8")
         with replacing(path) as temporary, temporary.open("wb") as file:
-            for text in _decoded(name, source.path, encoding):
+
+            def write(text: str) -> None:
                 block = text.replace("\0", "").encode()
                 allowance.spend(len(block))
                 file.write(block)
+
+            text = _checked(name, source, encoding, write)
             check_unchanged(name, source)
-        copy = Stamped.of(path)
-        write_record(stamp, copy)
-    return copy
+        text = text.but(file=Stamped.of(path))
+        write_record(record, text)
+    return text
 
 
 def check_unchanged(name: str, file: Stamped) -> None:

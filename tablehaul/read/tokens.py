@@ -20,9 +20,12 @@ LACKING = -1
 class Tokens:
     """The records of `data`, which holds whole records. Attributes have one entry a record."""
 
-    def __init__(self, data: bytes, dialect: Dialect, plain: Positions | None = None) -> None:
+    def __init__(
+        self, data: bytes | memoryview, dialect: Dialect, plain: Positions | None = None
+    ) -> None:
         """A quote at a `plain` offset opens nothing."""
-        self._data = buffer = np.frombuffer(data if data[-1:] == b"\n" else data + b"\n", np.uint8)
+        ended = data if data[-1:] == b"\n" else bytes(data) + b"\n"
+        self._data = buffer = np.frombuffer(ended, np.uint8)
         self._quote = dialect.quote_byte
         spans = quoted_spans(buffer, dialect, complete=True)
         if plain is not None:

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from tablehaul import cache
 from tablehaul.disk import Allowance, Stamped, read_record, write_record
 from tablehaul.errors import TablehaulError
-from tablehaul.fetch.shelf import checksum
+from tablehaul.fetch.checksums import checksum
 from tablehaul.options import Limits, Reading
 from tablehaul.phrases import listed
 from tablehaul.read.fixed import fixed_batch, fixed_schema

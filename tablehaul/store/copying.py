@@ -50,6 +50,11 @@ class Job:
         self._staging = staging
         self._load_id = load_id
 
+    def portable(self) -> "Job":
+        """For another process, which reads the files itself."""
+        chunks = [replace(c, range=replace(c.range, data=None)) for c in self.chunks]
+        return Job(chunks, self._staging, self._load_id)
+
     def do(self, connections: Connections) -> list[Batch]:
         """The batches come without their rows."""
         batches, staging = [], self._staging

@@ -55,12 +55,14 @@ def converter_for(path: Path) -> Converter | None:
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     text = head.decode(json.detect_encoding(head), errors="replace")
-    objects = re.findall(r'(?m)^\s*+\{\s*"[^\n]*\}\s*$', text)
+    objects = re.findall(r'(?m)^\s*+\{\s*"[^\n]*\}\s*$', text) if "{" in text else []
     if head.startswith(b"PAR1") and head[4:5] < b" ":
         module = "parquet"
     elif head.startswith(b"\xd0\xcf\x11\xe0") or (head.startswith(b"PK") and _is_workbook(path)):
         module = "workbook"
-    elif _JSON_START.match(text) or len(objects) * 2 > len(re.findall(r"(?m)^\s*+\S", text)) > 0:
+    elif _JSON_START.match(text) or (
+        objects and len(objects) * 2 > len(re.findall(r"(?m)^\s*+\S", text))
+    ):
         module = "json_records"
     elif _ARFF_START.match(text):
         module = "arff"
