@@ -23,6 +23,7 @@ from tablehaul import progress
 from tablehaul.errors import TablehaulError, TransientError
 from tablehaul.store import cluster
 from tablehaul.store.load import check_database
+from tablehaul.store.publish import Publisher
 
 MODES = {
     "replace": {"mode": "replace"},
@@ -271,3 +272,27 @@ def test_abandoned_staging_goes_and_live_staging_stays(load, db):
     with midway(another_run):
         load(text_of(NEW), table="live", chunk_size=CHUNK_SIZE)
     assert db.tables() == ["a", "live", "other"]
+
+
+def test_small_files_commit_together_and_each_once_however_they_are_bundled(
+    load, db, write, monkeypatch
+):
+    for n in range(20):
+        folder = write(f"id,n\n{n},1\n{n},2\n{n},3,malformed\n", f"parts/{n:02}.csv").parent
+    with monkeypatch.context() as patch:
+        patch.setattr(Publisher, "create", lambda _: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            load(folder, max_rejects="20")
+    assert db("select count(*), count(distinct xmin::text) from _tablehaul.chunks") == [(20, 1)]
+    # As an attempt with other bundles might have left it: every second file is still to do.
+    staging = db.one("select staging from _tablehaul.loads")
+    db(
+        f"delete from {staging} where id % 2 = 1;"
+        "delete from _tablehaul.rejects where split_part(raw, ',', 1)::int % 2 = 1;"
+        "delete from _tablehaul.chunks where start_byte in (select start_byte from"
+        " (select start_byte, row_number() over (order by start_byte) n from _tablehaul.chunks)"
+        " c where n % 2 = 0)"
+    )
+    report = load(folder, max_rejects="20").report
+    assert (report.load_id, report.rows, report.rejected) == (1, 40, 20)
+    assert db("select count(distinct (id, n)), count(distinct xmin::text) from t") == [(40, 2)]

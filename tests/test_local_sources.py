@@ -1,5 +1,6 @@
 """Folders, patterns, pipes and Python's objects; and several files as one table."""
 
+import hashlib
 import io
 import os
 import subprocess
@@ -14,9 +15,23 @@ from packing import COMPRESSORS, pack
 from prefect_api import eventually
 
 from tablehaul.errors import TablehaulError
+from tablehaul.fetch.checksums import head_start
 from tablehaul.fetch.source import fetch
 
 CSV = b"id,city\n1,Bern\n2,Chur\n"
+
+
+@pytest.mark.parametrize("rows", [0, 1, 3_000_000])
+@pytest.mark.parametrize("change", [b"", b"3,Zug\n"])
+def test_a_checksum_that_was_begun_early_is_that_of_the_file_when_it_is_fetched(
+    write, rows, change
+):
+    path = write(CSV * rows)
+    with head_start(path):
+        if change:
+            path.write_bytes(change + CSV * rows)
+        found = fetch(str(path)).sha256
+    assert found == hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def test_a_folder_gives_a_table_for_each_file_and_is_left_alone(ingest, write, tmp_path, db):

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -49,6 +50,29 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, end):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, lineterminator=end, quoting=csv.QUOTE_ALL).writerows(rows)
     assert cells(text.getvalue(), Dialect(delimiter=delimiter, quote='"')) == rows
+
+
+LONG = st.lists(st.sampled_from([*'é,"\r\n', "\r\n", "x" * 29, "x" * 62]), max_size=6).map("".join)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.lists(LONG, min_size=3, max_size=3), min_size=1), st.integers(1, 300))
+def test_long_values_and_their_lines_are_those_of_the_csv_module(tmp_path, rows, size):
+    path, expected = tmp_path / "t", []
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+    with path.open(encoding="utf-8", newline="") as file:
+        reader, line = csv.reader(file), 1
+        for row in reader:
+            expected.append((line, *row))
+            line = reader.line_num + 1
+    found = []
+    for piece in ranges("t", path, COMMA, 0, 1, size):
+        tokens = Tokens(piece.read(path), COMMA)
+        records = np.arange(len(tokens))
+        columns = np.array(tokens.columns(records, range(3)).to_pylist(), object).reshape(3, -1)
+        found += zip(piece.first_line + tokens.lines_before(records), *columns, strict=True)
+    assert found == expected
 
 
 @settings(max_examples=1500)

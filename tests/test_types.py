@@ -188,6 +188,13 @@ def test_binary_copy_agrees_with_postgresqls_own_parser(load, db, kind, data):
     assert db(f"select * from t where v::text is distinct from {theirs}") == []
 
 
+def test_numerics_at_postgresqls_limits_arrive_beside_ordinary_ones(load, db):
+    values = ["1e131071", "-9e-16383", "18446744073709551615", "123456789012.5", "0.000", "-0"]
+    values.append("9" * 1000 + "." + "0" * 999 + "1")
+    load("v,written\n" + "".join(f"{value},x{value}\n" for value in values))
+    assert db.one("select count(*) from t where v::text = substr(written, 2)::numeric::text") == 7
+
+
 @settings(max_examples=60)
 @given(st.lists(NUMBERS | st.decimals(-9999, 9999, places=3).map(str) | st.just(""), min_size=1))
 def test_parquet_decimals_are_exact(load, values):

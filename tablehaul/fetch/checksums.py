@@ -1,6 +1,7 @@
 """The SHA-256 of a file, which may be begun before it is asked for."""
 
 import hashlib
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -40,7 +41,7 @@ def head_start(path: Path) -> Iterator[None]:
     """If it is a file, begin its checksum in the background."""
     with suppress(OSError, ValueError):
         if path.is_file():
-            file = Stamped.of(path.absolute())
+            file = Stamped.of(Path(os.path.abspath(path)))  # noqa: PTH100
             _begun[file] = _Begun(file)
     try:
         yield

@@ -12,10 +12,10 @@ import llvmlite.binding as llvm
 import numba
 from numba.extending import lower_builtin, register_jitable, type_callable
 
-from tablehaul.kernels import fields, moments, numbers, rows, shapes, words
+from tablehaul.kernels import decimals, fields, moments, numbers, rows, shapes, words
 from tablehaul.kernels.linking import element_types, symbol, target_machine
 
-_MODULES = (fields, shapes, numbers, moments, rows)
+_MODULES = (fields, shapes, numbers, moments, rows, decimals)
 
 
 def _functions_in(module: ModuleType) -> list[Callable[..., Any]]:

@@ -74,6 +74,7 @@ def in_groups(columns: list[Item], rows: int) -> Iterator[list[Item]]:
 
 def repeated(text: str, count: int) -> pa.Array:
     data = text.encode()
+    assert len(data) * count < 1 << 31, "kernels trust the offsets"
     return strings(np.arange(count + 1, dtype=np.int32) * len(data), data * count)
 
 

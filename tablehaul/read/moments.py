@@ -96,8 +96,15 @@ def _read(shapes: Shapes, forms: list[re.Match[str] | None], first_year: int) ->
     count = len(shapes.codes)
     microseconds, valid = np.empty(count, np.int64), np.empty(count, np.uint8)
     moments.read_moments(
-        *(shapes.data, shapes.offsets, shapes.codes, count),
-        *(layouts, first_year, _month_starts(), microseconds, valid),
+        shapes.data,
+        shapes.offsets,
+        shapes.codes,
+        count,
+        layouts,
+        first_year,
+        _month_starts(),
+        microseconds,
+        valid,
     )
     types = [_types(found) if found else () for found in forms]
     fits = {

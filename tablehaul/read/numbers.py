@@ -70,11 +70,19 @@ class Numbers:
         self._verdicts = np.zeros(count, np.uint8)
         most = np.zeros((columns, 2), np.int64)
         numbers.read_numbers(
-            *(shapes.data, shapes.offsets, shapes.codes, count // columns, columns),
-            *(np.array([form or Form() for form in forms], np.int64), allow_padding),
-            *(self._digits, self._scales, self._verdicts, most),
+            shapes.data,
+            shapes.offsets,
+            shapes.codes,
+            count // columns,
+            columns,
+            np.array([form or Form() for form in forms], np.int64),
+            allow_padding,
+            self._digits,
+            self._scales,
+            self._verdicts,
+            most,
         )
-        self.most_digits: list[tuple[int, int]] = list(map(tuple, most.tolist()))
+        self.most_digits = [(whole, scale) for whole, scale in most.tolist()]
         """For each column, before and after the point."""
         self.numeric = self._are(numbers.NUMERIC)
         """Which values PostgreSQL's numeric holds unchanged."""
@@ -82,7 +90,7 @@ class Numbers:
         self.numeric_or_code = self._are(numbers.NUMERIC | numbers.CODE)
 
     def _are(self, verdicts: int) -> Array:
-        return np.not_equal(self._verdicts & verdicts, 0)
+        return (self._verdicts & verdicts).astype(bool)
 
     def as_integers(self, dtype: type, valid: Array) -> pa.Array:
         values, negative = self._digits, self._are(numbers.NEGATIVE)

@@ -18,7 +18,9 @@ from tablehaul.records import key_of
 from tablehaul.unpack.contents import DataFile
 
 # A chunk's memory goes by its number of values. Smaller chunks spend more of their time in Python.
-_CHUNK_VALUES = 2_000_000
+_CHUNK_VALUES = 1_000_000
+# That time goes by the column, so a wide file's chunk may have up to twice as many values.
+_CHUNK_ROWS = 2_500
 _MAX_CHUNK_BYTES = 8_000_000
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_CHUNKS = 10
@@ -185,5 +187,6 @@ def sampled(plan: Plan) -> Plan:
         if examined >= _SAMPLE_BYTES:
             break
     value_bytes = max(1, examined / max(1, records * len(plan.columns)))
-    chunk_bytes = int(min(value_bytes * _CHUNK_VALUES, _MAX_CHUNK_BYTES))
+    values = min(max(_CHUNK_VALUES, _CHUNK_ROWS * len(plan.columns)), 2 * _CHUNK_VALUES)
+    chunk_bytes = int(min(value_bytes * values, _MAX_CHUNK_BYTES))
     return plan.revised(evidence).but(examined=examined, chunk_bytes=chunk_bytes)

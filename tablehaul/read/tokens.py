@@ -40,9 +40,19 @@ class Tokens:
         bounds, offsets = np.empty((2, lines + 1), np.int64)
         blank, misquoted = np.zeros((2, lines), np.uint8)
         records = fields.split_records(
-            *(buffer, size, roles_in(dialect), separators[0], separators[1]),
-            *(self._quote, spans, len(spans)),
-            *(self._extents, bounds, offsets, blank, misquoted),
+            buffer,
+            size,
+            roles_in(dialect),
+            separators[0],
+            separators[1],
+            self._quote,
+            spans,
+            len(spans),
+            self._extents,
+            bounds,
+            offsets,
+            blank,
+            misquoted,
         )
         offsets[records] = len(data)
         self._bounds = bounds[: records + 1]

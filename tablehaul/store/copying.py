@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 from typing import Protocol
 
+import pyarrow as pa
 from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import insert
 
@@ -18,6 +19,8 @@ from tablehaul.store.catalog import Target
 from tablehaul.store.database import Database, raw_cursor, run
 
 _COPY_BLOCK = 1 << 18
+_SMALL_FILES_BYTES = 1 << 20
+_MARK = insert(ledger.chunks).on_conflict_do_nothing().returning(ledger.chunks.c.end_byte)
 
 
 class Connections(ExitStack):
@@ -57,25 +60,29 @@ class Job:
 
     def do(self, connections: Connections) -> list[Batch]:
         """The batches come without their rows."""
-        batches, staging = [], self._staging
-        for chunk in self.chunks:
-            batch = read_chunk(chunk, convert=staging is not None).measured()
-            if staging and batch.rows is not None:
+        done: list[Batch] = []
+        staging = self._staging
+        for chunks in bundles(self.chunks):
+            batches = [read_chunk(chunk, convert=bool(staging)).measured() for chunk in chunks]
+            if staging and all(batch.rows is not None for batch in batches):
                 with connections.borrow() as connection:
-                    self._copy(connection, staging, chunk, batch)
+                    self._copy(connection, staging, list(zip(chunks, batches, strict=True)))
             else:
                 staging = None
-            batches.append(replace(batch, rows=None, is_staged=staging is not None))
-        return batches
+            done += (replace(batch, rows=None, is_staged=bool(staging)) for batch in batches)
+        return done
 
-    def _copy(self, connection: Connection, staging: Target, chunk: Chunk, batch: Batch) -> None:
-        """Commit a chunk's rows, its rejects and the mark that it is done, together.
+    def _copy(
+        self, connection: Connection, staging: Target, read: list[tuple[Chunk, Batch]]
+    ) -> None:
+        """Commit the chunks' rows, their rejects and the marks that they are done, together.
 
-        The mark comes first. If it is there, an earlier attempt has done this chunk.
+        The marks come first. If one is there, an earlier attempt has done that chunk.
         """
-        assert batch.rows is not None
-        place = {"start_byte": chunk.end - chunk.size, "end_byte": chunk.end}
-        mark = insert(ledger.chunks).values(load_id=self._load_id, records=batch.records, **place)
+        marks = [
+            {"start_byte": chunk.end - chunk.size, "end_byte": chunk.end, "records": batch.records}
+            for chunk, batch in read
+        ]
         with connection.begin():
             # The commit that publishes is durable, and flushes all that came before it. The lock
             # fails for a straggler whose load has ended.
@@ -83,15 +90,32 @@ class Job:
                 connection,
                 f"SET LOCAL synchronous_commit = off; LOCK {staging.sql} IN ROW EXCLUSIVE MODE",
             )
-            if not connection.execute(
-                mark.on_conflict_do_nothing().returning(mark.table.c.load_id)
-            ).first():
-                return
-            if batch.rows.num_rows:
+            new = set(connection.scalars(_MARK.values(load_id=self._load_id), marks))
+            batches = [batch for chunk, batch in read if chunk.end in new]
+            if rows := [batch.rows for batch in batches if batch.rows]:
+                data = encode(pa.concat_batches(rows) if rows[1:] else rows[0])
                 with raw_cursor(connection) as cursor:
                     statement = f"COPY {staging.sql} FROM STDIN (FORMAT binary)"
-                    cursor.copy_expert(statement, _Stream(encode(batch.rows)), _COPY_BLOCK)
-            insert_rejects(connection, self._load_id, batch.rejects)
+                    cursor.copy_expert(statement, _Stream(data), _COPY_BLOCK)
+            rejects = [reject for batch in batches for reject in batch.rejects]
+            insert_rejects(connection, self._load_id, rejects)
+
+
+def bundles(chunks: Iterable[Chunk], size: int = 0) -> Iterator[list[Chunk]]:
+    """Up to `size` bytes of chunks at a time. Small files go together in any case."""
+    bundle: list[Chunk] = []
+    total = 0
+    for chunk in chunks:
+        most = max(size, min(chunk.plan.chunk_bytes, _SMALL_FILES_BYTES))
+        if bundle and total + chunk.size > most:
+            yield bundle
+            bundle, total = [], 0
+        bundle.append(chunk)
+        if (total := total + chunk.size) >= most:
+            yield bundle
+            bundle, total = [], 0
+    if bundle:
+        yield bundle
 
 
 def insert_rejects(connection: Connection, load_id: int, rejects: list[Reject]) -> None:
@@ -107,7 +131,7 @@ class Crew(Protocol):
 
     @property
     def job_bytes(self) -> int:
-        """A job takes chunks until it has this much."""
+        """A job takes chunks up to this much."""
 
     def do(self, jobs: Iterable[Job]) -> AbstractContextManager[Iterator[Done]]:
         """The results come in order, and few jobs are taken ahead of them."""
@@ -117,7 +141,7 @@ class Crew(Protocol):
 class Threads:
     database: Database
     count: int
-    job_bytes: int = 1
+    job_bytes: int = 0
 
     @contextmanager
     def do(self, jobs: Iterable[Job]) -> Iterator[Iterator[Done]]:

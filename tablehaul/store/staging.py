@@ -13,13 +13,13 @@ from tablehaul.errors import TablehaulError
 from tablehaul.options import Limits
 from tablehaul.phrases import listed
 from tablehaul.progress import track
-from tablehaul.read.batches import Chunk, Reject, chunks_of
+from tablehaul.read.batches import Reject, chunks_of
 from tablehaul.read.plan import Plan
 from tablehaul.read.tally import Tally
 from tablehaul.records import key_of
 from tablehaul.store import ledger, leftovers
 from tablehaul.store.catalog import Target, count_rows
-from tablehaul.store.copying import Crew, Job, insert_rejects
+from tablehaul.store.copying import Crew, Job, bundles, insert_rejects
 from tablehaul.store.database import quoted, run
 
 log = logging.getLogger(__name__)
@@ -87,7 +87,7 @@ class Staging:
         newer: Plan | None = None
 
         def jobs() -> Iterator[Job]:
-            for chunks in _bundles(plan, crew.job_bytes):
+            for chunks in bundles(chunks_of(plan), crew.job_bytes):
                 if newer:
                     # It knows more columns to be text, which need no examining.
                     yield Job([replace(c, plan=newer) for c in chunks], None, self.load_id)
@@ -135,14 +135,3 @@ class Staging:
                 f" {counts.format(*found)}.",
                 f"Check that nothing else writes to {self.table.name}, and run again.",
             )
-
-
-def _bundles(plan: Plan, size: int) -> Iterator[list[Chunk]]:
-    chunks, start = [], 0
-    for chunk in chunks_of(plan):
-        chunks.append(chunk)
-        if chunk.end - start >= size:
-            yield chunks
-            chunks, start = [], chunk.end
-    if chunks:
-        yield chunks

@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablehaul.errors import TablehaulError
+from tablehaul.kernels.decimals import measure_decimals, read_decimals
 from tablehaul.phrases import listed
-from tablehaul.read.arrays import scalar, string_parts, to_numpy
+from tablehaul.read.arrays import bitmap, scalar, string_parts, validity
 from tablehaul.read.decimals import decimal_type
 from tablehaul.write.literals import parse_array, parse_moment
 from tablehaul.write.rows import Field
@@ -36,6 +37,7 @@ _TYPES = {
     "jsonb": pa.json_(),
 }
 _MOST_DIGITS = 76
+_SHORT_DIGITS = 18
 _IRREGULAR = 0
 
 
@@ -119,15 +121,10 @@ def _declared(column: Field, seen: _Seen) -> pa.DataType | None:
 
 
 def _measure(values: pa.Array, seen: _Seen) -> None:
-    if not len(values):
-        return
     offsets, data = string_parts(values)
-    lengths, points = np.diff(offsets), to_numpy(pc.find_substring(values, "."), np.int32)
-    has_point = points >= 0
-    is_negative = np.append(data, 0)[offsets[:-1]] == ord("-")
-    whole = np.where(has_point, points, lengths) - is_negative
-    seen.whole_digits = max(seen.whole_digits, int(whole.max()))
-    seen.scale = max(seen.scale, int((has_point * (lengths - points - 1)).max()))
+    most = np.array([seen.whole_digits, seen.scale])
+    measure_decimals(data, offsets, len(values), most)
+    seen.whole_digits, seen.scale = most.tolist()
 
 
 def _type(column: Field, seen: _Seen) -> pa.DataType:
@@ -172,6 +169,8 @@ def _typed_column(values: pa.Array, column: pa.Field) -> pa.Array:
 def _typed(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if pa.types.is_list(kind):
         return _lists([text and parse_array(text) for text in values.to_pylist()], kind)
+    if kind == pa.string():
+        return pa.concat_arrays([values])  # A copy, since a slice keeps all columns' text alive.
     if kind == pa.bool_():
         return pc.equal(values, scalar("t"))
     if kind == pa.json_():
@@ -181,6 +180,8 @@ def _typed(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if pa.types.is_time(kind):
         on_a_day = pc.binary_join_element_wise(scalar("1970-01-01"), values, scalar(" "))
         return on_a_day.cast(pa.timestamp("us")).view(kind)
+    if pa.types.is_decimal128(kind) and (short := _short_decimals(values, kind)) is not None:
+        return short
     try:
         converted = values.cast(kind)
     except pa.ArrowInvalid:
@@ -195,6 +196,17 @@ def _typed(values: pa.Array, kind: pa.DataType) -> pa.Array:
         if not all("inf" in text.lower() for text in infinite):
             raise ValueError
     return converted
+
+
+def _short_decimals(values: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """Several times quicker than Arrow's cast, which is left with all that 64 bits do not hold."""
+    if kind.precision > _SHORT_DIGITS:
+        return None
+    offsets, data = string_parts(values)
+    words = np.empty((count := len(values), 2), np.int64)
+    if read_decimals(data, offsets, count, kind.precision, kind.scale, words) < count:
+        return None
+    return pa.Array.from_buffers(kind, count, [bitmap(validity(values)), pa.py_buffer(words)])
 
 
 def _lists(arrays: list[Any], kind: pa.DataType) -> pa.Array:

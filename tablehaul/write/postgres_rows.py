@@ -11,17 +11,15 @@ from typing import Any
 
 import psycopg2
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 from sqlalchemy import Connection, text
 
 from tablehaul.store import catalog, ledger
 from tablehaul.store.database import quoted, raw_cursor, run, translated
+from tablehaul.write.copy_text import parsed
 from tablehaul.write.rows import Field, check_count, check_names, position_of
 
 _BLOCK = 4 << 20
 _BLOCKS_AHEAD = 8
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v"}
 # A domain is its base type, and an array that separates with commas is told by its element's.
 _TYPES = text(
     """
@@ -120,7 +118,7 @@ class PostgresRows:
             copying.add_done_callback(lambda _: blocks.end())
             try:
                 for block in blocks.whole_lines():
-                    batch = _parsed(block, [field.name for field in self.fields])
+                    batch = parsed(block, [field.name for field in self.fields])
                     count += batch.num_rows
                     yield batch
             except BaseException:
@@ -161,42 +159,12 @@ class _Blocks(io.RawIOBase):
         self._room.release()
 
     def whole_lines(self) -> Iterator[bytes]:
-        """In COPY's text format, a line is a row. The first line of each block is to be skipped:
-        Arrow would take a U+FEFF at the very start for a byte order mark."""
         begun: list[bytes] = []
         while block := self._blocks.get():
             self._room.release()
             if end := block.rfind(b"\n") + 1:
-                yield b"".join((b"-\n", *begun, memoryview(block)[:end]))
+                # A slice of all the bytes, and a join of one piece, copy nothing.
+                yield b"".join((*begun, block[:end]))
                 begun.clear()
-            begun.append(block[end:])
-
-
-def _parsed(block: bytes, names: list[str]) -> pa.RecordBatch:
-    table = pyarrow.csv.read_csv(
-        pa.py_buffer(block),
-        pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=len(block) + 1, skip_rows=1, column_names=names
-        ),
-        pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
-        pyarrow.csv.ConvertOptions(
-            check_utf8=False,
-            column_types=dict.fromkeys(names, pa.string()),
-            null_values=["\\N"],
-            strings_can_be_null=True,
-        ),
-    )
-    return pa.RecordBatch.from_arrays(
-        [_unescaped(c.combine_chunks()) for c in table.columns], names
-    )
-
-
-def _unescaped(values: pa.Array) -> pa.Array:
-    data = values.buffers()[2]
-    if not data or b"\\" not in data.to_pybytes():
-        return values
-    # No value has a NUL, so one can stand in for a backslash meanwhile.
-    values = pc.replace_substring(values, "\\\\", "\0")
-    for letter, character in _ESCAPES.items():
-        values = pc.replace_substring(values, f"\\{letter}", character)
-    return pc.replace_substring(values, "\0", "\\")
+            if end < len(block):
+                begun.append(block[end:])
