@@ -2,8 +2,10 @@ import io
 import random
 import shutil
 import stat
+import struct
 import tarfile
 import zipfile
+import zlib
 from base64 import b64decode
 from contextlib import nullcontext
 
@@ -111,6 +113,14 @@ def test_a_damaged_archive_is_an_error_and_leaves_nothing(unpacked, home, kind, 
     with pytest.raises(TablehaulError, match="corrupt or incomplete"):
         unpacked(bytes(data))
     assert not leftovers(home)
+
+
+def test_a_7z_header_with_an_unknown_field_is_damage(unpacked):
+    header = b"\x54\x00"
+    start = struct.pack("<QQI", 0, len(header), zlib.crc32(header))
+    data = b"7z\xbc\xaf\x27\x1c\0\4" + struct.pack("<I", zlib.crc32(start)) + start
+    with pytest.raises(TablehaulError, match=r"corrupt or incomplete 7z archive \(TypeError"):
+        unpacked(data + header)
 
 
 @pytest.mark.parametrize("kind", ["zip", "7z"])

@@ -11,6 +11,12 @@ from py7zr.io import Py7zIO, WriterFactory
 
 from tablehaul.unpack.receiver import Output, Receiver, Unreadable, WrongPassword, password
 
+# py7zr trusts a header that has no checksum, and then fails wherever that leads it.
+_DAMAGE = (
+    *(ArchiveError, struct.error, ArithmeticError, AssertionError, AttributeError),
+    *(LookupError, TypeError),
+)
+
 
 def extract_7z(path: Path, receiver: Receiver) -> None:
     try:
@@ -20,11 +26,11 @@ def extract_7z(path: Path, receiver: Receiver) -> None:
             return _extract(path, receiver, password())
         except UnsupportedCompressionMethodError:
             raise
-        except (ArchiveError, struct.error, EOFError, LZMAError, TypeError, ValueError):
+        except (*_DAMAGE, EOFError, LZMAError, ValueError):
             raise WrongPassword from None
     except UnsupportedCompressionMethodError as error:
         raise Unreadable("a 7z with an unsupported compression method") from error
-    except (ArchiveError, struct.error) as error:
+    except _DAMAGE as error:
         raise ValueError(type(error).__name__) from error
 
 
