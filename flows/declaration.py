@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
-from types import NoneType
 from typing import Any, TypeVar
 
 from prefect import Flow
@@ -48,7 +47,7 @@ class TablehaulFlow(Flow[..., Result]):
         values = given(parameters)
         # Prefect imports FastAPI to encode a value, which takes a tenth of a second.
         values |= super().serialize_parameters(
-            {name: v for name, v in values.items() if type(v) not in (str, bool, int, NoneType)}
+            {name: value for name, value in values.items() if not _is_plain(value)}
         )
         return {name: shown(v) if isinstance(v, str) else v for name, v in values.items()}
 
@@ -56,6 +55,12 @@ class TablehaulFlow(Flow[..., Result]):
         flow = super().with_options(**options)
         flow.__class__ = type(self)  # Prefect always makes a plain Flow.
         return flow
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is list:
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (str, bool, int)
 
 
 def flow_of(

@@ -58,10 +58,12 @@ def number_shapes(
     for value in range(count):
         start, length = offsets[value], offsets[value + 1] - offsets[value]
         first = _shape_at(data, size, start, length)
-        second = _shape_at(data, size, start + 8, length - 8)
-        seed = _mixed(first) ^ second
-        for n in range(16, length, 8):
-            seed = _mixed(seed) ^ _shape_at(data, size, start + n, length - n)
+        seed, second = first, 0
+        if length > 8:
+            second = _shape_at(data, size, start + 8, length - 8)
+            seed = _mixed(first) ^ second
+            for n in range(16, length, 8):
+                seed = _mixed(seed) ^ _shape_at(data, size, start + n, length - n)
         slot = seed * _ODD >> 64 - slot_bits
         while True:
             code = slots[slot & mask] - 1
@@ -75,7 +77,7 @@ def number_shapes(
                 entries[entry + 1] == length
                 and entries[entry + 2] == first
                 and entries[entry + 3] == second
-                and _end_alike(data, size, start, offsets[entries[entry]], length)
+                and (length <= 16 or _end_alike(data, size, start, offsets[entries[entry]], length))
             ):
                 break
             slot += 1
