@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tablehaul.errors import TablehaulError
 from tablehaul.kernels import decimals, fields, linking, moments, numbers, rows, shapes
 from tablehaul.read.chunks import whole_records
 from tablehaul.read.columns import ARROW_TYPES
@@ -28,6 +29,7 @@ from tablehaul.write.rows import Field
 
 LIBC = ctypes.CDLL(None)
 PAGE = mmap.PAGESIZE
+PLAIN = r"\A-?[0-9]{1,19}(\.[0-9]{1,3})?\Z"
 NUMBERS = ["7", "-12", "0.5", "1,234.50", "−3e-2", "9" * 19, "1" * 45 + ".25", "007"]
 MOMENTS = ["1/2/24", "99/99/0000", "2024-02-30", "3 März 2024", "2024-01-02T03:04:05.678+01:00"]
 VALUES = [*NUMBERS, *MOMENTS, "9:05 pm", "true", "", "NA", "é", "x" * 70]
@@ -124,6 +126,23 @@ def test_values_share_a_code_exactly_if_they_share_a_shape(parts):
     found = Shapes(pa.array(texts, pa.string()))
     assert [found.distinct[code] for code in found.codes] == list(map(shape_of, texts))
     assert len(set(found.distinct)) == len(found.distinct)
+
+
+@settings(max_examples=500)
+@given(
+    st.lists(st.none() | st.text("-.019e", max_size=5) | st.from_regex(PLAIN), max_size=3),
+    st.sampled_from([(18, 2), (18, 0), (18, 18), (3, 1)]),
+)
+def test_exported_decimals_are_arrows_own_or_fail_as_they_do(texts, digits):
+    batch = pa.record_batch([pa.array(texts, pa.string())], ["n"])
+    schema = pa.schema([("n", pa.decimal128(*digits))])
+    try:
+        expected = batch.cast(schema)
+    except pa.ArrowInvalid:
+        with pytest.raises(TablehaulError, match="which is no decimal"):
+            typed(batch, schema)
+    else:
+        assert typed(batch, schema) == expected
 
 
 def test_an_array_of_the_wrong_type_is_refused():

@@ -1,10 +1,11 @@
-"""Compile every kernel, and write one object file to standard output."""
+"""Compile every kernel, into the object file that the command line names."""
 
 import inspect
 import sys
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -13,7 +14,8 @@ import numba
 from numba.extending import lower_builtin, register_jitable, type_callable
 
 from tablehaul.kernels import decimals, fields, moments, numbers, rows, shapes, words
-from tablehaul.kernels.linking import element_types, symbol, target_machine
+from tablehaul.kernels.linking import element_types, symbol
+from tablehaul.kernels.machine_code import target_machine
 
 _MODULES = (fields, shapes, numbers, moments, rows, decimals)
 
@@ -86,4 +88,4 @@ def object_file() -> bytes:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(object_file())
+    Path(sys.argv[1]).write_bytes(object_file())

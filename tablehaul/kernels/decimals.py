@@ -1,4 +1,4 @@
-"""Read numerics as PostgreSQL spells them: a sign, digits and a point, or else a word."""
+"""Read numerics as a database spells them: a sign, digits and a point."""
 
 from tablehaul.kernels.linking import Bytes, Int32s, Int64s, kernel
 from tablehaul.kernels.numbers import byte_at
@@ -14,9 +14,9 @@ def measure_decimals(data: Bytes, offsets: Int32s, count: int, most: Int64s) -> 
         start, end = offsets[value], offsets[value + 1]
         if start < end:
             point = end - 1
-            while point > start and data[point] != _POINT:
+            while point >= start and data[point] != _POINT:
                 point -= 1
-            point = point if point > start else end
+            point = point if point >= start else end
             most_whole = max(most_whole, point - start - (data[start] == _MINUS))
             most_scale = max(most_scale, end - point - 1)
     most[0], most[1] = most_whole, most_scale
@@ -26,26 +26,24 @@ def measure_decimals(data: Bytes, offsets: Int32s, count: int, most: Int64s) -> 
 def read_decimals(
     data: Bytes, offsets: Int32s, count: int, precision: int, scale: int, words: Int64s
 ) -> int:
-    """Arrow's 128-bit decimals, of a precision up to 18. Returns how many values were read before
-    one that is no such decimal. An empty one is read as zero."""
+    """Fill in Arrow's 128-bit decimals, of a precision up to 18. Returns how many values are such
+    decimals."""
+    fitting = 0
     for value in range(count):
         start, end = offsets[value], offsets[value + 1]
         is_negative = start < end and data[start] == _MINUS
         start += is_negative
-        number, point = 0, end
+        number, point, fits = 0, end, True
         for at in range(start, end):
             digit = byte_at(data, at) - _ZERO
             if 0 <= digit <= 9:
                 number = number * 10 + digit
-            elif digit == _POINT - _ZERO and point == end:
-                point = at
             else:
-                return value
+                fits, point = fits and point == end and digit == _POINT - _ZERO, at
         places = max(end - point - 1, 0)
-        if places > scale or point - start > precision - scale:
-            return value
+        fitting += fits and places <= scale and 0 < point - start <= precision - scale
         for _ in range(scale - places):
             number *= 10
         number = -number if is_negative else number
         words[2 * value], words[2 * value + 1] = number, number >> 63
-    return count
+    return fitting

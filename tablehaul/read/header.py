@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from tablehaul.read.survey import is_missing, is_value, kind_of
@@ -31,7 +32,7 @@ def typed_columns(width: int, rows: list[Row]) -> tuple[list[Row], list[int]]:
     # Each distinct cell is judged once, which matters with hundreds of columns.
     present = {cell for cell in set().union(*body) if not is_missing(cell)}
     values = set(filter(is_value, present))
-    columns = [[row[i] for row in body if row[i] in present] for i in range(width)]
+    columns = [list(filter(present.__contains__, map(itemgetter(i), body))) for i in range(width)]
     typed = [
         i
         for i, cells in enumerate(columns)

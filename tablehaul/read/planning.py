@@ -20,7 +20,7 @@ from tablehaul.unpack.contents import DataFile
 # A chunk's memory goes by its number of values. Smaller chunks spend more of their time in Python.
 _CHUNK_VALUES = 1_000_000
 # That time goes by the column, so a wide file's chunk may have up to twice as many values.
-_CHUNK_ROWS = 2_500
+_CHUNK_ROWS = 2_000
 _MAX_CHUNK_BYTES = 8_000_000
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_CHUNKS = 10

@@ -199,12 +199,13 @@ def _typed(values: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _short_decimals(values: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    """Several times quicker than Arrow's cast, which is left with all that 64 bits do not hold."""
+    """Several times quicker than Arrow's cast, which is left with every other size and spelling."""
     if kind.precision > _SHORT_DIGITS:
         return None
     offsets, data = string_parts(values)
     words = np.empty((count := len(values), 2), np.int64)
-    if read_decimals(data, offsets, count, kind.precision, kind.scale, words) < count:
+    fitting = read_decimals(data, offsets, count, kind.precision, kind.scale, words)
+    if fitting != count - values.null_count:
         return None
     return pa.Array.from_buffers(kind, count, [bitmap(validity(values)), pa.py_buffer(words)])
 
