@@ -76,9 +76,7 @@ def object_file() -> bytes:
         whole.link_in(other)
     # This drops Numba's code for reporting exceptions, which only Numba could link.
     machine = target_machine()
-    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.slp_vectorization = False
-    passes = llvm.create_pass_builder(machine, tuning)
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
     passes.getModulePassManager().run(whole, passes)
     needed = [f.name for f in whole.functions if f.is_declaration and f.name[:5] != "llvm."]
     assert not needed, f"a kernel raises or allocates, and so needs {needed}"

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar, get_args
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,14 @@ Bytes = NDArray[np.uint8]
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 UInt64s = NDArray[np.uint64]
+_ELEMENTS: dict[Any, Any] = {
+    Bytes: np.uint8,
+    Int32s: np.int32,
+    Int64s: np.int64,
+    UInt64s: np.uint64,
+    int: None,
+    bool: None,
+}
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result", int, None)
@@ -28,13 +36,10 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return call
 
 
-def element_types(function: Callable[..., Any]) -> list[np.dtype[Any] | None]:
+def element_types(function: Callable[..., Any]) -> list[Any]:
     """For each parameter, the type of an array's elements, or nothing for an integer."""
-    return [
-        None if kind in (int, bool) else np.dtype(get_args(get_args(kind)[-1])[0])
-        for name, kind in function.__annotations__.items()
-        if name not in ("builder", "return")
-    ]
+    kinds = function.__annotations__.items()
+    return [_ELEMENTS[kind] for name, kind in kinds if name not in ("builder", "return")]
 
 
 def symbol(function: Callable[..., Any]) -> str:

@@ -34,6 +34,7 @@ class Form(NamedTuple):
     telephone: bool = False
 
 
+# A kernel gets the forms as the rows of a table.
 _FIRST_DIGIT, _DIGITS_END, _WHOLE, _SCALE, _EXPONENT_START, _EXPONENT_END = range(6)
 _EXPONENT_SIGN, _NEGATIVE, _INTEGER, _GROUPED, _TELEPHONE, _FORM_SIZE = range(6, 12)
 

@@ -20,6 +20,8 @@ from tablehaul.store.database import Database, raw_cursor, run
 
 _COPY_BLOCK = 1 << 18
 _SMALL_FILES_BYTES = 1 << 20
+# What is kept about each column of a chunk takes memory too, however few its rows.
+_COLUMN_BYTES = 100
 _MARK = insert(ledger.chunks).on_conflict_do_nothing().returning(ledger.chunks.c.end_byte)
 
 
@@ -107,11 +109,12 @@ def bundles(chunks: Iterable[Chunk], size: int = 0) -> Iterator[list[Chunk]]:
     total = 0
     for chunk in chunks:
         most = max(size, min(chunk.plan.chunk_bytes, _SMALL_FILES_BYTES))
-        if bundle and total + chunk.size > most:
+        weight = max(chunk.size, _COLUMN_BYTES * len(chunk.plan.columns))
+        if bundle and total + weight > most:
             yield bundle
             bundle, total = [], 0
         bundle.append(chunk)
-        if (total := total + chunk.size) >= most:
+        if (total := total + weight) >= most:
             yield bundle
             bundle, total = [], 0
     if bundle:

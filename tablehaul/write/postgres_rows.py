@@ -163,7 +163,7 @@ class _Blocks(io.RawIOBase):
         while block := self._blocks.get():
             self._room.release()
             if end := block.rfind(b"\n") + 1:
-                # A slice of all the bytes, and a join of one piece, copy nothing.
+                # Nothing is copied if the block holds just whole lines, as is usual.
                 yield b"".join((*begun, block[:end]))
                 begun.clear()
             if end < len(block):
