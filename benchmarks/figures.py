@@ -71,6 +71,7 @@ def target_table(results: Results) -> str:
         )
         for case in ("replace", "merge", "7z to Parquet"):
             add(f"sales, {case}", seconds(case), seconds("sales", PSQL), "psql")
+        add("sales, 7z to Parquet, peak memory", megabytes("7z to Parquet"), 600, "600 MB", 1.0)
     return _grid(["", "measured", "ratio", "target"], rows)
 
 

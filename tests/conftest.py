@@ -32,6 +32,8 @@ os.environ.update(
     NO_PROXY="127.0.0.1",
     no_proxy="127.0.0.1",
 )
+# Tests that change HOME need not compile the kernels again.
+os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
 
 settings.register_profile(
     "tablehaul", deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)

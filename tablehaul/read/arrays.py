@@ -58,6 +58,11 @@ def strings(offsets: Array, data: Array | bytes, valid: Array | None = None) -> 
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
+def own_copy(values: pa.Array) -> pa.Array:
+    """A column of text is a slice, which keeps the text of all the other columns alive."""
+    return pa.concat_arrays([values])
+
+
 def runs_of(batch: pa.RecordBatch) -> Iterator[tuple[pa.Array, int]]:
     """Short neighbouring columns of one type, end to end, and how many they are."""
     for _, run in groupby(batch.columns, lambda column: column.type):

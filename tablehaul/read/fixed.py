@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from tablehaul.read.arrays import own_copy
 from tablehaul.read.columns import ARROW_TYPES, Column
 from tablehaul.read.decimals import as_fixed, as_plain_strings, decimal_type
 
@@ -19,6 +20,8 @@ def fixed_schema(columns: list[Column]) -> pa.Schema:
 
 def fixed_batch(rows: pa.RecordBatch, columns: list[Column], schema: pa.Schema) -> pa.RecordBatch:
     def convert(values: pa.Array, column: Column, kind: pa.DataType) -> pa.Array:
+        if column.type in ("text", "jsonb"):
+            return own_copy(values)
         if column.type != "numeric":
             return values
         if kind == pa.string():

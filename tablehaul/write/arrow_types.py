@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from tablehaul.errors import TablehaulError
 from tablehaul.kernels.decimals import measure_decimals, read_decimals
 from tablehaul.phrases import listed
-from tablehaul.read.arrays import bitmap, scalar, string_parts, validity
+from tablehaul.read.arrays import bitmap, own_copy, scalar, string_parts, validity
 from tablehaul.read.decimals import decimal_type
 from tablehaul.write.literals import parse_array, parse_moment
 from tablehaul.write.rows import Field
@@ -170,11 +170,11 @@ def _typed(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if pa.types.is_list(kind):
         return _lists([text and parse_array(text) for text in values.to_pylist()], kind)
     if kind == pa.string():
-        return pa.concat_arrays([values])  # A copy, since a slice keeps all columns' text alive.
+        return own_copy(values)
     if kind == pa.bool_():
         return pc.equal(values, scalar("t"))
     if kind == pa.json_():
-        return pa.ExtensionArray.from_storage(kind, values)
+        return pa.ExtensionArray.from_storage(kind, own_copy(values))
     if kind == pa.binary():
         return pa.array([text and bytes.fromhex(text[2:]) for text in values.to_pylist()], kind)
     if pa.types.is_time(kind):
