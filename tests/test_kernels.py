@@ -146,8 +146,27 @@ def test_exported_decimals_are_arrows_own_or_fail_as_they_do(texts, digits):
 
 
 def test_an_array_of_the_wrong_type_is_refused():
-    with pytest.raises(ctypes.ArgumentError):
-        fields.count_bytes(np.zeros(8, np.int32), 8, 0, 0)
+    for array in (np.zeros(8, np.int32), np.zeros(16, np.uint8)[::2]):
+        with pytest.raises(TypeError, match="contiguous uint8"):
+            fields.count_bytes(array, 8, 0, 0)
+
+
+def test_ctrl_c_stays_an_interrupt_wherever_it_meets_a_call():
+    data = np.zeros(8, np.uint8)
+    fields.count_bytes(data, 8, 0, 0)
+
+    def call_until_interrupted(seconds):
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        while True:
+            fields.count_bytes(data, 8, 0, 0)
+
+    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for n in range(200):
+            with pytest.raises(KeyboardInterrupt):
+                call_until_interrupted(0.001 + n / 1e6)
+    finally:
+        signal.signal(signal.SIGALRM, earlier)
 
 
 def inspected(path, **environment):

@@ -51,9 +51,20 @@ def linked(function: Callable[..., Any]) -> Any:
     # A run that finds its table unchanged needs no LLVM.
     from tablehaul.kernels.machine_code import address_of
 
-    parameters = [
-        ctypes.c_int64 if kind is None else np.ctypeslib.ndpointer(kind, flags="C")
-        for kind in element_types(function)
-    ]
+    kinds = element_types(function)
+    parameters = [ctypes.c_void_p if kind else ctypes.c_int64 for kind in kinds]
     result = function.__annotations__["return"] and ctypes.c_int64
-    return ctypes.CFUNCTYPE(result, *parameters)(address_of(symbol(function)))
+    native = ctypes.CFUNCTYPE(result, *parameters)(address_of(symbol(function)))
+
+    def call(*arguments: Any) -> Any:
+        pairs = zip(arguments, kinds, strict=True)
+        return native(*[_pointer(value, kind) if kind else value for value, kind in pairs])
+
+    return call
+
+
+def _pointer(array: NDArray[Any], kind: Any) -> int:
+    """NumPy's ndpointer would check this within ctypes, which turns Ctrl-C into an error."""
+    if array.dtype != kind or not array.flags.c_contiguous:
+        raise TypeError(f"a kernel needs contiguous {kind.__name__}")
+    return array.ctypes.data
