@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -38,14 +38,15 @@ class Stamped(Record):
 
 
 def blocks_of(path: Path, start: int = 0) -> AbstractContextManager[Iterator[bytes]]:
-    """A file's bytes, which other threads read ahead."""
+    """A file's bytes, which other threads read ahead if there is more than one block."""
 
     def read(offset: int) -> bytes:
         with path.open("rb") as file:
             file.seek(offset)
             return file.read(_READ_AHEAD)
 
-    return mapped(read, range(start, path.stat().st_size, _READ_AHEAD), 2)
+    offsets = range(start, path.stat().st_size, _READ_AHEAD)
+    return mapped(read, offsets, 2) if len(offsets) > 1 else nullcontext(map(read, offsets))
 
 
 @contextmanager

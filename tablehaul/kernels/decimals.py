@@ -1,7 +1,7 @@
 """Read numerics as a database spells them: a sign, digits and a point."""
 
 from tablehaul.kernels.linking import Bytes, Int32s, Int64s, kernel
-from tablehaul.kernels.numbers import byte_at
+from tablehaul.kernels.shapes import byte_at
 
 _MINUS, _POINT, _ZERO = b"-.0"
 

@@ -1,7 +1,8 @@
 """Read dates and times whose shapes are known."""
 
 from tablehaul.kernels.linking import Bytes, Int32s, Int64s, kernel
-from tablehaul.kernels.numbers import byte_at, digits_in
+from tablehaul.kernels.numbers import digits_in
+from tablehaul.kernels.shapes import byte_at
 
 MICROSECONDS_A_DAY = 86_400_000_000
 

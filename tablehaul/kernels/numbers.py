@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from tablehaul.kernels.linking import Bytes, Int32s, Int64s, kernel
-from tablehaul.kernels.shapes import ONES, bytes_at
+from tablehaul.kernels.shapes import ONES, byte_at, bytes_at
 
 # What a value is. A CODE looks like a number but would not survive as one, such as 00501. The
 # digits of a LONG one do not fit 64 bits.
@@ -37,10 +35,6 @@ class Form(NamedTuple):
 # A kernel gets the forms as the rows of a table.
 _FIRST_DIGIT, _DIGITS_END, _WHOLE, _SCALE, _EXPONENT_START, _EXPONENT_END = range(6)
 _EXPONENT_SIGN, _NEGATIVE, _INTEGER, _GROUPED, _TELEPHONE, _FORM_SIZE = range(6, 12)
-
-
-def byte_at(data: Bytes, at: int) -> int:
-    return int(np.int64(data[at]))
 
 
 def digits_in(data: Bytes, start: int, end: int) -> int:

@@ -11,6 +11,10 @@ ENTRY_SIZE = 4
 _ODD = 0x2545F4914F6CDD1D
 
 
+def byte_at(data: Bytes, at: int) -> int:
+    return int(np.int64(data[at]))
+
+
 def bytes_at(data: Bytes, size: int, at: int, length: int) -> int:
     """The first eight of that many bytes, filled up with zeros."""
     length = max(min(length, 8), 0)
@@ -18,7 +22,7 @@ def bytes_at(data: Bytes, size: int, at: int, length: int) -> int:
         return word_at(data, at) & ((1 << 4 * length << 4 * length) - 1)
     word = 0
     for n in range(length):
-        word |= int(np.int64(data[at + n])) << 8 * n
+        word |= byte_at(data, at + n) << 8 * n
     return word
 
 
