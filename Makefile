@@ -35,7 +35,7 @@ $(INSTALLED): pyproject.toml requirements.txt requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tablehaul needs Python 3.11 or later; name one with PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt -r requirements-dev.txt
-	$(BIN)/python -m compileall -q tablehaul deployments flows tasks
+	$(BIN)/python -m compileall -q src deployments flows tasks
 	touch $@
 
 lint: $(INSTALLED)
@@ -49,7 +49,7 @@ format: $(INSTALLED)
 # mypy does not follow the mapping of top-level folders into the package, so it checks a copy.
 typecheck: $(INSTALLED)
 	rm -rf build/typed && mkdir -p build/typed
-	cp -R tablehaul build/typed/ && cp -R deployments flows tasks build/typed/tablehaul/
+	cp -R src/tablehaul build/typed/ && cp -R deployments flows tasks build/typed/tablehaul/
 	cp benchmarks/*.py scripts/*.py build/typed/
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 

@@ -9,7 +9,7 @@ COPY pyproject.toml README.md prefect.yaml ./
 COPY deployments deployments
 COPY flows flows
 COPY tasks tasks
-COPY tablehaul tablehaul
+COPY src src
 RUN pip install --no-cache-dir --no-deps .
 
 # The owner of the host's folder.

@@ -19,7 +19,7 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.flows import load_flow_from_entrypoint
 from prefect.workers.process import ProcessWorker
 
-from tablehaul.records import key_of
+from tablehaul.records.base import key_of
 
 # The checkout's root, or in a wheel the package's.
 PREFECT_FILE = Path(__file__).parents[1] / "prefect.yaml"

@@ -14,13 +14,20 @@ import httpx
 import psutil
 from filelock import FileLock
 
-from tablehaul.datasets import EXAMPLE, FILE_NAME
+from tablehaul.datasets.entries import EXAMPLE, FILE_NAME
 from tablehaul.errors import TablehaulError
 from tablehaul.options import UpOptions
-from tablehaul.ports import is_free
-from tablehaul.records import Record
-from tablehaul.service import Part, Service, bypass_proxies, mark, prefect_environment, processes
-from tablehaul.settings import home_folder, settings
+from tablehaul.records.base import Record
+from tablehaul.runtime.settings import home_folder, settings
+from tablehaul.servers.ports import is_free
+from tablehaul.servers.service import (
+    Part,
+    Service,
+    bypass_proxies,
+    mark,
+    prefect_environment,
+    processes,
+)
 from tablehaul.store.database import Database, private_cluster
 
 log = logging.getLogger(__name__)
@@ -42,7 +49,7 @@ def up(options: UpOptions) -> Started:
     """Start whatever is not running. After a failure, nothing that this started listens."""
     with FileLock(home_folder("service") / "lock"):
         earlier = Service.read()
-        service = earlier.but(**options.model_dump(exclude_none=True))
+        service = earlier.replace(**options.model_dump(exclude_none=True))
         _check(earlier, service)
         was_up = service.running("server") or service.running("worker")
         service.write()
@@ -173,7 +180,7 @@ def _start(
             with suppress(httpx.TransportError):
                 if is_ready(api):
                     # Only now, since local runs turn to a server as soon as it is recorded.
-                    service = service.but(pids={**service.pids, part: process.pid})
+                    service = service.replace(pids={**service.pids, part: process.pid})
                     service.write()
                     return service
             time.sleep(0.1)

@@ -1,6 +1,6 @@
 """The step that prefect.yaml has a worker take before each run."""
 
-from tablehaul.settings import home_folder
+from tablehaul.runtime.settings import home_folder
 
 
 def work_in_home() -> dict[str, str]:

@@ -10,14 +10,14 @@ from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 
-from tablehaul import cache
 from tablehaul.errors import TablehaulError, UsageError, stating
 from tablehaul.fetch.address import shown
 from tablehaul.fetch.streams import is_content, spooled
 from tablehaul.flows.form import given, signature_of
 from tablehaul.flows.orchestration import prefect_api
+from tablehaul.messages import printable
 from tablehaul.options import Options
-from tablehaul.phrases import printable
+from tablehaul.runtime import cache
 from tablehaul.tasks.policies import NOTHING_CHANGED
 
 Model = TypeVar("Model", bound=Options)

@@ -10,11 +10,11 @@ if __name__ == "__main__":
 from tablehaul.errors import TablehaulError
 from tablehaul.flows.declaration import flow_of, log_warnings
 from tablehaul.options import IngestOptions
-from tablehaul.parallel import side_by_side
-from tablehaul.read.plan import Plan
-from tablehaul.read.table_names import dataset_name, tables_of
+from tablehaul.plan.table_names import dataset_name, tables_of
+from tablehaul.plan.table_plan import Plan
 from tablehaul.report import Report
-from tablehaul.settings import settings
+from tablehaul.runtime.parallel import side_by_side
+from tablehaul.runtime.settings import settings
 from tablehaul.store.load import Loaded
 from tablehaul.tasks.artifacts import publish_report
 from tablehaul.tasks.download import download

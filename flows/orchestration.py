@@ -20,8 +20,8 @@ from prefect.settings import get_current_settings, temporary_settings
 
 from tablehaul.errors import TablehaulError, stating
 from tablehaul.fetch.address import shown
-from tablehaul.service import Service, bypass_proxies, new_password, prefect_environment
-from tablehaul.settings import home_folder
+from tablehaul.runtime.settings import home_folder
+from tablehaul.servers.service import Service, bypass_proxies, new_password, prefect_environment
 from tablehaul.tasks.policies import NOTHING_CHANGED, latest_task_run
 
 log = logging.getLogger(__name__)

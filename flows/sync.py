@@ -12,14 +12,14 @@ from pathlib import Path
 
 from prefect.runtime import deployment
 
-from tablehaul.datasets import FILE_NAME, Dataset, find_file, read_datasets
+from tablehaul.datasets.entries import FILE_NAME, Dataset, find_file, read_datasets
 from tablehaul.errors import TablehaulError, stating
 from tablehaul.flows.declaration import flow_of
 from tablehaul.flows.ingest import ingest
+from tablehaul.messages import counted
 from tablehaul.options import SyncOptions
-from tablehaul.parallel import side_by_side
-from tablehaul.phrases import counted
 from tablehaul.report import DatasetReport, DatasetsFailed, SyncReport
+from tablehaul.runtime.parallel import side_by_side
 from tablehaul.tasks.artifacts import publish_sync_report
 from tablehaul.tasks.policies import NOTHING_CHANGED
 

@@ -3,7 +3,7 @@
 set -eu
 
 is_installed() {
-    .venv/bin/python -c 'from tablehaul.store.programs import server_folder; server_folder()' 2>/dev/null
+    .venv/bin/python -c 'from tablehaul.servers.programs import server_folder; server_folder()' 2>/dev/null
 }
 has() { command -v "$1" >/dev/null 2>&1; }
 

@@ -15,7 +15,7 @@ from tablehaul.options import (
     SyncOptions,
     UpOptions,
 )
-from tablehaul.settings import Settings
+from tablehaul.runtime.settings import Settings
 
 _MODELS: dict[str, type[Options]] = {
     "`ingest`": IngestOptions,

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tablehaul.store import cluster
-from tablehaul.store.programs import server_folder
+from tablehaul.servers import cluster
+from tablehaul.servers.programs import server_folder
 
 
 @contextmanager

@@ -16,8 +16,7 @@ from prefect.artifacts import (
 from prefect.runtime import flow_run
 from slugify import slugify
 
-from tablehaul import progress
-from tablehaul.phrases import counted, printable
+from tablehaul.messages import counted, printable
 from tablehaul.report import (
     ColumnReport,
     ExportReport,
@@ -26,6 +25,7 @@ from tablehaul.report import (
     SyncReport,
     TableReport,
 )
+from tablehaul.runtime import progress
 
 _SECONDS_BETWEEN_UPDATES = 1
 

@@ -2,8 +2,8 @@
 
 from prefect import task
 
-from tablehaul.fetch.download import Download
 from tablehaul.fetch.source import fetch
+from tablehaul.records.files import Download
 from tablehaul.tasks.policies import retried, step
 from tablehaul.unpack.selection import Selection
 

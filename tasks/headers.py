@@ -4,11 +4,11 @@ import logging
 
 from prefect import task
 
-from tablehaul import cache
 from tablehaul.options import Cleaning, Reading
-from tablehaul.read.plan import Plan
-from tablehaul.read.planning import make_plan, plan_key
-from tablehaul.records import key_of
+from tablehaul.plan.planning import make_plan, plan_key
+from tablehaul.plan.table_plan import Plan
+from tablehaul.records.base import key_of
+from tablehaul.runtime import cache
 from tablehaul.tasks.policies import cached, step
 from tablehaul.unpack.contents import DataFile
 

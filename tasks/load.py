@@ -7,13 +7,13 @@ from prefect import task
 from prefect.runtime import flow_run
 
 from tablehaul.errors import UsageError
-from tablehaul.fetch.download import Download
 from tablehaul.options import IngestOptions
-from tablehaul.read.plan import Plan
-from tablehaul.settings import settings
-from tablehaul.store.appended import new_files
+from tablehaul.plan.table_plan import Plan
+from tablehaul.records.files import Download
+from tablehaul.runtime.settings import settings
 from tablehaul.store.catalog import Target
 from tablehaul.store.load import Loaded, check_database, load_table
+from tablehaul.store.loaded_files import new_files
 from tablehaul.tasks.policies import retried, step
 from tablehaul.unpack.contents import DataFile
 
@@ -49,9 +49,9 @@ def find_new_files(files: list[DataFile], table: str, options: IngestOptions) ->
 @task(**retried())
 def load(download: Download, plan: Plan, table: str, options: IngestOptions) -> Loaded:
     with step(), ExitStack() as stack:
-        crew = None
+        executor = None
         if address := settings().dask_scheduler:
             from tablehaul.tasks.scale_out import cluster_at
 
-            crew = stack.enter_context(cluster_at(address, plan.size, options.limits.workers))
-        return load_table(download, plan, table, options, flow_run.id, crew)
+            executor = stack.enter_context(cluster_at(address, plan.size, options.limits.workers))
+        return load_table(download, plan, table, options, flow_run.id, executor)

@@ -11,10 +11,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.runtime import task_run
 
-from tablehaul import progress
 from tablehaul.errors import TransientError, stating
-from tablehaul.records import key_of
-from tablehaul.settings import home_folder, settings
+from tablehaul.records.base import key_of
+from tablehaul.runtime import progress
+from tablehaul.runtime.settings import home_folder, settings
 from tablehaul.tasks.artifacts import progress_bar
 
 log = logging.getLogger(__name__)

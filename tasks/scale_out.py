@@ -13,10 +13,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect_dask import DaskTaskRunner
 
 from tablehaul.errors import TablehaulError, TransientError, stating
-from tablehaul.parallel import taken_ahead
-from tablehaul.phrases import counted
-from tablehaul.read.batches import Batch
-from tablehaul.settings import settings
+from tablehaul.messages import counted
+from tablehaul.plan.batches import Batch
+from tablehaul.runtime.parallel import taken_ahead
+from tablehaul.runtime.settings import settings
 from tablehaul.store.copying import Connections, Done, Job
 from tablehaul.store.database import Database
 

@@ -4,8 +4,8 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from tablehaul.options import IngestOptions
-from tablehaul.read.plan import Plan
-from tablehaul.read.transform import transformed
+from tablehaul.plan.table_plan import Plan
+from tablehaul.plan.transform import transformed
 from tablehaul.tasks.policies import step
 
 

@@ -2,8 +2,8 @@
 
 from prefect import task
 
-from tablehaul.fetch.download import Download
 from tablehaul.options import Limits
+from tablehaul.records.files import Download
 from tablehaul.tasks.policies import cached, step
 from tablehaul.unpack.contents import Contents, contents_key, unpack
 

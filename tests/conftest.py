@@ -73,7 +73,7 @@ class Postgres:
 
 @pytest.fixture(scope="session")
 def cluster():
-    from tablehaul.store import cluster
+    from tablehaul.servers import cluster
 
     url = cluster.ensure_running()
     admin = Postgres(url)
@@ -146,10 +146,10 @@ def load(db, write):
     """Load text into the table t with the engine alone, which is quicker than a flow."""
     from tablehaul.fetch.source import fetch
     from tablehaul.options import IngestOptions
-    from tablehaul.read.planning import make_plan
-    from tablehaul.store.appended import new_files
+    from tablehaul.plan.planning import make_plan
     from tablehaul.store.catalog import Target
     from tablehaul.store.load import check_database, load_table
+    from tablehaul.store.loaded_files import new_files
     from tablehaul.unpack.contents import unpack
     from tablehaul.write import outputs
 

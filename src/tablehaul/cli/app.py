@@ -1,0 +1,303 @@
+"""The commands. Each imports what it needs late, so that --help answers at once."""
+
+import io
+import logging
+import math
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from json import dumps
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError, validators
+from pydantic import Field
+
+from tablehaul.cli.parameters import taking
+from tablehaul.cli.summary import summary
+from tablehaul.errors import TablehaulError, UsageError, stating
+from tablehaul.fetch.address import shown
+from tablehaul.messages import printable
+from tablehaul.options import (
+    ExportOptions,
+    IngestOptions,
+    Options,
+    ProfileOptions,
+    SplitOptions,
+    SyncOptions,
+    UpOptions,
+)
+from tablehaul.report import DatasetsFailed
+from tablehaul.runtime.settings import home_folder, settings
+
+app = App(
+    name="tablehaul",
+    help="Turn the address of a dataset into typed PostgreSQL tables and Parquet files.",
+    default_parameter=Parameter(negative=()),
+)
+
+
+class Output(Options):
+    """What the command prints."""
+
+    json_: bool = Field(default=False, alias="json")
+    """Print the result as one JSON object."""
+    log_level: Literal["debug", "info", "warning", "error"] | None = None
+    """The least important log lines to show. Unset: info, but warning on a terminal, where
+    progress bars take their place."""
+    log_file: Path | None = None
+    """Append the log lines to this file as well."""
+    verbose: bool = False
+    """Show tracebacks."""
+
+
+@app.command
+@taking(IngestOptions, Output)
+def ingest(options: IngestOptions, output: Output) -> None:
+    """Load a dataset into PostgreSQL tables, and write each as Parquet."""
+    from tablehaul.fetch.checksums import head_start
+
+    # Importing Prefect leaves a processor idle for a second or two.
+    with head_start(Path(options.source)):
+        report = _run_flow("ingest", options, output)
+    print(summary(report, as_json=output.json_))
+
+
+class Showing(Options):
+    """What the command shows and saves."""
+
+    rows: Annotated[int, Field(ge=0)] = 5
+    """How many rows to preview."""
+    save: Path | None = None
+    """Add the findings to this datasets.yaml, to edit and pin."""
+
+
+@app.command
+@taking(IngestOptions, Showing, Output)
+def inspect(options: IngestOptions, showing: Showing, output: Output) -> None:
+    """Show what ingest would do with the same options. It needs no database and no Prefect."""
+    from tablehaul.cli.inspection import inspection_text
+    from tablehaul.cli.logs import reporting
+    from tablehaul.plan import inspection
+
+    with reporting(output.log_level or "warning", output.log_file, verbose=output.verbose) as ready:
+        ready()
+        report, plans = inspection.inspect(options, showing.rows)
+    print(summary(report, as_json=True) if output.json_ else inspection_text(report))
+    if showing.save:
+        from tablehaul.datasets.save_entry import save_entries
+
+        save_entries(showing.save, options, plans)
+
+
+@app.command
+@taking(ExportOptions, Output)
+def export(options: ExportOptions, output: Output) -> None:
+    """Write a table, a view or a query to Parquet, CSV or TSV."""
+    print(summary(_run_flow("export", options, output), as_json=output.json_))
+
+
+@app.command
+@taking(SplitOptions, Output)
+def split(options: SplitOptions, output: Output) -> None:
+    """Split a table into train and test files."""
+    print(summary(_run_flow("split", options, output), as_json=output.json_))
+
+
+@app.command
+@taking(ProfileOptions)
+def profile(options: ProfileOptions) -> None:
+    """Write an HTML page about each column of a table."""
+    from tablehaul.plan.column_names import snake_case
+    from tablehaul.write.destination import drafting, resolved
+    from tablehaul.write.profile import profile_of
+    from tablehaul.write.profile_page import page_of
+
+    place = options.to or f"{snake_case(options.table)}-profile.html"
+    page = page_of(profile_of(options.table))
+    with drafting(place) as draft:
+        draft.path.write_text(page, encoding="utf-8")
+    print(printable(resolved(place)))
+
+
+@app.command
+@taking(SyncOptions, Output)
+def sync(options: SyncOptions, output: Output) -> None:
+    """Load the datasets that are listed in datasets.yaml."""
+    try:
+        print(summary(_run_flow("sync", options, output), as_json=output.json_))
+    except DatasetsFailed as error:
+        if error.report.tables or output.json_:
+            print(summary(error.report, as_json=output.json_))
+        raise
+
+
+def _run_flow(name: str, options: Options, output: Output) -> Any:
+    from tablehaul.cli.logs import reporting
+    from tablehaul.cli.process import importing, keep_prefect_at_home
+
+    keep_prefect_at_home()
+    with reporting(output.log_level, output.log_file, verbose=output.verbose) as imported:
+        with importing():
+            flow = getattr(import_module(f"tablehaul.flows.{name}"), name)
+        imported()
+        return flow(**options.model_dump(exclude_defaults=True))
+
+
+@app.command
+def runs(
+    table: str | None = None,
+    /,
+    *,
+    limit: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 10,
+    json: bool = False,
+) -> None:
+    """Show the latest loads: their sources, options, counts and outcomes.
+
+    Args:
+        table: Only this table's.
+        limit: How many.
+        json: Print them as one JSON object.
+    """
+    from tablehaul.cli.runs import runs_text
+    from tablehaul.store.history import recent_loads
+
+    loads = recent_loads(table, limit)
+    print(dumps({"runs": loads}) if json else runs_text(loads))
+
+
+@app.command
+def rejects(table: str, /, *, load: int | None = None, to: str | None = None) -> None:
+    """Show or save a table's rejected records.
+
+    Args:
+        table: The table.
+        load: Only those of this load, which may be an earlier one. Unset: of the table's rows.
+        to: Save them to this .csv, .tsv or .parquet file.
+    """
+    from tablehaul.cli.sql import print_result
+    from tablehaul.store.history import rejects_query
+    from tablehaul.write.export import export_rows
+
+    query = rejects_query(table, load)
+    if to:
+        print(summary(export_rows(ExportOptions.parse({"query": query, "to": to})), as_json=False))
+    else:
+        print_result(query)
+
+
+@app.command
+def sql(query: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None, /) -> None:
+    """Run SQL in the database, or open psql there.
+
+    Args:
+        query: The SQL. Unset: standard input, or on a terminal, psql.
+    """
+    from tablehaul.cli.sql import open_psql, print_result
+
+    if query is None and sys.stdin.isatty():
+        open_psql()
+    else:
+        print_result(sys.stdin.read() if query is None else query)
+
+
+@app.command
+def url() -> None:
+    """Print the database's address, for psql or pgcli."""
+    from tablehaul.store.database import database_url
+
+    print(database_url())
+
+
+@app.command
+@taking(UpOptions, positional=False)
+def up(options: UpOptions) -> None:
+    """Start the database, Prefect's server and UI, a worker and the deployments."""
+    from tablehaul.deployments import startup
+
+    logger = logging.getLogger("tablehaul")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    started = startup.up(options)
+    print(f"Prefect UI:  {started.service.ui_url}")
+    print(f"Login:       {started.service.login}")
+    print(f"Database:    {started.database_url or 'the one in TABLEHAUL_DATABASE_URL'}")
+    print(f"Datasets:    {started.datasets}")
+    if os.environ.get("PREFECT_API_URL", started.service.api_url) != started.service.api_url:
+        print("Local runs go to another Prefect server while PREFECT_API_URL is set.")
+
+
+@app.command
+def down() -> None:
+    """Stop what `up` started, and the private database. All data is kept."""
+    from tablehaul.deployments import startup
+
+    stopped = startup.down()
+    print(f"Stopped {', '.join(stopped)}." if stopped else "tablehaul is not running.")
+
+
+@app.command
+def clean(*, dry_run: bool = False) -> None:
+    """Show the sizes of what is kept, and empty the cache. Tables and outputs stay.
+
+    Args:
+        dry_run: Only show the sizes.
+    """
+    from tablehaul.runtime import cache
+
+    for area, (size, freed) in cache.trim(math.inf if dry_run else 0).items():
+        busy = f", {_megabytes(size - freed)} in use by a run" if size > freed else ""
+        result = "cache" if dry_run else f"freed {_megabytes(freed)}{busy}"
+        print(f"{area:<10}{_megabytes(size):>14}  {result}")
+    for name in ("parquet", "postgres", "prefect"):
+        print(f"{name:<10}{_megabytes(cache.size_of(home_folder('.') / name)):>14}  kept")
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with stating(""):
+            _dispatch(arguments)
+    except TablehaulError as error:
+        if "--verbose" in arguments:
+            traceback.print_exc()
+        print("\n".join(map(printable, f"Error: {error}".split("\n"))), file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        print("Interrupted. Each table has all its old rows, or all its new.", file=sys.stderr)
+        return 130
+    except Exception as error:
+        if "--verbose" in arguments:
+            raise
+        what = printable(f"{type(error).__name__}: {error}")
+        print(f"Unexpected error: {what}\n--verbose shows where it arose.", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        message = str(error)
+        for argument in arguments:
+            message = message.replace(argument, shown(argument))
+        fix = "--help lists the options."
+        if isinstance(error, UnusedCliTokensError):
+            fix = f"For several files, give their folder, or a pattern in quotes. {fix}"
+        raise UsageError(message, fix) from None
+    settings()
+    try:
+        command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

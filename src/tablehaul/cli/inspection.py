@@ -1,0 +1,49 @@
+"""What `inspect` prints."""
+
+import json
+
+from tablehaul.cli.grid import grid_lines
+from tablehaul.cli.summary import warning_lines
+from tablehaul.messages import counted, excerpt, printable
+from tablehaul.plan.inspection import Inspection, TablePreview
+
+
+def inspection_text(report: Inspection) -> str:
+    lines = [line for table in report.tables for line in _table_lines(table)]
+    return "\n".join(map(printable, lines + warning_lines(report))).rstrip()
+
+
+def _table_lines(table: TablePreview) -> list[str]:
+    counts = [counted(table.rows, "row"), counted(len(table.columns), "column")]
+    counts += [
+        f"{n:,} {what}"
+        for what, n in (("rejected", table.rejected), ("dropped", table.dropped))
+        if n
+    ]
+    columns = [
+        [
+            c.name,
+            excerpt(c.source_name, 40),
+            c.type,
+            c.spelling,
+            f"{c.nulls:,}",
+            excerpt(c.extent, 60),
+        ]
+        for c in table.columns
+    ]
+    preview = [
+        [
+            "" if cell is None else excerpt(cell if isinstance(cell, str) else json.dumps(cell), 30)
+            for cell in row
+        ]
+        for row in table.preview
+    ]
+    return [
+        f"{table.table}: {', '.join(counts)}, from {table.source}",
+        *(f"  {finding}" for finding in table.findings),
+        "",
+        *grid_lines(["column", "in the source", "type", "read as", "nulls", "range"], [columns]),
+        "",
+        *(grid_lines([column.name for column in table.columns], [preview]) if preview else []),
+        "",
+    ]

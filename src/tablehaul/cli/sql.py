@@ -1,0 +1,39 @@
+"""`tablehaul sql`: a query's result as a table, or psql."""
+
+import os
+from itertools import chain
+
+from psycopg2.extensions import make_dsn
+
+from tablehaul.cli.grid import grid_lines
+from tablehaul.errors import UsageError
+from tablehaul.messages import counted
+from tablehaul.servers.programs import psql
+from tablehaul.store.database import connection_parameters, database_url
+from tablehaul.store.query import Page, execute
+
+
+def open_psql() -> None:
+    parameters = connection_parameters(database_url())
+    # On the command line, other users could read it.
+    if password := parameters.pop("password", None):
+        os.environ["PGPASSWORD"] = password
+    program = psql()
+    os.execv(program, [program, make_dsn(**parameters)])
+
+
+def print_result(statement: str) -> None:
+    if not statement.strip():
+        raise UsageError("There is no SQL to run.", "Try: tablehaul sql 'select 1'")
+    pages = execute(statement)
+    first = next(pages)
+    if isinstance(first, str):
+        print(first)
+        return
+    printed = 0
+    for line in grid_lines(
+        first.names, (p.rows for p in chain([first], pages) if isinstance(p, Page))
+    ):
+        print(line)
+        printed += 1
+    print(f"({counted(printed - 2, 'row')})")

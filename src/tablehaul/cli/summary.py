@@ -1,0 +1,75 @@
+"""The end of a run, for people and for programs."""
+
+import json
+import shlex
+
+from tablehaul.messages import counted, printable
+from tablehaul.report import ExportReport, Report, SplitReport, SyncReport, TableReport
+
+_MAX_WARNINGS = 20
+
+
+def summary(report: Report | SyncReport | ExportReport | SplitReport, *, as_json: bool) -> str:
+    if as_json:
+        return json.dumps(report.model_dump(mode="json"))
+    ending = []
+    if isinstance(report, ExportReport):
+        lines = [f"{report.to}: {report.gist}"]
+    elif isinstance(report, SplitReport):
+        lines = _split_lines(report)
+    else:
+        lines = [line for table in report.tables for line in _table_lines(table)]
+        query = shlex.quote(f"select * from {report.tables[0].table} limit 5")
+        ending = ["", f"Query it:  tablehaul sql {query}", 'Connect:   psql "$(tablehaul url)"']
+    return "\n".join(map(printable, lines + warning_lines(report) + ending))
+
+
+def warning_lines(report: Report | SyncReport | ExportReport | SplitReport) -> list[str]:
+    lines = []
+    if isinstance(report, Report) and report.other_files:
+        lines.append(f"Not loaded: {counted(report.other_files, 'other file')} of the source.")
+    lines += [f"Warning: {warning}" for warning in report.warnings[:_MAX_WARNINGS]]
+    if (hidden := len(report.warnings) - _MAX_WARNINGS) > 0:
+        lines.append(f"...and {counted(hidden, 'more warning')}; --json lists them all.")
+    return lines
+
+
+def _split_lines(report: SplitReport) -> list[str]:
+    return [
+        f"{part.path}: {counted(part.rows, 'row')}"
+        + (f"; {report.class_column} {part.shares}" if part.classes else "")
+        for part in report.parts
+    ]
+
+
+def _table_lines(table: TableReport) -> list[str]:
+    shape = f"{counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}"
+    lines = [f"{table.table}: {table.status}, {shape}, from {table.source}"]
+    if table.mode != "replace":
+        lines.append(f"  {table.mode.capitalize() + ':':<10}{table.effect}")
+    if table.rejected:
+        lines.append(
+            f"  Rejected: {table.rejected:,}; see tablehaul rejects {shlex.quote(table.table)}"
+        )
+    if table.dropped:
+        lines.append(f"  Dropped:  {table.dropped:,} of {counted(table.records, 'record')}")
+    if added := table.rows + table.rejected + table.dropped - table.records:
+        lines.append(f"  Added:    {counted(added, 'row')}, by the transform")
+    if table.skipped_lines:
+        skipped = counted(table.skipped_lines, "line")
+        lines.append(f"  Skipped:  {skipped} (titles, notes, blank lines or repeated headers)")
+    nulls = [
+        f'{column.name} {count:,} x "{marker}"'
+        for column in table.columns
+        for marker, count in column.missing.items()
+    ]
+    if nulls:
+        more = f", and {len(nulls) - 4} more (see --json)" if len(nulls) > 4 else ""
+        lines.append(f"  As NULL:  {', '.join(nulls[:4])}{more}")
+    if table.parquet:
+        lines.append(f"  Parquet:  {table.parquet}")
+    if table.csv:
+        lines.append(f"  CSV:      {table.csv}")
+    if table.split:
+        lines += [f"  Split:    {line}" for line in _split_lines(table.split)]
+    return lines

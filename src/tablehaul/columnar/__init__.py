@@ -1,0 +1,1 @@
+"""Arrow arrays as the other packages use them: NumPy views, exact decimals and column types."""

@@ -1,0 +1,117 @@
+"""Exact decimals in Arrow.
+
+Arrow's own decimals have one scale for a whole column and at most 76 digits. PostgreSQL's keep
+each value's scale (1.50 stays 1.50) and have no such bound, so batches carry this struct instead.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.columnar.arrays import Array, bitmap, from_numpy, scalar, to_numpy, validity
+
+DECIMAL = pa.struct(
+    [
+        ("negative", pa.bool_()),
+        ("digits", pa.uint64()),
+        ("long_digits", pa.string()),  # Stands in for digits where they exceed 64 bits.
+        ("scale", pa.int32()),  # The value is digits * 10^-scale.
+    ]
+)
+POWERS_OF_TEN = 10 ** np.arange(20, dtype=np.uint64)
+
+
+class Parts(NamedTuple):
+    negative: Array
+    digits: Array
+    long_digits: pa.Array
+    scale: Array
+    valid: Array | None
+
+
+def decimals(
+    negative: Array, digits: Array, long: pa.Array, scale: Array, valid: Array
+) -> pa.Array:
+    children = [from_numpy(negative), from_numpy(digits), long, from_numpy(scale)]
+    return pa.Array.from_buffers(DECIMAL, len(valid), [bitmap(valid)], children=children)
+
+
+def parts_of(values: pa.Array) -> Parts:
+    """The fields of decimals, with zeros in the place of nulls and of long digits."""
+    negative, digits, long, scale = values.flatten()
+    valid = validity(values)
+    magnitudes, scales = to_numpy(digits, np.uint64), to_numpy(scale, np.int32)
+    if valid is not None:
+        magnitudes, scales = magnitudes * valid, scales * valid
+    if long.null_count < len(long):
+        magnitudes = magnitudes * to_numpy(long.is_null(), bool)
+    return Parts(to_numpy(negative, bool), magnitudes, long, scales, valid)
+
+
+def as_strings(values: pa.Array, decimal_places: int | None = None) -> pa.Array:
+    """Spell decimals as digits and an exponent, which every parser of numbers takes."""
+    negative, digits, long, scale = values.flatten()
+    mantissa = pc.coalesce(long, pc.cast(digits, pa.string()))
+    sign = pc.if_else(negative, scalar("-"), scalar(""))
+    if decimal_places is not None:
+        padding = pc.binary_repeat("0", pc.subtract(decimal_places, scale))
+        return pc.binary_join_element_wise(sign, mantissa, padding, scalar(""))
+    exponent = pc.cast(pc.negate(scale), pa.string())
+    return pc.binary_join_element_wise(sign, mantissa, scalar("e"), exponent, scalar(""))
+
+
+def as_plain_strings(values: pa.Array) -> pa.Array:
+    """Spell decimals as PostgreSQL does: with a point, and each with its own scale."""
+    negative, digits, long, scale = values.flatten()
+    mantissa = pc.ascii_ltrim(pc.coalesce(long, pc.cast(digits, pa.string())), "0")
+    is_zero = pc.equal(mantissa, scalar(""))
+    spelled = pa.nulls(len(values), pa.string())
+    for places in scale.drop_null().unique().to_pylist():
+        has_it = pc.fill_null(pc.equal(scale, places), False)
+        some = mantissa.filter(has_it)
+        if places > 0:
+            some = pc.binary_replace_slice(
+                pc.ascii_lpad(some, places + 1, "0"), -places, -places, "."
+            )
+        else:
+            some = pc.if_else(
+                is_zero.filter(has_it), "0", pc.binary_join_element_wise(some, "0" * -places, "")
+            )
+        spelled = pc.replace_with_mask(spelled, has_it, some)
+    return pc.binary_join_element_wise(
+        pc.if_else(pc.and_not(negative, is_zero), "-", ""), spelled, ""
+    )
+
+
+def decimal_type(whole_digits: int, scale: int) -> pa.DataType:
+    """One of three precisions, so that a growing total seldom changes a schema; or else text."""
+    for precision, decimal in ((18, pa.decimal128), (38, pa.decimal128), (76, pa.decimal256)):
+        if whole_digits + scale <= precision:
+            return decimal(precision, scale)
+    return pa.string()
+
+
+def as_doubles(values: pa.Array) -> pa.Array:
+    """The nearest double of each decimal."""
+    parts = parts_of(values)
+    exact = parts.digits.max(initial=0) < 1 << 53 and parts.long_digits.null_count == len(values)
+    if exact and parts.scale.min(initial=0) >= 0 and parts.scale.max(initial=0) < 20:
+        # Both operands are exact as doubles, so the one division rounds correctly.
+        quotients = parts.digits / POWERS_OF_TEN[parts.scale]
+        return from_numpy(np.where(parts.negative, -quotients, quotients), valid=parts.valid)
+    return pc.cast(as_strings(values), pa.float64())
+
+
+def as_fixed(values: pa.Array, kind: pa.DataType, whole_digits: int) -> pa.Array:
+    """Arrow decimals of a type that is known to hold them, given their most digits."""
+    if whole_digits + kind.scale > 18:
+        unscaled = pa.decimal128(38) if kind.precision <= 38 else pa.decimal256(76)
+        integers = pc.cast(as_strings(values, kind.scale), unscaled)
+        return pa.Array.from_buffers(kind, len(values), integers.buffers())
+    parts = parts_of(values)
+    low = (parts.digits * POWERS_OF_TEN[kind.scale - parts.scale]).view(np.int64)
+    low = np.where(parts.negative, -low, low)
+    words = np.column_stack([low, low >> 63])
+    return pa.Array.from_buffers(kind, len(values), [bitmap(parts.valid), pa.py_buffer(words)])

@@ -1,0 +1,145 @@
+"""Read datasets.yaml: a list of sources, each with the options of `ingest`."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, get_origin
+
+import yaml
+from pydantic import ValidationError
+
+from tablehaul.errors import UsageError
+from tablehaul.fetch.address import check_url, is_local, is_url, shown
+from tablehaul.fetch.kaggle_address import kaggle_address
+from tablehaul.messages import listed
+from tablehaul.options import IngestOptions, SyncOptions, problems
+from tablehaul.plan.table_names import dataset_name
+from tablehaul.records.base import Record
+from tablehaul.runtime.settings import home_folder
+
+FILE_NAME = "datasets.yaml"
+EXAMPLE = Path(str(files("tablehaul.deployments") / FILE_NAME))
+
+_OPTIONS = {option.name: option for option in IngestOptions.flat()}
+_GROUPS = {option.group for option in _OPTIONS.values()}
+_LIST_FIX = 'Start each dataset with "- source: ADDRESS".'
+
+
+class Dataset(Record):
+    name: str
+    options: IngestOptions
+
+
+class _Typo(Exception):
+    def __init__(self, node: yaml.Node, what: str) -> None:
+        super().__init__(f"line {node.start_mark.line + 1}: {what}")
+
+
+def find_file(given: str | None) -> Path:
+    if given:
+        return Path(given).expanduser().absolute()
+    places = (Path.cwd() / FILE_NAME, home_folder(".") / FILE_NAME)
+    return next((path for path in places if path.exists()), EXAMPLE)
+
+
+def read_datasets(path: Path, options: SyncOptions, outputs: Path) -> list[Dataset]:
+    """The chosen datasets, if the whole file is right. Relative outputs go under `outputs`."""
+    datasets: dict[str, Dataset] = {}
+    typos = []
+    for entry in _entries(path):
+        try:
+            dataset = _dataset(entry, path.parent, outputs)
+            if datasets.setdefault(dataset.name, dataset) is not dataset:
+                name = listed([dataset.name])
+                raise _Typo(entry, f"an earlier dataset is called {name} too. Give one a name.")
+        except _Typo as typo:
+            typos.append(f"{path}, {typo}")
+    if typos:
+        raise UsageError("\n".join(typos), "Correct the file, and run again.")
+    if unknown := [name for name in options.only if name not in datasets]:
+        raise UsageError(
+            f"{path} has no dataset {listed(unknown)}.", f"It has {listed(datasets, 30)}."
+        )
+    return [dataset for name, dataset in datasets.items() if name in (options.only or datasets)]
+
+
+def _entries(path: Path) -> list[yaml.Node]:
+    # Nodes keep their lines and their text: loaded, 007 would be 7, and the option null no key.
+    try:
+        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        # Its own text quotes the line, which may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UsageError(
+            f"{path}, line {line}: {', '.join(filter(None, [error.context, error.problem]))}.",
+            "Check the indentation, and put quotes around a value that starts with * or has a"
+            " colon and a space.",
+        ) from None
+    except yaml.YAMLError:
+        raise UsageError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    if not isinstance(root, yaml.SequenceNode) or not root.value:
+        raise UsageError(f"{path} is not a list of datasets.", _LIST_FIX)
+    return list(root.value)
+
+
+def _dataset(entry: yaml.Node, folder: Path, outputs: Path) -> Dataset:
+    nodes = {"source": entry} if isinstance(entry, yaml.ScalarNode) else dict(_pairs(entry))
+    given = {key: _value(key, node) for key, node in nodes.items()}
+    given = {key: value for key, value in given.items() if value is not None}
+    name = given.pop("name", None)
+    if "source" not in given:
+        raise _Typo(entry, "this dataset has no source.")
+    try:
+        options = IngestOptions.model_validate(IngestOptions.grouped(given))
+        if not kaggle_address(options.source) and is_url(options.source):
+            check_url(options.source)
+    except ValidationError as error:
+        key, what = next(problems(error))
+        raise _Typo(nodes.get(key, entry), f"{key}: {what}" if key else what) from None
+    except UsageError as error:
+        raise _Typo(nodes["source"], error.what) from None
+    paths = {key: (outputs, getattr(options, key)) for key in ("parquet", "csv", "split_to")}
+    paths["source"] = folder, options.source
+    changes: dict[str, Any] = {
+        key: str(base / Path(path).expanduser())
+        for key, (base, path) in paths.items()
+        if path and is_local(path)
+    }
+    module, _, function = (options.cleaning.transform or "").rpartition(":")
+    if module and (file := folder / f"{module.removesuffix('.py')}.py").is_file():
+        changes["cleaning"] = options.cleaning.model_copy(
+            update={"transform": f"{file}:{function}"}
+        )
+    return Dataset(name=name or dataset_name(options), options=options.model_copy(update=changes))
+
+
+def _pairs(mapping: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
+    """Options by name, also from a group as Python takes them. Merged ones (<<) come first."""
+    if not isinstance(mapping, yaml.MappingNode):
+        raise _Typo(mapping, "expected lines of the form option: value.")
+    seen = set()
+    for key, value in sorted(mapping.value, key=lambda pair: pair[0].value != "<<"):
+        name = str(key.value).replace("-", "_")
+        if name in seen:
+            raise _Typo(key, f"{name} is given twice. {_LIST_FIX}")
+        seen.add(name)
+        if name == "<<" or name in _GROUPS:
+            for part in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                yield from _pairs(part)
+        elif name in _OPTIONS or name == "name":
+            yield name, value
+        else:
+            close = get_close_matches(name.lower(), ["name", *_OPTIONS], 1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise _Typo(key, f"there is no option {listed([shown(str(key.value))])}.{hint}")
+
+
+def _value(key: str, node: yaml.Node) -> Any:
+    takes_list = key in _OPTIONS and get_origin(_OPTIONS[key].field.annotation) is list
+    if isinstance(node, yaml.ScalarNode):
+        is_null = node.tag.endswith(":null") and not (key == "null" and node.value)
+        return None if is_null else [node.value] if takes_list else node.value
+    if takes_list and all(isinstance(item, yaml.ScalarNode) for item in node.value):
+        return [item.value for item in node.value]
+    raise _Typo(node, f"{key}: must be {'a list such as [a, b]' if takes_list else 'one value'}.")

@@ -1,0 +1,86 @@
+"""Write what `inspect` found as entries of datasets.yaml."""
+
+import os
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+
+from tablehaul.datasets.entries import read_datasets
+from tablehaul.errors import UsageError
+from tablehaul.fetch.address import is_local
+from tablehaul.messages import listed
+from tablehaul.options import IngestOptions, SyncOptions
+from tablehaul.options.ingest import ColumnType
+from tablehaul.plan.table_plan import Plan
+from tablehaul.runtime.disk import replacing
+
+
+def save_entries(path: Path, options: IngestOptions, plans: dict[str, Plan]) -> None:
+    """After those that the file has, whose comments stay."""
+    earlier = path.read_text(encoding="utf-8") if path.exists() else ""
+    if any(line.strip() and not line.lstrip().startswith("#") for line in earlier.splitlines()):
+        names = {dataset.name for dataset in read_datasets(path, SyncOptions(), path.parent)}
+        if taken := names & plans.keys():
+            raise UsageError(
+                f"{path} already has {listed(sorted(taken))}.",
+                "Remove that entry, or pass --table.",
+            )
+    given: dict[str, Any] = {}
+    for name, value in options.model_dump(exclude_defaults=True).items():
+        given |= value if isinstance(value, dict) else {name: value}
+    given["source"] = options.source
+    if is_local(options.source):
+        source = Path(options.source).expanduser().absolute()
+        folder = path.absolute().parent
+        given["source"] = (
+            os.path.relpath(source, folder) if source.is_relative_to(folder) else str(source)
+        )
+    entries = []
+    for table, plan in plans.items():
+        entry = {
+            "name": table,
+            "source": given["source"],
+            "table": table,
+            **_findings(plan),
+            **given,
+        }
+        if len(plans) > 1:
+            entry["select"] = [plan.name]
+        entries.append(entry)
+    text = yaml.safe_dump(entries, sort_keys=False, allow_unicode=True)
+    with replacing(path) as temporary:
+        temporary.write_text(f"{earlier.rstrip()}\n\n{text}".lstrip("\n"), encoding="utf-8")
+        if earlier:
+            temporary.chmod(path.stat().st_mode)
+
+
+def _findings(plan: Plan) -> dict[str, Any]:
+    """Only what all the files share, and the option can say."""
+    if plan.origin:
+        return {}
+    layouts = [
+        {
+            "encoding": None if part.text.encoding == "ascii" else part.text.encoding,
+            "delimiter": part.dialect.delimiter_name.strip('"'),
+            "quote": part.dialect.quote or "none",
+            "skip_lines": part.lines_above,
+            "header": part.header is not None,
+            "header_rows": part.header_rows if part.header else None,
+        }
+        for part in plan.parts
+        if not part.is_exact
+    ]
+    found: dict[str, Any] = {
+        key: value
+        for key, value in (layouts[0] if layouts else {}).items()
+        if value is not None and all(layout[key] == value for layout in layouts)
+    }
+    conventions = zip(("date_order", "decimal_mark"), plan.conventions, strict=True)
+    found |= {option: value for option, value in conventions if value}
+    found["type"] = [
+        f"{column.name}={column.type}"
+        for column in plan.table_columns
+        if column.position >= 0 and column.extent and column.type in get_args(ColumnType)
+    ]
+    return found

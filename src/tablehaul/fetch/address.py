@@ -1,0 +1,85 @@
+"""What a source is called, what identifies it, and what of it may be shown."""
+
+import re
+from pathlib import Path, PurePosixPath
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from tablehaul.errors import UsageError
+from tablehaul.records.base import key_of
+
+SAMPLE = Path(__file__).with_name("sample_orders.csv")
+# For each scheme of cloud storage, the extra that installs its back end.
+BUCKET_EXTRAS = {"s3": "s3", "gs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
+
+# A parameter that marks a signing scheme, and the parameters that belong to that scheme.
+_SIGNATURES = {
+    "x-amz-signature": "x-amz-.*",
+    "x-goog-signature": "x-goog-.*",
+    "signature": "signature|expires|policy|key-pair-id|awsaccesskeyid|googleaccessid|x-amz-.*",
+    "sig": "sig|s[vsrpeti]|s[ri]t|sip|spr|sk[a-z]+|jwt",
+}
+_URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://")
+
+
+def is_url(source: str) -> bool:
+    return bool(_URL.match(source))
+
+
+def is_local(source: str) -> bool:
+    return source != "-" and not source.startswith(("tablehaul:", "kaggle:")) and not is_url(source)
+
+
+def is_pattern(path: str) -> bool:
+    return bool(re.search(r"[*?\[]", path))
+
+
+def pattern_root(pattern: str) -> str:
+    """The folders before the first wildcard."""
+    return re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+
+
+def side_name(path: str) -> str:
+    """The file that may name the columns of this one."""
+    return re.sub(r"(?i)(\.\w+)?(\.(gz|bz2|xz|zst))?$", ".names", path, count=1)
+
+
+def shown(source: str) -> str:
+    """The address without login or query. Any parameter may be a secret, whatever its name."""
+    scheme = _URL.match(source)
+    if not scheme:
+        return source
+    # An unescaped / ? or # in a password must not make the rest of it look like a path.
+    rest = re.sub(r"^(?:[^/?#]*|[^/?#:\[]*:(?!\d*(?:[/?#]|$)).*)@", "", source[scheme.end() :])
+    rest, question_mark, _ = rest.partition("#")[0].partition("?")
+    return f"{scheme[0]}{rest}{'?...' if question_mark else ''}"
+
+
+def check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise UsageError(
+            f"{shown(url)} is not a valid address.",
+            "Check its host and port, and percent-encode special characters in a password.",
+        )
+    if parts.scheme not in ("http", "https", *BUCKET_EXTRAS):
+        raise UsageError(
+            f"{shown(url)}: {parts.scheme}:// addresses are not supported.",
+            "Give an http, https, s3, gs or az URL, or a local path.",
+        )
+
+
+def url_identity(url: str) -> str:
+    """A digest of the address, less the login and any signature, which change between runs."""
+    parts = urlsplit(url)
+    query = parse_qsl(parts.query, keep_blank_values=True)
+    for marker in _SIGNATURES.keys() & {name.lower() for name, _ in query}:
+        query = [pair for pair in query if not re.fullmatch(_SIGNATURES[marker], pair[0].lower())]
+    return key_of(parts.scheme, parts.netloc.rpartition("@")[2].lower(), parts.path, query)
+
+
+def url_path(url: str) -> PurePosixPath:
+    return PurePosixPath(unquote(urlsplit(url).path))

@@ -1,0 +1,49 @@
+"""Fetch a source of any kind."""
+
+from pathlib import Path
+
+from tablehaul.errors import TablehaulError
+from tablehaul.fetch.address import BUCKET_EXTRAS, SAMPLE, check_url, is_url
+from tablehaul.fetch.kaggle_address import kaggle_address
+from tablehaul.fetch.local import fetch_local
+from tablehaul.fetch.pages import download_address
+from tablehaul.fetch.streams import SPOOLED, fetch_pipe, fetch_spooled
+from tablehaul.fetch.web import fetch_url
+from tablehaul.options import SAMPLE_ADDRESS
+from tablehaul.records.base import key_of
+from tablehaul.records.files import Choose, Download
+
+
+def fetch(source: str, sha256: str | None = None, choose: Choose = list) -> Download:
+    download = _fetch(source, choose)
+    if sha256 and download.sha256 != sha256.lower():
+        raise TablehaulError(
+            f"{download.address} has the SHA-256 {download.sha256}, not {sha256}.",
+            "If the new content is expected, update --sha256.",
+        )
+    return download
+
+
+def _fetch(source: str, choose: Choose) -> Download:
+    """Only their own sources pay for importing Kaggle's client and fsspec."""
+    if source == SAMPLE_ADDRESS:
+        # The sample is the same source wherever the package is installed.
+        sample = fetch_local(SAMPLE, choose)
+        return sample.replace(address="the packaged sample", identity=key_of("sample"))
+    if source.startswith(SPOOLED):
+        return fetch_spooled(source)
+    if address := kaggle_address(source):
+        from tablehaul.fetch.kaggle_data import fetch_kaggle
+
+        return fetch_kaggle(address)
+    if is_url(source):
+        check_url(source)
+        if source.partition(":")[0] not in BUCKET_EXTRAS:
+            return fetch_url(download_address(source))
+        from tablehaul.fetch.buckets import fetch_bucket
+
+        return fetch_bucket(source, choose)
+    if source in ("-", "/dev/stdin"):
+        return fetch_pipe(None)
+    path = Path(source).expanduser()
+    return fetch_pipe(path) if path.is_fifo() else fetch_local(path, choose)

@@ -1,0 +1,71 @@
+"""The marks that structure delimited text, and where they take effect.
+
+A value is quoted if it starts with the quote and its closing quote is followed by a separator or
+a line end, blanks aside. Any other quote is an ordinary character, so `5" nail` opens nothing.
+"""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tablehaul.kernels import fields
+from tablehaul.kernels.types import Bytes, Int32s
+from tablehaul.records.base import Record
+
+Mask = NDArray[np.bool_]
+Positions = NDArray[np.int64]
+
+
+class Dialect(Record):
+    delimiter: str
+    """A space stands for any run of spaces and tabs, and nothing for a single column."""
+    quote: str
+
+    @property
+    def separators(self) -> bytes:
+        return b" \t" if self.delimiter == " " else self.delimiter.encode()
+
+    @property
+    def blanks(self) -> bytes:
+        """What is trimmed from around a value."""
+        return bytes(blank for blank in b" \t" if blank not in self.separators)
+
+    @property
+    def quote_byte(self) -> int:
+        return ord(self.quote) if self.quote else -1
+
+    @property
+    def delimiter_name(self) -> str:
+        names = {"\t": "tab", " ": "space", "": "none"}
+        return names.get(self.delimiter, f'"{self.delimiter}"')
+
+
+@cache
+def roles_in(dialect: Dialect) -> Bytes:
+    roles = np.zeros(256, np.uint8)
+    roles[list(dialect.blanks)] = fields.BLANK
+    roles[list(dialect.separators)] = fields.SEPARATOR
+    roles[[fields.CR, fields.LF]] = fields.LINE_END
+    return roles
+
+
+def quoted_spans(data: Bytes, dialect: Dialect, *, complete: bool) -> Int32s:
+    """A row for each quoted value, whose end is just past its closing quote.
+
+    `data` starts at a record and ends with a line end. If it is not `complete`, a quote that is
+    still open reaches to its end.
+    """
+    quote = dialect.quote_byte
+    quotes = fields.count_bytes(data, len(data), quote, quote) if dialect.quote else 0
+    spans = np.empty(((quotes + 1) // 2, fields.SPAN_SIZE), np.int32)
+    if not quotes:
+        return spans
+    return spans[: fields.find_quoted(data, len(data), roles_in(dialect), quote, complete, spans)]
+
+
+def lines_before(data: Bytes, offsets: Positions) -> Positions:
+    """How many LFs, CRLFs and lone CRs precede each of these rising offsets."""
+    lines = np.empty_like(offsets)
+    fields.count_lines(data, offsets, len(offsets), lines)
+    return lines

@@ -1,0 +1,72 @@
+"""Cut a file into ranges of whole records, which can be read independently."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from tablehaul.errors import TablehaulError
+from tablehaul.formats.delimited.dialect import Dialect, lines_before, quoted_spans
+from tablehaul.kernels.fields import last_record_end
+from tablehaul.options import MAX_RECORD_BYTES
+
+
+@dataclass(frozen=True)
+class Range:
+    start: int
+    end: int
+    first_line: int
+    data: memoryview | None = field(repr=False)
+    """Its bytes, in the process that read them to find its end."""
+
+    def read(self, path: Path) -> memoryview:
+        if self.data is not None:
+            return self.data
+        with path.open("rb") as file:
+            file.seek(self.start)
+            return memoryview(file.read(self.end - self.start))
+
+
+def ranges(
+    name: str,
+    path: Path,
+    dialect: Dialect,
+    start: int,
+    line: int,
+    size: int,
+    end: int = sys.maxsize,
+) -> Iterator[Range]:
+    """Ranges of at most `size` bytes, or more where one record is longer."""
+    wanted = size
+    with path.open("rb") as file:
+        while True:
+            file.seek(start)
+            data = file.read(min(wanted, end - start))
+            if len(data) < wanted:
+                if data:
+                    yield Range(start, start + len(data), line, memoryview(data))
+                return
+            length, lines = whole_records(data, dialect)
+            if length:
+                yield Range(start, start + length, line, memoryview(data)[:length])
+                start, line, wanted = start + length, line + lines, size
+            elif wanted > MAX_RECORD_BYTES:
+                raise TablehaulError(
+                    f"{name}: the record at line {line:,} is longer than 64 MiB.",
+                    "Look for a quote that is never closed; if values are not quoted in this file,"
+                    " pass --quote none.",
+                )
+            else:
+                wanted = min(wanted * 4, MAX_RECORD_BYTES + 2)
+
+
+def whole_records(data: bytes, dialect: Dialect) -> tuple[int, int]:
+    """The bytes and lines taken by the records that surely end within `data`."""
+    # A CR at the very end may be half of a CRLF.
+    length = max(data.rfind(b"\n"), data.rfind(b"\r", 0, len(data) - 1)) + 1
+    buffer = np.frombuffer(data, np.uint8, length)
+    spans = quoted_spans(buffer, dialect, complete=False)
+    length = last_record_end(buffer, length, spans, len(spans))
+    return length, int(lines_before(buffer, np.array([length]))[0])

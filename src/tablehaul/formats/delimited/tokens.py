@@ -1,0 +1,96 @@
+"""Split delimited text into records and fields.
+
+Arrow's CSV reader cannot give a record's line or raw text, nor tell a quoted blank from an
+unquoted one. So kernels find the boundaries, and cut Arrow columns along them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from tablehaul.columnar.arrays import strings
+from tablehaul.formats.delimited.dialect import (
+    Dialect,
+    Mask,
+    Positions,
+    lines_before,
+    quoted_spans,
+    roles_in,
+)
+from tablehaul.kernels import fields
+
+LACKING = -1
+"""The position of a column that no record has."""
+
+
+class Tokens:
+    """The records of `data`, which holds whole records. Attributes have one entry a record."""
+
+    def __init__(
+        self, data: bytes | memoryview, dialect: Dialect, plain: Positions | None = None
+    ) -> None:
+        """A quote at a `plain` offset opens nothing."""
+        ended = data if data[-1:] == b"\n" else bytes(data) + b"\n"
+        self._data = buffer = np.frombuffer(ended, np.uint8)
+        self._quote = dialect.quote_byte
+        spans = quoted_spans(buffer, dialect, complete=True)
+        if plain is not None:
+            spans = spans[~np.isin(spans[:, 0], plain)]
+        self.opens, self.closes, _ = spans.T
+        size = len(buffer)
+        separators = (dialect.separators * 2)[:2] or b"\n\n"
+        lines = fields.count_bytes(buffer, size, *b"\r\n")
+        self._extents = np.empty(
+            (lines + fields.count_bytes(buffer, size, *separators), 2), np.int32
+        )
+        bounds, offsets = np.empty((2, lines + 1), np.int64)
+        blank, misquoted = np.zeros((2, lines), np.uint8)
+        records = fields.split_records(
+            buffer,
+            size,
+            roles_in(dialect),
+            separators[0],
+            separators[1],
+            self._quote,
+            spans,
+            len(spans),
+            self._extents,
+            bounds,
+            offsets,
+            blank,
+            misquoted,
+        )
+        offsets[records] = len(data)
+        self._bounds = bounds[: records + 1]
+        self.offsets: Positions = offsets[: records + 1]
+        """Where each record starts, and lastly where the data ends."""
+        self.widths: Positions = np.diff(self._bounds)
+        self.misquoted: Mask = misquoted[:records].view(bool)
+        self.blank: Mask = blank[:records].view(bool)
+        """Records with no value in any field."""
+
+    def __len__(self) -> int:
+        return len(self.widths)
+
+    def columns(self, records: Positions, positions: Sequence[int]) -> pa.Array:
+        """These columns of these records, end to end. What a record lacks is empty."""
+        wanted = np.array(positions, np.int64)
+        offsets = np.empty(len(records) * len(wanted) + 1, np.int32)
+        table = (self._extents, self._bounds, records, len(records), wanted, len(wanted), offsets)
+        fields.measure_columns(*table)
+        text = np.empty(offsets[-1], np.uint8)
+        fields.copy_columns(self._data, len(self._data), self._quote, *table, text)
+        return strings(offsets, text)
+
+    def cells(self, record: int) -> list[str]:
+        values = self.columns(np.array([record]), range(self.widths[record]))
+        return values.to_pylist()  # type: ignore[no-any-return]
+
+    def raw(self, record: int) -> str:
+        data = self._data[self.offsets[record] : self.offsets[record + 1]]
+        return data.tobytes().decode().rstrip("\r\n")
+
+    def lines_before(self, records: Positions) -> Positions:
+        """How many lines of the data precede each of these rising records."""
+        return lines_before(self._data, self.offsets[records])

@@ -1,0 +1,152 @@
+"""A file's bytes as checked UTF-8, which is all that the rest of the reader sees."""
+
+import codecs
+import os
+from collections.abc import Callable, Iterator
+from itertools import takewhile
+from pathlib import Path
+
+import chardet
+
+from tablehaul.errors import TablehaulError
+from tablehaul.records.base import Record, key_of
+from tablehaul.runtime import cache
+from tablehaul.runtime.disk import (
+    BLOCK,
+    Allowance,
+    Stamped,
+    blocks_of,
+    read_record,
+    replacing,
+    write_record,
+)
+
+# Given every encoding it knows, chardet explains a lone £ with some rare code page.
+_COMMON_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "koi8-r", "iso8859-5", "cp1253"),
+    *("cp932", "euc_jp", "gb18030", "big5", "cp949"),
+)
+_EVIDENCE_BYTES = 200_000
+
+
+class Text(Record):
+    file: Stamped
+    """The source itself if it is UTF-8 without NULs, and otherwise a copy that is."""
+    encoding: str
+    nul_count: int
+    example: str
+    """A line that shows whether a code page was guessed rightly."""
+
+
+def as_text(name: str, source: Stamped, sha256: str, encoding: str | None) -> Text:
+    if not encoding:
+        evidence = _telling_lines(source.path)
+        if _is_plain(evidence):
+            return Text(file=source, encoding="ascii", nul_count=0, example="")
+        encoding = guess_encoding(name, evidence)
+    encoding = codecs.lookup(encoding).name
+    if encoding in ("ascii", "utf-8", "utf-8-sig"):
+        text = _checked(name, source, encoding, lambda block: None)
+        if not text.nul_count:
+            return text
+    return _copy(name, source, sha256, encoding)
+
+
+def _checked(name: str, source: Stamped, encoding: str, take: Callable[[str], object]) -> Text:
+    nul_count = 0
+    example = ""
+    for text in _decoded(name, source.path, encoding):
+        nul_count += text.count("\0") if "\0" in text else 0
+        if not example and not text.isascii():
+            first = next(index for index, character in enumerate(text) if not character.isascii())
+            line_start = max(text.rfind("\n", 0, first), text.rfind("\r", 0, first)) + 1
+            example = text[max(line_start, first - 30) : first + 50].split("\n")[0].split("\r")[0]
+        take(text)
+    return Text(file=source, encoding=encoding, nul_count=nul_count, example=example)
+
+
+def guess_encoding(name: str, evidence: bytes) -> str:
+    # NULs from the first line on mean UTF-16, or no text at all. Later ones are strays.
+    if b"\0" not in evidence[: len(evidence.partition(b"\n")[0]) + 2]:
+        evidence = evidence.replace(b"\0", b"")
+    found = chardet.detect(evidence, compat_names=False, include_encodings=_COMMON_ENCODINGS)
+    if not found["encoding"]:
+        raise TablehaulError(f"{name} is not text.", "If it is, name its encoding with --encoding.")
+    return found["encoding"]
+
+
+def _telling_lines(path: Path) -> bytes:
+    """The first line, and those that are not plain ASCII, however deep in the file they lie.
+
+    More ASCII than that would drown a few lines of another script.
+    """
+    with path.open("rb") as file:
+        evidence = bytearray(file.readline(200))
+        with blocks_of(path, file.tell()) as blocks:
+            file.seek(sum(map(len, takewhile(_is_plain, blocks))), os.SEEK_CUR)
+        while len(evidence) < _EVIDENCE_BYTES and (block := file.read(BLOCK)):
+            if not _is_plain(block):
+                block += file.readline(BLOCK)
+                lines = block.splitlines(keepends=True)
+                evidence += b"".join(line for line in lines if not _is_plain(line))
+    return bytes(evidence)
+
+
+def _is_plain(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data
+
+
+def _decoded(name: str, path: Path, encoding: str) -> Iterator[str]:
+    try:
+        with blocks_of(path) as blocks:
+            yield from codecs.iterdecode(blocks, encoding)
+    except UnicodeError:
+        fix = "Name the file's encoding with --encoding, or repair that line."
+        raise undecodable(name, path, encoding, fix) from None
+
+
+def undecodable(name: str, path: Path, encoding: str, fix: str) -> TablehaulError:
+    line = _first_bad_line(path, encoding)
+    return TablehaulError(f"{name}: line {line:,} is not valid {encoding}.", fix)
+
+
+def _first_bad_line(path: Path, encoding: str) -> int:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    line = 1
+    with path.open("rb") as file:
+        try:
+            while block := file.read(BLOCK):
+                line += decoder.decode(block).count("\n")
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object[: error.start].count(b"\n")
+    return line
+
+
+def _copy(name: str, source: Stamped, sha256: str, encoding: str) -> Text:
+    with cache.locked("unpacked", key_of("utf-8", sha256, encoding)) as folder:
+        path, record = folder / "utf8", folder / "text.json"
+        earlier = read_record(record, Text)
+        if earlier and earlier.file.path == path and earlier.file.is_intact():
+            return earlier
+        allowance = Allowance(folder, f"Converting {name} to UTF-8")
+        with replacing(path) as temporary, temporary.open("wb") as file:
+
+            def write(text: str) -> None:
+                block = text.replace("\0", "").encode()
+                allowance.spend(len(block))
+                file.write(block)
+
+            text = _checked(name, source, encoding, write)
+            check_unchanged(name, source)
+        text = text.replace(file=Stamped.of(path))
+        write_record(record, text)
+    return text
+
+
+def check_unchanged(name: str, file: Stamped) -> None:
+    if not file.is_intact():
+        raise TablehaulError(
+            f"{name} changed while it was being read.", "Run again once it is completely written."
+        )

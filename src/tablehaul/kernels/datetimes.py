@@ -1,0 +1,93 @@
+"""Read dates and times whose shapes are known."""
+
+from tablehaul.kernels.linking import kernel
+from tablehaul.kernels.numbers import digits_in
+from tablehaul.kernels.patterns import byte_at
+from tablehaul.kernels.types import Bytes, Int32s, Int64s
+
+MICROSECONDS_A_DAY = 86_400_000_000
+
+# A shape's layout has the start and the end of each of these, which are equal if it lacks one.
+PARTS = (
+    *("year", "month", "day", "hour", "minute", "second"),
+    *("fraction", "excess", "zone_hour", "zone_minute"),
+)
+_YEAR, _MONTH, _DAY, _HOUR, _MINUTE, _SECOND = range(0, 12, 2)
+_FRACTION, _EXCESS, _ZONE_HOUR, _ZONE_MINUTE = range(12, 20, 2)
+# Then come the number of a named month, 1 for am or 2 for pm, the microseconds in the fraction's
+# last digit, and the offset's sign.
+_NAMED_MONTH, _HALF, _FRACTION_UNIT, _ZONE_SIGN, LAYOUT_SIZE = range(20, 25)
+_ZERO = ord("0")
+
+
+def _pair(data: Bytes, start: int, end: int) -> int:
+    """No digit, one or two."""
+    if start == end:
+        return 0
+    return (byte_at(data, start) - _ZERO) * 10 * (end - start - 1) + byte_at(data, end - 1) - _ZERO
+
+
+def _short(data: Bytes, at: int, layouts: Int64s, part: int) -> int:
+    return _pair(data, at + layouts[part], at + layouts[part + 1])
+
+
+def _long(data: Bytes, at: int, layouts: Int64s, part: int) -> int:
+    return digits_in(data, at + layouts[part], at + layouts[part + 1])
+
+
+def _date(
+    data: Bytes, at: int, layouts: Int64s, layout: int, first_year: int, month_starts: Int64s
+) -> tuple[int, bool]:
+    start, end = at + layouts[layout + _YEAR], at + layouts[layout + _YEAR + 1]
+    year = _pair(data, end - 2, end)
+    if end - start == 2:
+        year = first_year + (year - first_year) % 100
+    else:
+        year += 100 * _pair(data, start, start + 2)
+    month = layouts[layout + _NAMED_MONTH] + _short(data, at, layouts, layout + _MONTH)
+    day = _short(data, at, layouts, layout + _DAY)
+    exists = (year >= 1) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1)
+    index = (year * 12 + month - 1) * exists
+    days = month_starts[index] + day - 1
+    return days * MICROSECONDS_A_DAY, exists & (days < month_starts[index + 1])
+
+
+def _time(data: Bytes, at: int, layouts: Int64s, layout: int) -> tuple[int, bool]:
+    hour = _short(data, at, layouts, layout + _HOUR)
+    minute = _short(data, at, layouts, layout + _MINUTE)
+    second = _short(data, at, layouts, layout + _SECOND)
+    exists = minute < 60 and second < 60 and _long(data, at, layouts, layout + _EXCESS) == 0
+    half = layouts[layout + _HALF]
+    if half:
+        exists &= 1 <= hour <= 12
+        hour = hour % 12 + 12 * (half - 1)
+    zone_hour = _short(data, at, layouts, layout + _ZONE_HOUR)
+    zone_minute = _short(data, at, layouts, layout + _ZONE_MINUTE)
+    minutes = hour * 60 + minute - layouts[layout + _ZONE_SIGN] * (zone_hour * 60 + zone_minute)
+    fraction = _long(data, at, layouts, layout + _FRACTION) * layouts[layout + _FRACTION_UNIT]
+    exists &= hour < 24 and zone_hour < 16 and zone_minute < 60
+    return (minutes * 60 + second) * 1_000_000 + fraction, exists
+
+
+@kernel
+def read_datetimes(
+    data: Bytes,
+    offsets: Int32s,
+    codes: Int64s,
+    count: int,
+    layouts: Int64s,
+    first_year: int,
+    month_starts: Int64s,
+    microseconds: Int64s,
+    valid: Bytes,
+) -> None:
+    for value in range(count):
+        at, layout = offsets[value], codes[value] * LAYOUT_SIZE
+        has_date, has_time = layouts[layout + _YEAR + 1] > 0, layouts[layout + _HOUR + 1] > 0
+        total, exists = 0, has_date | has_time
+        if has_date:
+            total, exists = _date(data, at, layouts, layout, first_year, month_starts)
+        if has_time:
+            time, is_time = _time(data, at, layouts, layout)
+            total, exists = total + time, exists & is_time
+        microseconds[value], valid[value] = total, exists

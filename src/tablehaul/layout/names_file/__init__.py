@@ -1,0 +1,1 @@
+"""This package reads column names from the .names file beside a data file."""

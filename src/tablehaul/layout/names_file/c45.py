@@ -1,0 +1,41 @@
+"""Column names from a C4.5 .names file: the classes, and then one entry for each attribute."""
+
+import re
+
+from tablehaul.layout.names_file.attributes import Attribute, agree
+
+_ATTRIBUTE = re.compile(r"((?:\\.|[^:\\])+):\s*(.*)")
+
+
+def attributes_for(text: str, rows: list[list[str]]) -> list[Attribute] | None:
+    """The columns that `text` describes, provided that the rows agree with them."""
+    entries = _entries(text)
+    if len(entries) < 2 or ":" in entries[0] or not rows:
+        return None
+    attributes = []
+    for entry in entries[1:]:
+        if not (found := _ATTRIBUTE.fullmatch(entry)):
+            return None
+        attributes.append(_attribute(re.sub(r"\\(.)", r"\1", found[1]).strip(), found[2]))
+    target = _attribute("class", entries[0])
+    # The class is last by the format's rule. C5.0 names one of the attributes instead.
+    layouts = ([*attributes, target], attributes, [target, *attributes])
+    return next((layout for layout in layouts if agree(layout, rows)), None)
+
+
+def _entries(text: str) -> list[str]:
+    entries: list[str] = []
+    for line in text.splitlines():
+        if line := re.sub(r"(?<!\\)\|.*", "", line).strip():
+            if entries and entries[-1].endswith((",", ":")):
+                entries[-1] += line
+            else:
+                entries.append(line)
+    return entries
+
+
+def _attribute(name: str, definition: str) -> Attribute:
+    definition = definition.rstrip(". ").lower()
+    if "," not in definition:
+        return Attribute(name, continuous=definition == "continuous")
+    return Attribute.among(name, definition.split(","))

@@ -1,0 +1,70 @@
+"""Name each data file's table."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from tablehaul.errors import UsageError
+from tablehaul.fetch.address import SAMPLE, is_url, shown
+from tablehaul.fetch.kaggle_address import kaggle_address
+from tablehaul.options import SAMPLE_ADDRESS, IngestOptions
+from tablehaul.plan.column_names import snake_case, unique
+from tablehaul.records.files import Download
+from tablehaul.unpack.contents import Contents, DataFile
+
+_GENERIC = re.compile(
+    r"(data|dataset|train|training|test|testing|val|valid|validation|dev|export|download|file"
+    r"|table|output|sample_submission|submission|index|rows|raw|main|master|files|csv|archive"
+    r"|(v|sheet|tabelle|feuil|hoja|лист)?[\d_]*)"
+)
+_SUFFIXES = re.compile(
+    r"(?i)(\.(csv|tsv|tab|psv|txt|data|dat|tar|tgz|zip|7z|gz|bz2|xz|zst|parquet|pq|xls[xmb]?|ods|jsonl?|ndjson|arff))+$"
+)
+
+
+def table_names(members: list[str], download_name: str, folder_name: str) -> list[str]:
+    """The file's name; a generic one follows the dataset's, and equal ones their folders'."""
+    paths = [PurePosixPath(member) for member in members]
+    names = []
+    for path in paths:
+        name = _stem(path.name)
+        if _GENERIC.fullmatch(name):
+            outer = map(_stem, (download_name, *reversed(path.parent.parts), folder_name))
+            dataset = next((word for word in outer if not _GENERIC.fullmatch(word)), "")
+            name = f"{dataset}_{name}".strip("_") or "data"
+        names.append(name)
+    repeats = Counter(names)
+    for index, (name, path) in enumerate(zip(names, paths, strict=True)):
+        folder = _stem(path.parent.name)
+        if repeats[name] > 1 and folder and not name.startswith(f"{folder}_"):
+            names[index] = f"{folder}_{name}"
+    return unique(names)
+
+
+def tables_of(
+    download: Download, contents: Contents, table: str | None
+) -> dict[str, list[DataFile]]:
+    if table:
+        return {table: contents.files}
+    names = table_names([file.name for file in contents.files], download.name, download.folder_name)
+    return {name: [file] for name, file in zip(names, contents.files, strict=True)}
+
+
+def dataset_name(options: IngestOptions) -> str:
+    """What to call a dataset before it is fetched."""
+    source = options.source
+    if options.table:
+        return options.table
+    address = {SAMPLE_ADDRESS: str(SAMPLE), "-": "stdin"}.get(source) or shown(source)
+    with suppress(UsageError):
+        if kaggle := kaggle_address(source):
+            address = f"{kaggle.slug}/{kaggle.file or ''}"
+    address = re.split(r"[*?]", address)[0]
+    path = PurePosixPath(unquote(address) if is_url(address) else address)
+    return table_names([path.name], path.name, path.parent.name)[0]
+
+
+def _stem(file_name: str) -> str:
+    return snake_case(_SUFFIXES.sub("", file_name))

@@ -1,0 +1,103 @@
+"""Files that are whole or absent, known to be unchanged, and never fill the disk."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Self, TypeVar
+
+from pydantic import ValidationError
+
+from tablehaul.errors import TablehaulError
+from tablehaul.records.base import Record
+from tablehaul.runtime.parallel import mapped
+from tablehaul.runtime.settings import settings
+
+BLOCK = 1 << 18
+_READ_AHEAD = 1 << 20
+
+Kind = TypeVar("Kind", bound=Record)
+
+
+class Stamped(Record):
+    """A file as it was when it was looked at."""
+
+    path: Path
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        status = path.stat()
+        return cls(path=path, size=status.st_size, modified_ns=status.st_mtime_ns)
+
+    def is_intact(self) -> bool:
+        return self.path.is_file() and self == self.of(self.path)
+
+
+def blocks_of(path: Path, start: int = 0) -> AbstractContextManager[Iterator[bytes]]:
+    """A file's bytes, which other threads read ahead if there is more than one block."""
+
+    def read(offset: int) -> bytes:
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(_READ_AHEAD)
+
+    offsets = range(start, path.stat().st_size, _READ_AHEAD)
+    return mapped(read, offsets, 2) if len(offsets) > 1 else nullcontext(map(read, offsets))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which is synced and becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".tablehaul-{secrets.token_hex(8)}.tmp")
+    try:
+        yield temporary
+        sync_to_disk(temporary)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def sync_to_disk(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def write_record(path: Path, record: Record) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(record.model_dump_json(), encoding="utf-8")
+
+
+def read_record(path: Path, kind: type[Kind]) -> Kind | None:
+    """The record in a cache's file, or nothing if that is missing or unreadable."""
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+class Allowance:
+    """How much may be written to a folder: its free space, less the reserve."""
+
+    def __init__(self, folder: Path, subject: str) -> None:
+        self._folder = folder
+        self._subject = subject
+        self._limit = max(0, shutil.disk_usage(folder).free - settings().disk_reserve)
+        self._spent = 0
+
+    def expect(self, size: int) -> None:
+        if self._spent + size > self._limit:
+            raise TablehaulError(
+                f"{self._subject} needs more than the {self._limit / 1e6:,.0f} MB that can be"
+                f" spared in {self._folder}.",
+                "Free some space, as with `tablehaul clean`; move TABLEHAUL_HOME; or lower"
+                " TABLEHAUL_DISK_RESERVE.",
+            )
+
+    def spend(self, size: int) -> None:
+        self.expect(size)
+        self._spent += size

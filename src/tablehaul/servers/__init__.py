@@ -1,0 +1,1 @@
+"""This package runs the private PostgreSQL server, and keeps the state of `tablehaul up`."""

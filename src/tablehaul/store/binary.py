@@ -1,0 +1,79 @@
+"""Arrow batches in PostgreSQL's binary COPY format, which saves the server a third of its work.
+
+A row is a count of fields, and a field is its length (-1 for NULL) and its bytes, big-endian.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.columnar.arrays import runs_of, scalar, string_parts, to_numpy, validity
+from tablehaul.columnar.decimals import DECIMAL, parts_of
+from tablehaul.kernels import rows
+from tablehaul.kernels.datetimes import MICROSECONDS_A_DAY
+from tablehaul.kernels.types import Bytes, Int32s, Int64s
+
+_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
+_TRAILER = b"\xff\xff"
+_DAYS_1970_TO_2000 = 10_957
+
+
+class _Fields(NamedTuple):
+    lengths: Int32s
+    put: Callable[[Int32s, int, int, Int64s, Bytes], None]
+
+
+def encode(batch: pa.RecordBatch) -> Bytes:
+    count = batch.num_rows
+    runs = [(_fields(values), columns) for values, columns in runs_of(batch)]
+    sizes = np.full(count, 2, np.int64)
+    for fields, columns in runs:
+        rows.add_sizes(fields.lengths, count, columns, sizes)
+    cursors = np.cumsum(sizes) - sizes + len(_HEADER)
+    out = np.empty(len(_HEADER) + sizes.sum() + len(_TRAILER), np.uint8)
+    out.data[: len(_HEADER)], out.data[-len(_TRAILER) :] = _HEADER, _TRAILER
+    rows.begin_rows(count, batch.num_columns, cursors, out)
+    for fields, columns in runs:
+        fields.put(fields.lengths, count, columns, cursors, out)
+    return out
+
+
+def _fields(values: pa.Array) -> _Fields:
+    if values.type == pa.json_():
+        # jsonb's binary form is a version byte and the text.
+        values = pc.binary_join_element_wise(scalar("\x01"), values.storage, scalar(""))
+    if values.type == pa.string():
+        offsets, data = string_parts(values)
+        fields = _Fields(np.diff(offsets), partial(rows.put_texts, data, offsets))
+    elif values.type == DECIMAL:
+        fields = _numerics(values)
+    else:
+        lengths = np.full(len(values), max(1, values.type.bit_width // 8), np.int32)
+        fields = _Fields(lengths, partial(rows.put_integers, _integers(values)))
+    if (valid := validity(values)) is not None:
+        fields.lengths[~valid] = -1
+    return fields
+
+
+def _integers(values: pa.Array) -> Int64s:
+    # A double's bits are sent as they are, so it can pass for an integer.
+    dtype = bool if values.type == pa.bool_() else f"i{values.type.byte_width}"
+    integers = to_numpy(values, dtype).astype(np.int64, copy=False)
+    if pa.types.is_date(values.type):
+        return integers - _DAYS_1970_TO_2000
+    if pa.types.is_timestamp(values.type):
+        return integers - _DAYS_1970_TO_2000 * MICROSECONDS_A_DAY
+    return integers
+
+
+def _numerics(values: pa.Array) -> _Fields:
+    negative, digits, long_digits, scales, _ = parts_of(values)
+    offsets, data = string_parts(long_digits)
+    lengths = np.empty(len(values), np.int32)
+    rows.measure_numerics(digits, scales, offsets, len(values), lengths)
+    signs = negative.view(np.uint8)
+    return _Fields(lengths, partial(rows.put_numerics, signs, digits, scales, data, offsets))

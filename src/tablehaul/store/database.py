@@ -1,0 +1,168 @@
+"""Connections to PostgreSQL, and its failures in tablehaul's terms."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import psycopg2
+from psycopg2.extensions import cursor, parse_dsn
+from sqlalchemy import Connection, CursorResult, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from tablehaul.errors import TablehaulError, TransientError, UsageError
+from tablehaul.runtime.settings import settings
+
+# Overridden by the same keys in the URL.
+_DEFAULTS = {
+    "application_name": "tablehaul",
+    "connect_timeout": "10",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "6",
+}
+# Lost connection, serialisation, deadlock, too many connections, lock timeout, shutdown.
+_TRANSIENT_CODES = ("08", "40001", "40P01", "53300", "55P03", "57P")
+_LOST_CONNECTION = (psycopg2.OperationalError, psycopg2.InterfaceError, psycopg2.DatabaseError)
+# A refusal to connect has no code, so it is told by libpq's text.
+_REFUSED_LOGIN = re.compile("authentication failed|no password supplied|pg_hba")
+_REFUSED_SETTING = re.compile("does not exist|permission denied|not permitted|invalid|certificate")
+_SNAPSHOT = """
+    SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET DateStyle = ISO;
+    SET IntervalStyle = iso_8601; SET extra_float_digits = 3; SET bytea_output = hex
+"""
+_DEPENDENTS_FIX = "Drop or change what depends on the table, or load into another with --table."
+_FIXES = {
+    "0A000": _DEPENDENTS_FIX,
+    "23": "Correct the data or the table's constraint, or load into another with --table.",
+    "25006": "Only a query that changes nothing can be exported.",
+    "2BP01": _DEPENDENTS_FIX,
+    "42501": "Grant that to the role in TABLEHAUL_DATABASE_URL, or choose another --schema.",
+    "53100": "Free some space on the database's disk.",
+    "54000": "With very many columns, --floats may help; otherwise split the file's columns.",
+    "55P03": "Another session holds the table: end it, or raise TABLEHAUL_TIMEOUT.",
+}
+
+
+def database_url() -> str:
+    """The user's server, or else the private one, which this starts."""
+    if url := settings().database_url:
+        return _plain(url.get_secret_value())
+    return str(private_cluster().ensure_running())
+
+
+def _plain(url: str) -> str:
+    """SQLAlchemy's spelling is a common one to have at hand."""
+    return re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url.strip())
+
+
+def private_cluster() -> ModuleType:
+    """Imported late, because it is POSIX only."""
+    if sys.platform == "win32":
+        raise UsageError(
+            "There is no private database on Windows.", "Set TABLEHAUL_DATABASE_URL, or use WSL2."
+        )
+    from tablehaul.servers import cluster
+
+    return cluster
+
+
+def connection_parameters(url: str) -> dict[str, Any]:
+    # libpq's own messages quote the URL, or the piece of a password that it took for a host.
+    try:
+        parameters = parse_dsn(url)
+    except psycopg2.ProgrammingError:
+        parameters = None
+    if (
+        parameters is None
+        or re.search("^[^/]+@|^@", parameters.get("host", ""))
+        or not re.fullmatch("[0-9,]*", parameters.get("port", ""))
+        or ("@" in parameters.get("dbname", "") and "user" not in parameters)
+    ):
+        raise UsageError(
+            "TABLEHAUL_DATABASE_URL is not a valid PostgreSQL URL.",
+            "Write it as postgresql://user:password@host:5432/database, and percent-encode"
+            " characters such as @, / and % in the password.",
+        )
+    return parameters
+
+
+class Database:
+    def __init__(self, url: str | None = None) -> None:
+        parameters = {**_DEFAULTS, **connection_parameters(_plain(url) if url else database_url())}
+        # Binary COPY sends text in this encoding.
+        parameters["client_encoding"] = "UTF8"
+        self._engine = create_engine(
+            "postgresql+psycopg2://",
+            creator=lambda: _connect(parameters),
+            poolclass=NullPool,
+            hide_parameters=True,
+            use_native_hstore=False,
+            isolation_level="READ COMMITTED",
+        )
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        with translated(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """A read-only transaction that sees one state of the data, and spells values exactly."""
+        with self.connect() as connection:
+            try:
+                run(connection, _SNAPSHOT)
+                yield connection
+            finally:
+                connection.invalidate()  # It may be in the midst of a COPY, and cannot roll back.
+
+
+def _connect(parameters: dict[str, Any]) -> Any:
+    try:
+        return psycopg2.connect(**parameters)
+    except psycopg2.OperationalError as error:
+        reason = " ".join(str(error).strip().splitlines()[0].split())
+    what = f"Cannot connect to PostgreSQL: {reason}."
+    if _REFUSED_LOGIN.search(reason):
+        raise TablehaulError(what, "Check the user and password in TABLEHAUL_DATABASE_URL.")
+    if _REFUSED_SETTING.search(reason):
+        raise TablehaulError(what, "Check TABLEHAUL_DATABASE_URL.")
+    raise TransientError(what, "Check that the server runs, and TABLEHAUL_DATABASE_URL.")
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except (DBAPIError, psycopg2.Error) as wrapped:
+        error = wrapped.orig if isinstance(wrapped, DBAPIError) else wrapped
+        assert isinstance(error, psycopg2.Error)
+        code = error.pgcode or ""
+        message = error.diag.message_primary or str(error).strip().partition("\n")[0]
+        what = "\n".join(filter(None, [f"PostgreSQL: {message}.", error.diag.message_detail]))
+        lost = not code and type(error) in _LOST_CONNECTION
+        if lost or code.startswith(_TRANSIENT_CODES):
+            raise TransientError(
+                what, _FIXES.get(code, "Check the server, and run again.")
+            ) from error
+        raise TablehaulError(what, _FIXES.get(code) or _FIXES.get(code[:2], "")) from error
+
+
+def quoted(*names: str) -> str:
+    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
+
+
+def literal(text: str) -> str:
+    return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
+
+
+def run(connection: Connection, statement: str) -> CursorResult[Any]:
+    """Execute a statement that has names in it, in which % and : must mean nothing."""
+    return connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
+
+
+def raw_cursor(connection: Connection) -> cursor:
+    """psycopg2's own cursor, for COPY."""
+    return connection.connection.cursor()  # type: ignore[return-value]

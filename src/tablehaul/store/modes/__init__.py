@@ -1,0 +1,1 @@
+"""Each load mode is a module of this package."""

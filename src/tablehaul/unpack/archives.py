@@ -1,0 +1,101 @@
+"""Stream the members of an archive, or the content of a compressed file, to a receiver."""
+
+import bz2
+import gzip
+import lzma
+import shutil
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any, Self
+
+from tablehaul.errors import TablehaulError
+from tablehaul.runtime.disk import BLOCK
+from tablehaul.runtime.zstandard import zstd
+from tablehaul.unpack.receiver import Output, Receiver, WrongPassword
+from tablehaul.unpack.signatures import HEAD_BYTES, archive_format
+from tablehaul.unpack.zips import extract_zip
+
+# `zstd --long` takes a window of up to 2 GiB, which its own command also has to be allowed.
+_LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
+_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    "gz": gzip.open,
+    "bz2": bz2.open,
+    "xz": lzma.open,
+    "zstd": lambda path: zstd.open(path, options=_LONG_WINDOW),
+}
+_DAMAGE = (
+    *(EOFError, ValueError, struct.error, tarfile.TarError, zipfile.BadZipFile),
+    *(lzma.LZMAError, zlib.error, zstd.ZstdError),
+)
+
+
+def extract(path: Path, kind: str, label: str, receiver: Receiver) -> None:
+    try:
+        if kind == "zip":
+            extract_zip(path, receiver)
+        elif kind == "7z":
+            # Only a 7z pays for importing py7zr.
+            from tablehaul.unpack.sevenzip import extract_7z
+
+            extract_7z(path, receiver)
+        else:
+            _stream(path, kind, receiver)
+    except WrongPassword:
+        raise TablehaulError(
+            f"{label} does not open with the password, or is corrupt.",
+            "Check TABLEHAUL_ARCHIVE_PASSWORD.",
+        ) from None
+    except (*_DAMAGE, OSError) as error:
+        # gzip and bz2 report damage as an OSError without a number; a seek before the start of a
+        # file, to where a damaged index points, is EINVAL.
+        if isinstance(error, OSError) and error.errno not in (None, 22):
+            raise
+        raise TablehaulError(
+            f"{label} is a corrupt or incomplete {kind} archive ({error}).",
+            "Get a fresh copy from its publisher.",
+        ) from error
+
+
+def _copy(member: IO[bytes], output: Output) -> None:
+    try:
+        shutil.copyfileobj(member, output, BLOCK)
+    finally:
+        output.close()
+
+
+class _StrictHeader(tarfile.TarInfo):
+    """tarfile takes a damaged or missing header for the archive's end, and drops the rest."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError(str(error)) from error
+
+
+def _stream(path: Path, kind: str, receiver: Receiver) -> None:
+    with path.open("rb") if kind == "tar" else _DECOMPRESSORS[kind](path) as stream:
+        is_tar = archive_format(stream.read(HEAD_BYTES)) == "tar"
+        stream.seek(0)
+        if not is_tar:
+            _copy(stream, receiver.create(None))
+            return
+        with tarfile.open(fileobj=stream, mode="r:", tarinfo=_StrictHeader) as archive:
+            for entry in archive:
+                if entry.isdir():
+                    continue
+                regular = entry.isfile()
+                if receiver.wants(entry.name, entry.size, regular=regular):
+                    member = archive.extractfile(entry)
+                    assert member
+                    _copy(member, receiver.create(entry.name))
+        # The checksum of a compressed stream is at its very end.
+        while stream.read(BLOCK):
+            pass

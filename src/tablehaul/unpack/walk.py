@@ -1,0 +1,299 @@
+"""Go through a source and the archives within it, keeping what is data, within the limits."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from tablehaul.errors import TablehaulError
+from tablehaul.formats import Converter, Declared, NoTable, converter_for
+from tablehaul.formats.delimited.separators import looks_like_table
+from tablehaul.messages import listed, printable
+from tablehaul.options import Limits
+from tablehaul.runtime.disk import Allowance
+from tablehaul.runtime.progress import Advance
+from tablehaul.unpack.archives import extract
+from tablehaul.unpack.receiver import ENCRYPTED, Unreadable
+from tablehaul.unpack.roles import Role, role_of, without_compression
+from tablehaul.unpack.selection import Selection
+from tablehaul.unpack.signatures import archive_format, foreign_format, head_of
+
+_FIXES = {
+    "empty": "Check that the export or upload behind it succeeded.",
+    "an HTML page": "It may be a login, error or preview page: give the address of the file.",
+    ENCRYPTED: "Put the password in TABLEHAUL_ARCHIVE_PASSWORD.",
+}
+_GENERAL_FIX = "tablehaul reads delimited text, workbooks, JSON records, ARFF and Parquet."
+# Of files whose names tell nothing, this many that are no tables speak for the rest of their kind.
+_TRIALS = 10
+_UNTRIED = f"like {_TRIALS} others that are no tables, and so not examined without --select"
+
+
+@dataclass
+class Found:
+    name: str
+    path: Path
+    sha256: str = ""
+    asked_for: bool = False
+    """The user named this very file, so it is data or an error, and is never passed over."""
+    declared: Declared | None = None
+
+
+class Walk:
+    def __init__(
+        self,
+        label: str,
+        folder: Path,
+        selection: Selection,
+        limits: Limits,
+        advance: Advance,
+        *,
+        one_table: bool,
+    ) -> None:
+        self.label = label
+        self.folder = folder
+        self.selection = selection
+        self.limits = limits
+        self.advance = advance
+        self.data: list[Found] = []
+        self.sides: list[Found] = []
+        self.passed_over: list[str] = []
+        self.trials: Counter[tuple[int, str]] = Counter()
+        self._one_table = one_table
+        self._table_kinds: set[tuple[int, str]] = set()
+        self._refused: defaultdict[str, list[str]] = defaultdict(list)
+        self._unpacked = 0
+        self._written = 0
+
+    @cached_property
+    def allowance(self) -> Allowance:
+        return Allowance(self.folder, f"Unpacking {self.label}")
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"{names[0]} was not loaded: it is {what}."
+            if len(names) == 1
+            else f"{len(names):,} files were not loaded: {listed(names, 3)}. Each is {what}."
+            for what, names in self._refused.items()
+        ]
+
+    def visit_folder(self, members: list[Found], passed_over: list[str]) -> None:
+        for name in passed_over:
+            self.pass_over(name)
+        for found in members:
+            self.count_member()
+            if self.try_out(found.name) or self.is_promising(found.name):
+                self.visit(found, in_folder=True)
+            else:
+                self.pass_over(found.name, _UNTRIED)
+
+    def visit(self, found: Found, depth: int = 0, *, in_folder: bool = False) -> None:
+        head = head_of(found.path)
+        role = role_of(found.name)
+        is_side = role is Role.SIDE and not found.asked_for
+        if not is_side and (converter := converter_for(found.path)):
+            self._convert(found, converter)
+        elif kind := archive_format(head):
+            is_inner = in_folder or depth > 0
+            self._open(found, kind, depth, f"{found.name}/" if is_inner else "")
+        elif is_side:
+            self.sides.append(found)
+        elif foreign := foreign_format(head):
+            self._refuse(found, foreign)
+        elif role is Role.ARCHIVE and not looks_like_table(found.path):
+            self._refuse(found, "a corrupt archive")
+        elif role is Role.UNKNOWN and not found.asked_for and not looks_like_table(found.path):
+            self._refuse(found, "text without columns")
+        else:
+            self._keep(found)
+
+    def try_out(self, name: str) -> bool:
+        """Whether to look at a file before it is known what others of its kind are."""
+        if self.selection.patterns or role_of(without_compression(name)) is not Role.UNKNOWN:
+            return True
+        self.trials[_kind(name)] += 1
+        return self.trials[_kind(name)] <= _TRIALS
+
+    def is_promising(self, name: str) -> bool:
+        return _kind(name) in self._table_kinds
+
+    def pass_over(self, name: str, what: str = "") -> None:
+        self.passed_over.append(name)
+        if role_of(without_compression(name)) is Role.UNSUPPORTED and self.selection.matches(name):
+            what = what or "in a format that is not supported"
+        if what:
+            self._refused[what].append(name)
+
+    def output(self, found: Found) -> "_Output":
+        self._written += 1
+        found.path = self.folder / f"member-{self._written}"
+        return _Output(found, self)
+
+    def check_table_count(self, coming: int) -> None:
+        if len(self.data) + coming > self.limits.max_tables and not self._one_table:
+            raise TablehaulError(
+                f"{self.label} holds more than {self.limits.max_tables:,} data files.",
+                "Load them as one with --table, pick some with --select, or raise --max-tables.",
+            )
+
+    def count_member(self) -> None:
+        self._unpacked += 1
+        if self._unpacked > self.limits.max_members:
+            raise TablehaulError(
+                f"{self.label} has more than {self.limits.max_members:,} files to unpack.",
+                "Pick some with --select, or raise --max-members.",
+            )
+
+    def _convert(self, found: Found, converter: Converter) -> None:
+        try:
+            for name, declared, blocks in converter(found.name, found.path):
+                name = printable(name)
+                if name != found.name and not self.selection.matches(name):
+                    self.pass_over(name)
+                elif blocks is None:
+                    self.pass_over(name, "a sheet without a table")
+                else:
+                    with closing(self.output(Found(name, Path(), declared=declared))) as output:
+                        for block in blocks:
+                            output.write(block)
+                    self._keep(output.found)
+        except NoTable as error:
+            self._refuse(found, str(error))
+        else:
+            self._discard(found)
+
+    def _keep(self, found: Found) -> None:
+        self.data.append(found)
+        self._table_kinds.add(_kind(found.name))
+        self.check_table_count(0)
+
+    def _open(self, archive: Found, kind: str, depth: int, prefix: str) -> None:
+        if depth == self.limits.max_nesting:
+            raise TablehaulError(
+                f"{self.label} has archives nested more than {depth} deep.",
+                "If that is intended, raise --max-nesting.",
+            )
+        members = _Members(self, archive, prefix)
+        # What is needed only because of other members takes a second pass.
+        while True:
+            try:
+                with members:
+                    extract(archive.path, kind, archive.name, members)
+            except Unreadable as error:
+                self._refuse(archive, str(error))
+                return
+            for found in members.found:
+                self.visit(found, depth + 1)
+            if not members.plan_second_pass():
+                break
+        self._discard(archive)
+
+    def _refuse(self, found: Found, what: str) -> None:
+        if found.asked_for or what == "a corrupt archive":
+            raise TablehaulError(
+                f"{found.name} is {what}, so it cannot be loaded.", _FIXES.get(what, _GENERAL_FIX)
+            )
+        self.pass_over(found.name, what)
+        self._discard(found)
+
+    def _discard(self, found: Found) -> None:
+        if found.path.parent == self.folder:
+            found.path.unlink()
+
+
+def _kind(name: str) -> tuple[int, str]:
+    path = PurePosixPath(without_compression(name))
+    return len(path.parts), re.sub(r"\d+", "0", path.suffix.lower())
+
+
+class _Members(ExitStack):
+    """Receives the members of one archive."""
+
+    def __init__(self, walk: Walk, archive: Found, prefix: str) -> None:
+        super().__init__()
+        self.found: list[Found] = []
+        self._walk = walk
+        self._archive = archive
+        self._prefix = prefix
+        self._names: list[str] = []
+        self._left: list[str] = []
+        self._second_pass: set[str] | None = None
+        self._promised_bytes = 0
+        self._promised_tables = 0
+
+    def wants(self, name: str, size: int, *, regular: bool) -> bool:
+        walk = self._walk
+        leaves = re.search(r"(^|[/\\])\.\.([/\\]|$)", name)
+        name = self._full_name(name)
+        if self._second_pass is not None:
+            if leaves or not regular or name not in self._second_pass:
+                return False
+        elif leaves or not regular:
+            walk.pass_over(
+                name, "on a path that leaves the archive" if regular else "a link or a device"
+            )
+            return False
+        else:
+            self._names.append(name)
+            if not (walk.selection.takes(name) and walk.try_out(name)):
+                self._left.append(name)
+                return False
+        # Sizes and names are known before any byte is unpacked, so most refusals are immediate.
+        walk.count_member()
+        self._promised_bytes += size
+        walk.allowance.expect(self._promised_bytes)
+        self._promised_tables += role_of(without_compression(name)) is Role.DATA and size > 0
+        walk.check_table_count(self._promised_tables)
+        return True
+
+    def plan_second_pass(self) -> bool:
+        walk = self._walk
+        if self._second_pass is not None or not self._left:
+            return False
+        chosen = set(walk.selection.choose(self._names))
+        self.found, self._second_pass, self._promised_tables = [], set(), 0
+        for name in self._left:
+            if name not in chosen:
+                walk.pass_over(name)
+            elif walk.try_out(name) or walk.is_promising(name):
+                self._second_pass.add(name)
+            else:
+                walk.pass_over(name, _UNTRIED)
+        return bool(self._second_pass)
+
+    def create(self, name: str | None) -> "_Output":
+        # Members that are about to be written count as spent from here on.
+        self._promised_bytes = 0
+        if name is None:
+            name, asked_for = without_compression(self._archive.name), self._archive.asked_for
+        else:
+            name = self._full_name(name)
+            asked_for = self._walk.selection.names_exactly(name)
+        self.found.append(Found(name, Path(), asked_for=asked_for))
+        return self.enter_context(closing(self._walk.output(self.found[-1])))
+
+    def _full_name(self, name: str) -> str:
+        path = PurePosixPath(name.replace("\\", "/").lstrip("/"))
+        return self._prefix + printable(str(path))
+
+
+class _Output:
+    def __init__(self, found: Found, walk: Walk) -> None:
+        self.found = found
+        self._walk = walk
+        self._file = found.path.open("xb")
+        self._digest = hashlib.sha256()
+
+    def write(self, block: bytes, /) -> int:
+        self._walk.allowance.spend(len(block))
+        self._walk.advance(len(block))
+        self._digest.update(block)
+        return self._file.write(block)
+
+    def close(self) -> None:
+        self._file.close()
+        self.found.sha256 = self._digest.hexdigest()

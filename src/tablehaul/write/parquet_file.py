@@ -1,0 +1,160 @@
+"""Write Parquet, in row groups of a bounded size."""
+
+import shutil
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from tablehaul.errors import TablehaulError
+
+_ROW_GROUP_BYTES = 48 << 20
+_COLUMN_CHUNK_BYTES = 200
+
+
+def row_groups(batches: Iterable[pa.RecordBatch], rows: int | None) -> Iterator[pa.Table]:
+    """Tables of that many rows, or else of about the same size."""
+    group: list[pa.RecordBatch] = []
+    count = size = 0
+    for batch in batches:
+        while batch.num_rows:
+            taken = batch.slice(0, rows - count) if rows else batch
+            batch = batch.slice(taken.num_rows)
+            group.append(taken)
+            count += taken.num_rows
+            size += taken.nbytes + _COLUMN_CHUNK_BYTES * taken.num_columns
+            if count == rows if rows else size >= _ROW_GROUP_BYTES:
+                yield pa.Table.from_batches(group)
+                group, count, size = [], 0, 0
+    if group:
+        yield pa.Table.from_batches(group)
+
+
+def write_parquet(
+    path: Path,
+    schema: pa.Schema,
+    batches: Iterable[pa.RecordBatch],
+    *,
+    compression: str = "zstd",
+    group_rows: int | None = None,
+    earlier: Path | None = None,
+) -> int:
+    """Write the rows after those of an `earlier` file, and return how many were added."""
+    kept = 0
+    if earlier:
+        old = schema_of(earlier)
+        check_appendable(old, schema, may_widen=True)
+        schema = pa.schema(map(schema.field, old.names))
+        kept = pq.read_metadata(earlier).num_rows
+        batches = chain(_rows_of(earlier, schema), (one.select(schema.names) for one in batches))
+    with (
+        path.open("wb") as file,
+        pq.ParquetWriter(
+            file,
+            schema,
+            compression=compression,
+            store_decimal_as_integer=True,
+            data_page_version="1.0",  # In later pages, fastparquet fails on booleans and lists.
+        ) as out,
+    ):
+        for group in row_groups(batches, group_rows):
+            out.write_table(group, group.num_rows)
+    return int(pq.read_metadata(path).num_rows) - kept
+
+
+def _rows_of(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    with pq.ParquetFile(path) as file:
+        # Asked for all groups at once, the reader's memory grows with the file.
+        for group in range(file.num_row_groups):
+            for batch in file.iter_batches(16_384, [group], use_threads=False):
+                yield batch.cast(schema)
+
+
+def schema_of(path: Path) -> pa.Schema:
+    try:
+        return pq.read_schema(path)
+    except pa.ArrowInvalid:
+        raise TablehaulError(
+            "The file to append to is not Parquet, or is damaged.", "Write another file."
+        ) from None
+
+
+def check_appendable(old: pa.Schema, new: pa.Schema, *, may_widen: bool) -> None:
+    differences = [f"{name} is only in the file" for name in old.names if name not in new.names]
+    differences += [f"{name} is not in the file" for name in new.names if name not in old.names]
+    for name in (name for name in new.names if name in old.names):
+        was, now = old.field(name).type, new.field(name).type
+        if _family(was, may_widen) != _family(now, may_widen):
+            differences.append(f"{name} is {was} in the file, but {now} in the new rows")
+    if differences:
+        raise TablehaulError(
+            f"The schemas differ: {'; '.join(differences[:10])}.",
+            "Select and cast the columns with --query, or write another file.",
+        )
+
+
+def _family(kind: pa.DataType, may_widen: bool) -> object:
+    if pa.types.is_list(kind):
+        return [_family(kind.value_type, may_widen)]
+    if pa.types.is_decimal(kind) and may_widen:
+        return "decimal"
+    return pa.string() if kind == pa.large_string() else kind
+
+
+def write_with_fastparquet(
+    path: Path,
+    schema: pa.Schema,
+    batches: Iterable[pa.RecordBatch],
+    *,
+    compression: str,
+    group_rows: int | None,
+    earlier: Path | None,
+) -> int:
+    from tablehaul.columnar.frames import nullable_frame
+
+    for column in schema:
+        kind = column.type
+        if pa.types.is_decimal(kind):
+            raise _altered(f"{column.name} is {kind}", "Pass --floats, or use")
+        if pa.types.is_date(kind) or pa.types.is_time(kind) or pa.types.is_list(kind):
+            raise _altered(f"{column.name} is {kind}", "Cast it in --query, or use")
+    schema = pa.schema(c.with_type(getattr(c.type, "storage_type", c.type)) for c in schema)
+    encodings = {c.name: "bytes" if c.type == pa.binary() else "utf8" for c in schema}
+    kept = 0
+    if earlier:
+        check_appendable(schema_of(earlier), schema, may_widen=False)
+        kept = pq.read_metadata(shutil.copyfile(earlier, path)).num_rows
+
+    def write(group: pa.Table, append: bool) -> None:
+        for column in group.schema:
+            if pa.types.is_floating(column.type) and pc.any(pc.is_nan(group[column.name])).as_py():
+                raise _altered(f"{column.name} holds NaN", "Use")
+        _fastparquet(
+            str(path),
+            nullable_frame(group.cast(schema)),
+            compression=None if compression == "none" else compression,
+            write_index=False,
+            object_encoding=encodings,
+            append=append,
+        )
+
+    if not earlier:
+        write(schema.empty_table(), append=False)
+    for group in row_groups(batches, group_rows):
+        write(group, append=True)
+    return int(pq.read_metadata(path).num_rows) - kept
+
+
+def _fastparquet(*arguments: object, **options: object) -> None:
+    import fastparquet
+
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        fastparquet.write(*arguments, **options)
+
+
+def _altered(what: str, fix: str) -> TablehaulError:
+    return TablehaulError(f"{what}, which fastparquet would alter.", f"{fix} --engine pyarrow.")

@@ -1,0 +1,94 @@
+"""What each column of a table holds, computed in the database from one snapshot."""
+
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection
+
+from tablehaul.store import catalog
+from tablehaul.store.catalog import DATETIME_KINDS, NUMBER_KINDS
+from tablehaul.store.database import Database, quoted, run
+
+BINS = 20
+_TOP = 10
+_LONGEST = 80
+
+
+class ColumnProfile(NamedTuple):
+    name: str
+    type: str
+    nulls: int
+    distinct: int
+    range: tuple[str, str] | None
+    top: list[tuple[str, int]]
+    """The commonest values, unless there is a histogram."""
+    histogram: list[int]
+    edges: list[str]
+    """Where each bar starts, and the last one ends."""
+
+
+class Profile(NamedTuple):
+    table: str
+    rows: int
+    columns: list[ColumnProfile]
+
+
+def profile_of(table: str) -> Profile:
+    with Database().snapshot() as connection:
+        name, _ = catalog.find(connection, table)
+        rows = run(connection, f"SELECT count(*) FROM {name}").scalar_one()
+        relation = catalog.describe_named(connection, name)
+        assert relation
+        columns = relation.columns.items()
+        return Profile(
+            name, rows, [_column(connection, name, n, c.type, c.kind) for n, c in columns]
+        )
+
+
+def _column(
+    connection: Connection, table: str, name: str, type_name: str, kind: str
+) -> ColumnProfile:
+    """One scan counts each distinct value, and all else is worked out from those counts."""
+    is_ordered = kind in NUMBER_KINDS | DATETIME_KINDS
+    value = quoted(name) if is_ordered else f'{quoted(name)}::text COLLATE "C"'
+    position = "extract(epoch FROM v)" if kind in DATETIME_KINDS else "v" if is_ordered else "NULL"
+    found: Any = run(
+        connection,
+        f"""
+        WITH counts AS MATERIALIZED (SELECT {value} AS v, count(*) AS n FROM {table} GROUP BY 1),
+        placed AS (SELECT ({position})::text::numeric AS x, n FROM counts),
+        finite AS (SELECT * FROM placed WHERE x::text NOT IN ('NaN', 'Infinity', '-Infinity')),
+        span AS (SELECT min(x) AS first, max(x) AS last FROM finite)
+        SELECT coalesce(sum(n) FILTER (WHERE v IS NULL), 0), count(v),
+            left(min(v)::text, {_LONGEST}), left(max(v)::text, {_LONGEST}),
+            (SELECT json_agg(json_build_array(left(v::text, {_LONGEST}), n) ORDER BY n DESC, v)
+             FROM (SELECT * FROM counts WHERE v IS NOT NULL ORDER BY n DESC, v LIMIT {_TOP}) top),
+            (SELECT first FROM span), (SELECT last FROM span),
+            (SELECT json_object_agg(bin, n) FROM (
+                SELECT least(width_bucket(x, first, last, {BINS}), {BINS}) AS bin, sum(n) AS n
+                FROM finite, span WHERE first < last GROUP BY 1) bins)
+        FROM counts
+        """,
+    ).one()
+    nulls, distinct, low, high, top, start, end, bins = found
+    profile = ColumnProfile(
+        name, type_name, int(nulls), distinct, (low, high) if distinct else None, [], [], []
+    )
+    if not bins or distinct <= _TOP:
+        return profile._replace(top=[(value, count) for value, count in top or []])
+    edges = [_edge(start + (end - start) * step / BINS, kind) for step in range(BINS + 1)]
+    return profile._replace(histogram=[bins.get(str(n + 1), 0) for n in range(BINS)], edges=edges)
+
+
+def _edge(position: Decimal, kind: str) -> str:
+    if kind in NUMBER_KINDS:
+        return (
+            f"{position.normalize():,.6g}"
+            if abs(position) >= 10**15
+            else f"{float(position):,.12g}"
+        )
+    seconds = np.datetime64(int(position), "s")
+    return str(seconds)[
+        {"date": slice(None, -9), "time": slice(-8, None)}.get(kind, slice(None))
+    ].replace("T", " ")

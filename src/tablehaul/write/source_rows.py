@@ -1,0 +1,85 @@
+"""A loaded table's rows in its source's order, by reading the source again under the final plan."""
+
+from collections.abc import Callable, Generator
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.columnar.arrays import scalar
+from tablehaul.columnar.decimals import DECIMAL, as_plain_strings
+from tablehaul.errors import TablehaulError
+from tablehaul.options import Limits
+from tablehaul.plan.batches import Chunk, chunks_of, read_chunk
+from tablehaul.runtime.parallel import mapped
+from tablehaul.runtime.progress import track
+from tablehaul.store.load import Loaded
+from tablehaul.write.rows import Field
+
+Result = TypeVar("Result")
+
+_KINDS = {
+    "smallint": "int2",
+    "integer": "int4",
+    "bigint": "int8",
+    "boolean": "bool",
+    "double precision": "float8",
+}
+
+
+def read_again(
+    loaded: Loaded, limits: Limits, label: str, convert: Callable[[pa.RecordBatch], Result]
+) -> Generator[Result, None, None]:
+    plan = loaded.plan
+    mismatch = TablehaulError(
+        f"{plan.name} no longer gives the rows that were loaded.", "Run again with --force."
+    )
+
+    def work(chunk: Chunk) -> tuple[int, int, Result]:
+        rows = read_chunk(chunk).rows
+        if rows is None:
+            raise mismatch
+        return chunk.size, rows.num_rows, convert(rows)
+
+    total = 0
+    with (
+        track(label, plan.size) as advance,
+        mapped(work, chunks_of(plan, limits.chunk_bytes), limits.worker_count) as results,
+    ):
+        for size, count, result in results:
+            total += count
+            yield result
+            advance(size)
+    if total != loaded.report.rows:
+        raise mismatch
+
+
+class SourceRows:
+    def __init__(self, loaded: Loaded, limits: Limits) -> None:
+        self._loaded = loaded
+        self._limits = limits
+        self.fields = [Field(c.name, _KINDS.get(c.type, c.type)) for c in loaded.plan.table_columns]
+        self.warnings: list[str] = []
+        self.ordered_by: list[int] = []
+
+    def batches(self) -> Generator[pa.RecordBatch, None, None]:
+        def spell(rows: pa.RecordBatch) -> pa.RecordBatch:
+            return pa.RecordBatch.from_arrays(list(map(_text, rows.columns)), rows.schema.names)
+
+        return read_again(self._loaded, self._limits, f"Reading {self._loaded.plan.name}", spell)
+
+
+def _text(values: pa.Array) -> pa.Array:
+    kind = values.type
+    if kind == DECIMAL:
+        return as_plain_strings(values)
+    if kind == pa.bool_():
+        return pc.if_else(values, scalar("t"), scalar("f"))
+    if kind == pa.json_():
+        return values.storage
+    if pa.types.is_time(kind) or pa.types.is_timestamp(kind):
+        zone = "+00" if getattr(kind, "tz", None) else ""
+        # The fraction always has six digits, of which PostgreSQL shows no trailing zeros.
+        text = pc.ascii_rtrim(pc.ascii_rtrim(values.cast(pa.string()), "Z0"), ".")
+        return pc.binary_join_element_wise(text, scalar(zone), scalar(""))
+    return values.cast(pa.string())

@@ -1,0 +1,143 @@
+"""Split rows into train, test and validation files."""
+
+import re
+import secrets
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.columnar.arrays import Array, from_numpy
+from tablehaul.errors import TablehaulError, stating
+from tablehaul.messages import listed
+from tablehaul.options import SplitOptions, Splitting
+from tablehaul.report import PartReport, SplitReport
+from tablehaul.runtime import cache
+from tablehaul.runtime.disk import Allowance
+from tablehaul.runtime.progress import track
+from tablehaul.write.arrow_types import Typing, typed
+from tablehaul.write.assignment import PARTS, Assignment
+from tablehaul.write.csv_file import write_csv
+from tablehaul.write.database_rows import database_rows
+from tablehaul.write.destination import drafting, is_remote, local_path, remove, resolved
+from tablehaul.write.parquet_file import write_parquet
+from tablehaul.write.rows import Field, Rows, check_count, position_of
+
+_CLASS_NAME = re.compile(r"class|label|target|outcome|y|survived|species|diagnosis")
+_MOST_CLASSES = 20
+_SKEW = 0.2
+
+
+def split_table(options: SplitOptions) -> SplitReport:
+    with (
+        stating(f"{resolved(options.to)} was not changed."),
+        database_rows(options.table, order_by=options.order_by) as rows,
+    ):
+        return split_rows(rows, options.to, options.splitting)
+
+
+def split_rows(rows: Rows, folder: str, options: Splitting) -> SplitReport:
+    """The rows are read once, into a scratch file, and each part keeps their order."""
+    label = _class_column(rows.fields, options)
+    typing = Typing(rows.fields, floats=False)
+    names = PARTS if options.validation_size else PARTS[:2]
+    scratch = cache.entry("unpacked", secrets.token_hex(16))
+    with ExitStack() as stack:
+        stack.callback(remove, scratch)
+        parts = _spool(rows, scratch, options, typing)
+        reports = []
+        # No file gets its name before all are written.
+        for index, name in enumerate(names):
+            place = f"{folder.rstrip('/')}/{name}.{options.format}"
+            path = stack.enter_context(drafting(place)).path
+            classes: Counter[str] = Counter()
+            batches = _part(scratch / "rows", parts == index, label, classes)
+            if options.format == "csv":
+                count = write_csv(path, rows.fields, batches)
+            else:
+                schema = typing.schema
+                count = write_parquet(path, schema, (typed(batch, schema) for batch in batches))
+            reports.append(PartReport(name=name, path=resolved(place), rows=count, classes=classes))
+        check_count(sum(report.rows for report in reports), len(parts))
+
+    warnings = rows.warnings + (typing.warnings if options.format == "parquet" else [])
+    stale = local_path(folder) / f"validation.{options.format}"
+    if len(names) == 2 and not is_remote(folder) and stale.exists():
+        warnings.append(f"{stale} is not of this split, and may hold rows of train or test.")
+    total = sum((Counter(report.classes) for report in reports), Counter[str]())
+    if len(total) > _MOST_CLASSES or (len(total) * 2 > len(parts) and not options.stratify):
+        return SplitReport(parts=[one.replace(classes={}) for one in reports], warnings=warnings)
+    warnings += _skews(label.name, total, reports)
+    return SplitReport(parts=reports, class_column=label.name, warnings=warnings)
+
+
+def _class_column(fields: list[Field], options: Splitting) -> Field:
+    names = [field.name for field in fields]
+    if given := options.class_column or options.stratify:
+        return fields[position_of(given, names)]
+    own = [field for field in fields if field.name != "source_row"] or fields
+    return next((field for field in own if _CLASS_NAME.fullmatch(field.name)), own[-1])
+
+
+def _spool(rows: Rows, scratch: Path, options: Splitting, typing: Typing) -> Array:
+    schema = pa.schema((field.name, pa.string()) for field in rows.fields)
+    allowance = Allowance(scratch, "Splitting")
+    packed = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    try:
+        with (
+            closing(sqlite3.connect(scratch / "ranks")) as sorter,
+            pa.OSFile(str(scratch / "rows"), "wb") as file,
+            pa.ipc.new_stream(file, schema, options=packed) as spool,
+        ):
+            assignment = Assignment(rows.fields, options, sorter)
+            with closing(rows.batches()) as batches, track("Ranking rows", None) as advance:
+                for batch in batches:
+                    allowance.expect(file.tell())
+                    spool.write_batch(batch)
+                    assignment.add(batch)
+                    typing.observe(batch)
+                    advance(batch.nbytes)
+            return assignment.parts()
+    except sqlite3.OperationalError as error:
+        raise TablehaulError(
+            f"The rows could not be ranked: {error}.", "Free some disk space."
+        ) from None
+
+
+def _part(
+    spool: Path, chosen: Array, label: Field, classes: Counter[str]
+) -> Iterator[pa.RecordBatch]:
+    start = 0
+    with pa.OSFile(str(spool)) as file, track("Writing a part", file.size()) as advance:
+        done = 0
+        for batch in pa.ipc.open_stream(file):
+            rows = batch.filter(from_numpy(chosen[start : (start := start + batch.num_rows)]))
+            if len(classes) <= _MOST_CLASSES:
+                for found in pc.value_counts(rows[label.name])[: _MOST_CLASSES + 1].to_pylist():
+                    classes[_class_name(found["values"], label)] += found["counts"]
+            yield rows
+            advance(-done + (done := file.tell()))
+
+
+def _class_name(value: str | None, label: Field) -> str:
+    if value is None:
+        return "NULL"
+    return {"t": "true", "f": "false"}.get(value, value) if label.kind == "bool" else value
+
+
+def _skews(column: str, total: Counter[str], reports: list[PartReport]) -> Iterator[str]:
+    for report in reports:
+        if absent := [name for name in total if name not in report.classes]:
+            yield (
+                f"{report.name} has no row with {column} {listed(absent)}. If the rows are sorted"
+                f" by it, split at random, with --stratify {column}."
+            )
+        elif any(
+            abs(report.classes[name] / report.rows - count / total.total()) > _SKEW
+            for name, count in total.items()
+        ):
+            yield f"{report.name} has other shares of {column} than the whole; see --stratify."

@@ -1,1 +1,0 @@
-"""A data file becomes a layout, column types and Arrow batches."""

@@ -1,0 +1,206 @@
+"""The command as a shell sees it."""
+
+import os
+import pty
+import re
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from web_server import Answer
+
+ROOT = Path(__file__).parents[2]
+CSV = "id,Unit Price\n1,2.50\n"
+
+
+def test_the_script_ingests_the_sample_and_says_how_to_query_it(command, db, tmp_path):
+    log = tmp_path / "logs" / "run.log"
+    done = subprocess.run(
+        [sys.executable, ROOT / "flows" / "ingest.py", "--log-file", log],
+        env={**os.environ, **command.environment},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "public.sample_orders: loaded, 200 rows, 10 columns" in done.stdout
+    assert Path(re.search(r"Parquet: +(.*)", done.stdout)[1]).is_file()
+    for text in (done.stderr, log.read_text()):
+        assert all(re.match(r"\d{4}-\d\d-\d\d [\d:,]+ INFO ", line) for line in text.splitlines())
+        assert "Loaded 200 rows" in text
+    query = re.search(r"tablehaul sql '(.*)'", done.stdout)[1]
+    assert "(5 rows)" in command("sql", query).stdout
+
+
+def test_json_is_all_that_is_printed(command, db, write, tmp_path):
+    options = ["--parquet", tmp_path / "out", "--log-level", "error", "--null", "-999"]
+    report = command.json("ingest", write(CSV + "2,-999\n", "prices.csv"), *options)
+    (table,) = report["tables"]
+    assert table == table | {
+        "source": "prices.csv",
+        "table": "public.prices",
+        "status": "loaded",
+        "rows": 2,
+        "rejected": 0,
+        "dropped": 0,
+        "parquet": str(tmp_path / "out" / "prices.parquet"),
+    }
+    assert table["columns"][1] == {
+        "name": "unit_price",
+        "source_name": "Unit Price",
+        "type": "numeric",
+        "spelling": "decimal point",
+        "missing": {"-999": 1},
+        "nulls": 1,
+        "range": ["2.50", "2.50"],
+        "lengths": None,
+    }
+    assert report["warnings"] == []
+
+
+def test_a_terminal_gets_bars_and_no_control_codes_from_the_file(command, db, write):
+    path = write("\x1b]0;x\x07[red]title\n" + CSV, "[b]prices.csv")
+    ours, theirs = pty.openpty()
+    environment = {**os.environ, **command.environment, "TERM": "xterm", "COLUMNS": "120"}
+    with subprocess.Popen(
+        [command.program, "ingest", path], stdout=theirs, stderr=theirs, env=environment
+    ) as process:
+        os.close(theirs)
+        screen = b""
+        with open(ours, "rb", buffering=0) as terminal, suppress(OSError):  # noqa: PTH123
+            while block := terminal.read(4096):
+                screen += block
+    assert process.returncode == 0
+    assert re.search("Loading \\[b]prices.csv.*━", screen.decode())
+    assert b"INFO" not in screen
+    assert b"\x1b]0;x" not in screen
+    assert rb"\x1b]0;x\x07[red]title" in screen
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--no-such"], "--no-such"),
+        (["--workers", "0"], "--workers"),
+        (["--chunk-size", "lots"], "--chunk-size"),
+        (["--encoding", "klingon"], "--encoding"),
+        (["--type", "a=money"], "COLUMN=TYPE"),
+        (["--table", "x" * 64], "63 bytes"),
+        (["a.csv", "http://127.0.0.1/?sig=s3cret"], "127.0.0.1"),
+    ],
+)
+def test_wrong_usage_exits_with_2(command, arguments, message):
+    done = command("ingest", *arguments, status=2)
+    assert message in done.stderr
+    assert "s3cret" not in done.stderr
+
+
+def test_a_failure_is_told_once_and_verbose_adds_the_traceback(command, db, write):
+    done = command("ingest", write(""), status=1)
+    assert (done.stdout, done.stderr.count("t.csv is empty")) == ("", 1)
+    assert "Traceback" in command("ingest", write(""), "--verbose", status=1).stderr
+
+
+def test_an_ordinary_role_can_load_and_a_wrong_password_is_final(command, cluster, db, write):
+    name = db.one("select current_database()")
+    rules = Path(re.search("host=([^&]*)", cluster.url)[1]) / "pg_hba.conf"
+    rules.write_text(f"local all ada scram-sha-256\n{rules.read_text()}")
+    cluster(f"create role ada login password 'r1ght'; alter database {name} owner to ada")
+    db("alter schema public owner to ada")
+    cluster("select pg_reload_conf()")
+
+    def url(password):
+        return {"TABLEHAUL_DATABASE_URL": db.url.replace("//tablehaul@", f"//ada:{password}@")}
+
+    command("ingest", write(CSV), **url("r1ght"))
+    done = command("ingest", write(CSV + "2,3\n"), "--verbose", status=1, **url("wr0ng"))
+    assert 'password authentication failed for user "ada"' in done.stderr
+    assert "No table was changed. Check the user and password" in done.stderr
+    assert "wr0ng" not in done.stderr
+    assert "Trying again" not in done.stderr
+    assert db.one("select count(*) from t") == 1
+
+
+@pytest.mark.parametrize("password", ["a@s3cret", "a/s3cret", "12/s3cret", "a%s3cret"])
+def test_a_password_that_breaks_the_url_is_not_shown(command, password):
+    url = f"postgresql://ada:{password}@127.0.0.1:1/x"
+    done = command("sql", "select 1", status=2, TABLEHAUL_DATABASE_URL=url)
+    assert "percent-encode" in done.stderr
+    assert "s3cret" not in done.stderr
+
+
+def test_sql_and_url(command, db):
+    assert command("url").stdout == f"{db.url}\n"
+    assert (
+        command("sql", "create table t as select 1.50 n, '%' || chr(27) s").stdout == "SELECT 1\n"
+    )
+    assert command("sql", "table t").stdout == "n    | s\n-----+------\n1.50 | %\\x1b\n(1 row)\n"
+    assert command("sql", "select generate_series(1, 2500)").stdout.endswith("2500\n(2,500 rows)\n")
+    assert '"nothing" does not exist' in command("sql", "table nothing", status=1).stderr
+
+
+def test_a_prefect_server_that_refuses_is_explained(command, db):
+    done = command("ingest", status=1, PREFECT_API_AUTH_STRING="wrong:login")
+    assert "refused the login" in done.stderr
+
+
+def test_ctrl_c_leaves_the_table(command, db, write):
+    path = write(CSV)
+    command("ingest", path)
+    write(CSV + "2,3\n" * 50_000)
+    with command.start("ingest", path, "--chunk-size", "8") as process:
+        while len(db.tables()) < 2:
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, "Traceback" in errors) == (130, False)
+    assert db.one("select count(*) from t") == 1
+    assert "public.t: interrupted" in command("runs").stdout
+
+
+def test_a_temporary_server_keeps_every_record_under_home(command, db, home, monkeypatch):
+    monkeypatch.delenv("PREFECT_HOME")
+    monkeypatch.setenv("HOME", str(home.parent))
+    command.environment = {}
+    with command.start("ingest") as first:
+        command("ingest", "--table", "other")
+        assert "loaded" in first.communicate(timeout=120)[0]
+    with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as records:
+        counts = records.execute("select state_type, count(*) from task_run group by 1").fetchall()
+    assert counts == [("COMPLETED", 12)]
+    assert not (home.parent / ".prefect").exists()
+
+
+def test_a_temporary_server_needs_a_password_and_ends_with_its_command(command, db, web):
+    command.environment = {}
+    with command.start("ingest", web.serve("/t.csv", Answer(b"x", stall=True))) as process:
+        while not web.requests:
+            assert process.poll() is None
+            time.sleep(0.1)
+        (server,) = psutil.Process(process.pid).children()
+        (address,) = [c.laddr for c in server.net_connections() if c.status == "LISTEN"]
+        assert address.ip == "127.0.0.1"
+        assert httpx.post(f"http://127.0.0.1:{address.port}/api/flows/filter").status_code == 401
+        assert server.environ()["PREFECT_SERVER_ANALYTICS_ENABLED"] == "false"
+        process.kill()
+    with suppress(psutil.NoSuchProcess):
+        deadline = time.monotonic() + 60
+        while server.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+
+def test_a_users_prefect_profile_is_honoured(command, db, api, tmp_path, write, monkeypatch):
+    settings = "".join(f'{name} = "{value}"\n' for name, value in command.environment.items())
+    write(f'active = "mine"\n[profiles.mine]\n{settings}', ".prefect/profiles.toml")
+    monkeypatch.delenv("PREFECT_HOME")
+    command.environment = {"HOME": str(tmp_path)}
+    command("ingest")
+    assert api.get(f"/flow_runs/{db.one('select flow_run_id from _tablehaul.loads')}").is_success

@@ -1,0 +1,299 @@
+"""`tablehaul up`, and runs through its server, worker and deployments."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import psutil
+import psycopg2
+import pytest
+import yaml
+from conftest import Command, Postgres
+from prefect_api import Api, eventually, free_ports
+from web_server import Answer
+
+ROOT = Path(__file__).parents[2]
+CSV = b"id,city\n1,Bern\n2,Chur\n"
+STALLED = Answer(CSV, stall=True)
+
+
+def printed(output):
+    return dict(re.findall(r"(?m)^([A-Z][\w ]+): +(.*)$", output))
+
+
+@contextmanager
+def a_home(folder):
+    command = Command({"TABLEHAUL_HOME": str(folder), "PREFECT_HOME": str(folder / "prefect")})
+    try:
+        yield command
+    finally:
+        command("down")
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    home = tmp_path_factory.mktemp("a service")
+    with a_home(home) as command:
+        command("ingest", "--table", "before_up")
+        socket_url = command("url").stdout.strip()
+        port, database_port = free_ports(2)
+        output = command("up", "--port", port, "--database-port", database_port).stdout
+        lines = printed(output)
+        with Api(f"{lines['Prefect UI']}/api", lines["Login"]) as api:
+            yield SimpleNamespace(
+                home=home,
+                command=command,
+                output=output,
+                lines=lines,
+                api=api,
+                db=Postgres(lines["Database"]),
+                socket_url=socket_url,
+                ports={port, database_port},
+            )
+
+
+def processes_of(home):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get("TABLEHAUL_HOME") == str(home):
+                found.append(process)
+    postmaster = psutil.Process(int((home / "postgres/data/postmaster.pid").read_text().split()[0]))
+    return [*found, postmaster, *postmaster.children()]
+
+
+def test_all_listens_on_loopback_and_needs_a_password(service):
+    listening = set()
+    for process in processes_of(service.home):
+        with suppress(psutil.NoSuchProcess):
+            listening |= {c.laddr for c in process.net_connections() if c.status == "LISTEN"}
+    assert {address.ip for address in listening} == {"127.0.0.1"}
+    assert service.ports <= {address.port for address in listening}
+
+    ui = service.lines["Prefect UI"]
+    assert "<html" in httpx.get(ui, headers={"Accept": "text/html"}, follow_redirects=True).text
+    assert httpx.post(f"{ui}/api/flows/filter").status_code == 401
+    with pytest.raises(psycopg2.OperationalError, match="password authentication failed"):
+        psycopg2.connect(service.db.url, password="guess")
+    assert service.db.one("select count(*) from before_up") == 200
+    assert Postgres(service.socket_url).one("select count(*) from before_up") == 200
+
+
+def test_twice_is_harmless_and_other_settings_are_refused(service):
+    before = {
+        process.pid for process in processes_of(service.home) if "prefect" in process.cmdline()
+    }
+    assert service.command("up").stdout == service.output
+    after = {
+        process.pid for process in processes_of(service.home) if "prefect" in process.cmdline()
+    }
+    assert (len(before), after) == (2, before)
+    assert "with other ports" in service.command("up", "--port", *free_ports(1), status=1).stderr
+    done = service.command("up", status=1, TABLEHAUL_DATABASE_URL=service.db.url)
+    assert "another TABLEHAUL_DATABASE_URL" in done.stderr
+
+
+@pytest.mark.parametrize("option", ["--port", "--database-port"])
+def test_a_taken_port_is_explained(tmp_path, option):
+    with a_home(tmp_path) as command, socket.create_server(("127.0.0.1", 0)) as taken:
+        ports = dict(zip(["--port", "--database-port"], free_ports(2), strict=True))
+        ports[option] = taken.getsockname()[1]
+        done = command("up", *(word for pair in ports.items() for word in pair), status=1)
+        assert f"Port {ports[option]} on 127.0.0.1 is taken" in done.stderr
+        assert f"another port with {option}." in done.stderr
+        assert "not running" in command("down").stdout
+
+
+def test_local_runs_appear_in_it_from_before_and_after(service):
+    done = service.command("ingest", "--table", "after_up")
+    assert "temporary" not in done.stderr
+    assert f"View at {service.lines['Prefect UI']}" in done.stderr
+    assert {"before_up", "after_up"} <= {run["name"] for run in service.api.find("flow_runs")}
+
+
+def test_the_form(service):
+    deployment = service.api.deployment("ingest")
+    assert str(ROOT) not in str(deployment)
+    form = deployment["parameter_openapi_schema"]
+    fields = form["properties"]
+    assert form["required"] == ["source"]
+    assert "default" not in fields["mode"]
+    assert "replace" in fields["mode"]["enum"]
+    folded, reading = fields["reading"]["anyOf"]
+    assert folded["type"] == "null"
+    assert reading["properties"]["date_order"]["enum"] == ["dmy", "mdy", "ymd"]
+    for group in (fields, reading["properties"], fields["limits"]["anyOf"][1]["properties"]):
+        assert all(field["description"] for field in group.values())
+
+
+def test_two_urls_from_the_form(service, web):
+    api = service.api
+    runs = [
+        api.trigger("ingest", source=web.serve("/cities.csv", CSV) + "\n", parquet="out/c.parquet"),
+        api.trigger(
+            "ingest",
+            source=web.serve("/2024/days.csv", b"day,n\n01/02/2024,1\n"),
+            reading={"date_order": "dmy"},
+        ),
+    ]
+    assert [api.finished(run)["name"] for run in runs] == ["cities", "days"]
+    assert service.db("select city from cities order by id") == [("Bern",), ("Chur",)]
+    assert service.db.one("select day::text from days") == "2024-02-01"
+    assert (service.home / "out" / "c.parquet").is_file()
+    assert [artifact["key"] for artifact in api.of_run("artifacts", runs[0])] == ["ingest-cities"]
+
+
+def test_export_and_split_are_deployed(service):
+    runs = [
+        service.api.trigger("export", table="before_up", to="out/all.csv"),
+        service.api.trigger("split", table="before_up", to="out", splitting={"test_size": 0.5}),
+    ]
+    assert [service.api.finished(run)["name"] for run in runs] == ["before_up"] * 2
+    files = [service.home / "out" / name for name in ("all.csv", "test.csv")]
+    assert [len(file.read_text().splitlines()) for file in files] == [201, 101]
+
+
+def test_a_503_is_retried_and_a_rerun_is_cached(service, web):
+    url = web.serve("/busy.csv", Answer(status=503), Answer(CSV, headers={"ETag": '"1"'}))
+
+    def tasks():
+        run = service.api.finished(service.api.trigger("ingest", source=url))
+        eventually(
+            lambda: sum(bool(t["end_time"]) for t in service.api.of_run("task_runs", run)) == 6
+        )
+        return {t["name"].rpartition("-")[0]: t for t in service.api.of_run("task_runs", run)}
+
+    first, second = tasks(), tasks()
+    assert first["download"]["run_count"] == 2
+    assert [first[name]["state_name"] for name in ("unzip", "parse_headers")] == ["Completed"] * 2
+    assert [second[name]["state_name"] for name in ("unzip", "parse_headers")] == ["Cached"] * 2
+    assert web.statuses == [503, 200, 304]
+
+
+def test_a_dataset_has_its_own_schedule(service, web):
+    api, datasets = service.api, Path(service.lines["Datasets"])
+    sync = api.deployment("sync")
+    assert [(s["schedule"]["cron"], s["active"]) for s in sync["schedules"]] == [
+        ("0 2 * * *", True)
+    ]
+    with datasets.open("a") as file:
+        file.write(f"- source: {web.serve('/timed.csv', CSV)}\n  parquet: timed\n")
+    soon = datetime.now(UTC) + timedelta(seconds=10)
+    schedule = {"interval": 60, "anchor_date": soon.isoformat()}
+    schedules = f"/deployments/{sync['id']}/schedules"
+    body = [{"schedule": schedule, "parameters": {"only": ["timed"]}}]
+    (added,) = api.post(schedules, json=body).raise_for_status().json()
+    # The scheduler looks at a changed deployment at once, and at the others each minute.
+    api.patch(f"/deployments/{sync['id']}", json={"tags": ["timed"]}).raise_for_status()
+
+    def fired():
+        return [r for r in api.find("flow_runs") if r["name"] == "timed" and r["auto_scheduled"]]
+
+    api.finished(eventually(fired)[0])
+    api.delete(f"{schedules}/{added['id']}").raise_for_status()
+    assert service.db.one("select count(*) from timed") == 2
+    assert (service.home / "timed" / "timed.parquet").is_file()
+
+
+def test_sync_waits_for_itself(service, web, write):
+    api = service.api
+    file = write(f"- {web.serve('/slow.csv', STALLED, CSV)}", "slow.yaml")
+    first = api.trigger("sync", file=str(file))
+    eventually(lambda: web.requests)
+    second = api.trigger("sync", only=["sample"])
+    eventually(lambda: api.fresh(second)["state_name"] == "AwaitingConcurrencySlot")
+    web.closing.set()
+    api.finished(first)
+    # Rather than wait for the server's next offer of the slot.
+    now = {"state": {"type": "SCHEDULED"}, "force": True}
+    api.post(f"/flow_runs/{second['id']}/set_state", json=now).raise_for_status()
+    api.finished(second)
+    assert service.db.one("select count(*) from sample_orders") == 200
+
+
+def test_two_workers_share_a_batch_of_datasets(service, web):
+    """The service's worker takes four runs at most, and these stall until all five have begun."""
+    api = service.api
+    environment = {
+        **os.environ,
+        **service.command.environment,
+        "PREFECT_API_URL": str(api.base_url),
+        "PREFECT_API_AUTH_STRING": service.lines["Login"],
+        "PREFECT_WORKER_QUERY_SECONDS": "1",
+    }
+    command = [sys.executable, "-m", "prefect", "worker", "start", "--pool", "tablehaul"]
+    command += ["--name", "second", "--limit", "1"]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as worker:
+        try:
+            urls = [web.serve(f"/shared{n}.csv", STALLED, CSV) for n in range(5)]
+            runs = [api.trigger("ingest", source=url, no_parquet=True) for url in urls]
+            eventually(lambda: len(web.requests) == 5)
+            children = psutil.Process(worker.pid).children()
+            assert sum("prefect.engine" in child.cmdline() for child in children) == 1
+            web.closing.set()
+            for run in runs:
+                api.finished(run)
+        finally:
+            worker.terminate()
+    assert [service.db.one(f"select count(*) from shared{n}") for n in range(5)] == [2] * 5
+
+
+def test_registering_again_keeps_what_was_set_in_the_ui(service, write):
+    api = service.api
+    sync = api.deployment("sync")
+    (nightly,) = [schedule for schedule in sync["schedules"] if schedule["slug"] == "nightly"]
+    schedules = f"/deployments/{sync['id']}/schedules"
+    api.patch(f"{schedules}/{nightly['id']}", json={"active": False}).raise_for_status()
+    own = {"schedule": {"interval": 864000}, "parameters": {"only": ["x"]}, "active": False}
+    api.post(schedules, json=[own]).raise_for_status()
+
+    def registered(*file):
+        environment = {
+            **os.environ,
+            "PREFECT_API_URL": str(api.base_url),
+            "PREFECT_API_AUTH_STRING": service.lines["Login"],
+        }
+        module = [sys.executable, "-m", "tablehaul.deployments.register", *file]
+        subprocess.run(module, env=environment, check=True)
+        return [
+            (
+                s["schedule"].get("cron") or s["schedule"].get("interval"),
+                s["parameters"],
+                s["active"],
+            )
+            for s in api.deployment("sync")["schedules"]
+        ]
+
+    assert ("0 2 * * *", {}, False) in registered()
+    config = yaml.safe_load((ROOT / "prefect.yaml").read_text().replace("0 2 * * *", "0 3 * * *"))
+    changed = registered(write(yaml.safe_dump(config), "prefect.yaml"))
+    assert ("0 3 * * *", {}, False) in changed
+    assert (864000, {"only": ["x"]}, False) in changed
+    assert len(changed) == len(sync["schedules"]) + 1
+
+
+def test_down_leaves_no_process_and_up_resumes(service, web):
+    run = service.api.trigger("ingest", source=web.serve("/never.csv", STALLED))
+    eventually(lambda: web.requests)
+    running = processes_of(service.home)
+    assert sum("prefect.engine" in process.cmdline() for process in running) == 1
+    assert "worker, the Prefect server, the private database" in service.command("down").stdout
+    for process in running:
+        with suppress(psutil.NoSuchProcess):
+            assert process.status() == psutil.STATUS_ZOMBIE
+    assert "not running" in service.command("down").stdout
+    assert (
+        service.command("sql", "select current_setting('listen_addresses') = ''").stdout.split()[2]
+        == "t"
+    )
+
+    assert service.command("up").stdout == service.output
+    service.api.finished(run, "CRASHED")
+    assert service.db.one("select count(*) from before_up") == 200

@@ -1,0 +1,196 @@
+"""The compiled loops: that they keep to their arrays, and how they come to be compiled."""
+
+import ctypes
+import mmap
+import os
+import signal
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tablehaul.errors import TablehaulError
+from tablehaul.formats.delimited.dialect import Dialect
+from tablehaul.formats.delimited.ranges import whole_records
+from tablehaul.formats.delimited.tokens import Tokens
+from tablehaul.infer.candidates import Survey
+from tablehaul.infer.decision import ARROW_TYPES
+from tablehaul.infer.patterns import Patterns, pattern_of
+from tablehaul.kernels import datetimes, decimals, fields, linking, numbers, patterns, rows
+from tablehaul.store.binary import encode
+from tablehaul.write.arrow_types import Typing, typed
+from tablehaul.write.rows import Field
+
+LIBC = ctypes.CDLL(None)
+PAGE = mmap.PAGESIZE
+PLAIN = r"\A-?[0-9]{1,19}(\.[0-9]{1,3})?\Z"
+NUMBERS = ["7", "-12", "0.5", "1,234.50", "−3e-2", "9" * 19, "1" * 45 + ".25", "007"]
+MOMENTS = ["1/2/24", "99/99/0000", "2024-02-30", "3 März 2024", "2024-01-02T03:04:05.678+01:00"]
+VALUES = [*NUMBERS, *MOMENTS, "9:05 pm", "true", "", "NA", "é", "x" * 70]
+
+
+def fenced(array, at_end):
+    """A copy that ends or starts at a page which kills whoever touches it."""
+    pages = -(-array.nbytes // PAGE)
+    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * PAGE), np.uint8)
+    for page in (0, pages + 1):
+        address = ctypes.c_void_p(memory.ctypes.data + page * PAGE)
+        assert LIBC.mprotect(address, ctypes.c_size_t(PAGE), 0) == 0
+    start = (pages + 1) * PAGE - array.nbytes if at_end else PAGE
+    copy = np.ndarray(array.shape, array.dtype, memory, start)
+    copy[...] = array
+    return copy
+
+
+def test_a_fence_stops_a_kernel_that_oversteps():
+    script = (
+        "from test_kernels import *;"
+        "fields.count_bytes(fenced(np.zeros(64, np.uint8), True), int(sys.argv[1]), 0, 0)"
+    )
+    statuses = [
+        subprocess.call([sys.executable, "-c", script, size], cwd=Path(__file__).parent)
+        for size in ("64", "65")
+    ]
+    assert statuses[0] == 0
+    assert -statuses[1] in (signal.SIGSEGV, signal.SIGBUS)
+
+
+@pytest.mark.parametrize("at_end", [True, False])
+def test_no_kernel_touches_memory_outside_its_arrays(monkeypatch, at_end):
+    called, linked = set(), linking.linked
+
+    def within_fences(function):
+        def call(*arguments):
+            copies = [fenced(a, at_end) if isinstance(a, np.ndarray) else a for a in arguments]
+            result = linked(function)(*copies)
+            for argument, copy in zip(arguments, copies, strict=True):
+                if argument is not copy and argument.flags.writeable:
+                    argument[...] = copy
+            return result
+
+        called.add(function)
+        return call
+
+    monkeypatch.setattr(linking, "linked", within_fences)
+
+    @settings(max_examples=300)
+    @given(
+        st.lists(st.sampled_from([*'a,"" \t\r\n', '","', "x" * 30, "x" * 61]), max_size=30),
+        st.sampled_from([",", " ", ""]),
+    )
+    def split(pieces, delimiter):
+        data, dialect = "".join(pieces).encode(), Dialect(delimiter=delimiter, quote='"')
+        whole_records(data, dialect)
+        tokens = Tokens(data, dialect)
+        tokens.columns(np.arange(len(tokens)), [2, -1, 0, 1]).validate(full=True)
+        tokens.lines_before(np.arange(len(tokens) + 1))
+
+    @settings(max_examples=200)
+    @given(st.lists(st.sampled_from(VALUES), min_size=1, max_size=3))
+    def read_and_encode(texts):
+        values = pa.array([*texts, ""][::-1] + texts)
+        survey = Survey(values, 1, allow_padding=True, first_year=9900)
+        columns = [values] + [
+            survey.convert(kind, spelling, ARROW_TYPES[kind])
+            for kind, spelling in survey.evidence()[0].complete_fits()
+            if kind in ARROW_TYPES
+        ]
+        encode(pa.record_batch(columns * 2, ["c"] * len(columns) * 2))
+
+    @given(st.lists(st.none() | st.decimals(-999, 999, places=2).map(str)))
+    def export(texts):
+        batch = pa.record_batch([pa.array(texts, pa.string())], ["n"])
+        typing = Typing([Field("n", "numeric")], floats=False)
+        typing.observe(batch)
+        assert typed(batch, typing.schema)["n"].to_pylist() == [t and Decimal(t) for t in texts]
+
+    for check in (split, read_and_encode, export):
+        check()
+    assert called == {
+        function.__wrapped__
+        for module in (decimals, fields, datetimes, numbers, rows, patterns)
+        for function in vars(module).values()
+        if hasattr(function, "__wrapped__")
+    }
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 7, 15, 23]), st.text("019/:°±\0a", max_size=3))))
+def test_values_share_a_code_exactly_if_they_share_a_shape(parts):
+    texts = ["5" * length + end for length, end in parts]
+    found = Patterns(pa.array(texts, pa.string()))
+    assert [found.distinct[code] for code in found.codes] == list(map(pattern_of, texts))
+    assert len(set(found.distinct)) == len(found.distinct)
+
+
+@settings(max_examples=500)
+@given(
+    st.lists(st.none() | st.text("-.019e", max_size=5) | st.from_regex(PLAIN), max_size=3),
+    st.sampled_from([(18, 2), (18, 0), (18, 18), (3, 1)]),
+)
+def test_exported_decimals_are_arrows_own_or_fail_as_they_do(texts, digits):
+    batch = pa.record_batch([pa.array(texts, pa.string())], ["n"])
+    schema = pa.schema([("n", pa.decimal128(*digits))])
+    try:
+        expected = batch.cast(schema)
+    except pa.ArrowInvalid:
+        with pytest.raises(TablehaulError, match="which is no decimal"):
+            typed(batch, schema)
+    else:
+        assert typed(batch, schema) == expected
+
+
+def test_an_array_of_the_wrong_type_is_refused():
+    for array in (np.zeros(8, np.int32), np.zeros(16, np.uint8)[::2]):
+        with pytest.raises(TypeError, match="contiguous uint8"):
+            fields.count_bytes(array, 8, 0, 0)
+
+
+def test_ctrl_c_stays_an_interrupt_wherever_it_meets_a_call():
+    data = np.zeros(8, np.uint8)
+    fields.count_bytes(data, 8, 0, 0)
+
+    def call_until_interrupted(seconds):
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        while True:
+            fields.count_bytes(data, 8, 0, 0)
+
+    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for n in range(200):
+            with pytest.raises(KeyboardInterrupt):
+                call_until_interrupted(0.001 + n / 1e6)
+    finally:
+        signal.signal(signal.SIGALRM, earlier)
+
+
+def inspected(path, **environment):
+    """What the command logs. It must not import Numba itself."""
+    script = "import sys, tablehaul.cli as c; assert not c.main(); print('numba' in sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script, "inspect", path, "--log-level", "info"],
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "bigint" in done.stdout
+    assert done.stdout.endswith("False\n")
+    return done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems ignore XDG_CACHE_HOME")
+def test_kernels_are_compiled_once_unless_their_file_is_damaged_or_cannot_be_kept(write, tmp_path):
+    path, cache = write("a,b\n1,2\n"), tmp_path / "cache"
+    # A user's settings for their own Numba code have no say.
+    assert "Compiling" in inspected(path, XDG_CACHE_HOME=str(cache), NUMBA_DISABLE_JIT="1")
+    assert "Compiling" not in inspected(path, XDG_CACHE_HOME=str(cache))
+    (kept,) = (cache / "tablehaul").iterdir()
+    kept.write_bytes(kept.read_bytes()[:-100])
+    assert "Compiling" in inspected(path, XDG_CACHE_HOME=str(cache))
+    assert "Every run will compile again" in inspected(path, XDG_CACHE_HOME=str(path))

@@ -1,0 +1,298 @@
+"""After any fault a table is exactly old or exactly new, and a rerun ends with exact totals.
+
+KILLS=200 pytest tests/test_faults.py -k random_moments -n3 -rP   makes that many kills.
+"""
+
+import os
+import random
+import signal
+import threading
+import time
+from collections import Counter
+from contextlib import contextmanager, nullcontext, suppress
+
+import psutil
+import psycopg2
+import pytest
+from conftest import Postgres
+from cutting_proxy import CuttingProxy
+from interrupting import midway
+from prefect_api import eventually
+
+from tablehaul.errors import TablehaulError, TransientError
+from tablehaul.runtime import progress
+from tablehaul.servers import cluster
+from tablehaul.store.load import check_database
+from tablehaul.store.publish import Publisher
+
+MODES = {
+    "replace": {"mode": "replace"},
+    "append": {"mode": "append"},
+    "merge": {"mode": "merge", "key": ["id"]},
+}
+OLD = [(n, n) for n in range(1000)]
+NEW = [(n, 3 * n) for n in range(500, 20_500)]
+CHUNK_SIZE = "10kB"
+TOTALS = "select count(*), sum(id), sum(n) from t"
+RUNNING = "select 1 from _tablehaul.loads where outcome = 'running'"
+KILLS = int(os.environ.get("KILLS", 6))
+
+
+def text_of(rows):
+    return "id,n\n" + "".join(f"{key},{n}\n" for key, n in rows)
+
+
+def totals(rows):
+    return len(rows), sum(key for key, _ in rows), sum(n for _, n in rows)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """A cluster of this module's own, since some of its tests kill it."""
+    folder = tmp_path_factory.mktemp("faults")
+
+    def call(function):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TABLEHAUL_HOME", str(folder))
+            return function()
+
+    database = Postgres(call(cluster.ensure_running))
+    database.data, database.restart = (
+        folder / "postgres" / "data",
+        lambda: call(cluster.ensure_running),
+    )
+    yield database
+    call(cluster.stop)
+
+
+@pytest.fixture
+def db(server, home, monkeypatch):
+    monkeypatch.setenv("TABLEHAUL_DATABASE_URL", server.url)
+    server("drop schema if exists _tablehaul, public cascade; create schema public")
+    return server
+
+
+class Scene:
+    def __init__(self, mode, db, load, path):
+        self.db, self._load, self.path, self.options = db, load, path, MODES[mode]
+        self.arguments = [
+            "ingest",
+            path,
+            "--table",
+            "t",
+            "--no-parquet",
+            "--chunk-size",
+            CHUNK_SIZE,
+        ]
+        self.arguments += ["--mode", mode, *(["--key", "id"] if mode == "merge" else [])]
+        after = {
+            "replace": NEW,
+            "append": OLD + NEW,
+            "merge": list((dict(OLD) | dict(NEW)).items()),
+        }
+        self.old, self.new = totals(OLD), totals(after[mode])
+        self.reset()
+
+    def reset(self):
+        self._load(text_of(OLD), "old.csv", mode="replace", force=True)
+
+    def load(self):
+        return self._load(self.path, chunk_size=CHUNK_SIZE, **self.options)
+
+    def state(self):
+        return {self.old: "old", self.new: "new"}[self.db(TOTALS)[0]]
+
+    def rerun(self):
+        """Return how many chunks it found committed."""
+        found = self.db.one("select count(*) from _tablehaul.chunks")
+        self.load()
+        assert (self.state(), self.db.tables()) == ("new", ["t"])
+        return found
+
+
+@pytest.fixture(params=MODES)
+def scene(request, db, load, write):
+    """With two readers that poll throughout, one of them from an earlier snapshot."""
+    scene = Scene(request.param, db, load, write(text_of(NEW), "new.csv"))
+    seen, done = set(), threading.Event()
+
+    def poll(before):
+        while not done.wait(0.05):
+            with suppress(psycopg2.DatabaseError, psycopg2.InterfaceError), db.connect() as reader:
+                while not done.wait(0.05):
+                    with reader, reader.cursor() as cursor:
+                        cursor.execute(f"{before} {TOTALS}")
+                        seen.add(cursor.fetchone())
+
+    earlier = "set transaction isolation level repeatable read; select pg_sleep(0.05);"
+    readers = [threading.Thread(target=poll, args=(before,)) for before in ("", earlier)]
+    for reader in readers:
+        reader.start()
+    yield scene
+    time.sleep(0.2)
+    done.set()
+    for reader in readers:
+        reader.join()
+    assert set() < seen <= {scene.old, scene.new}
+
+
+def test_kill_9_at_random_moments(scene, command, db):
+    """The moments are spread over the time from the load's first entry to a little past its end."""
+    with command.start(*scene.arguments) as process:
+        eventually(lambda: db(RUNNING))
+        started = time.monotonic()
+        eventually(lambda: not db(RUNNING))
+        duration = time.monotonic() - started
+        process.communicate()
+    generator, outcomes = random.Random(scene.options["mode"]), Counter()
+    for _ in range(-(-KILLS // len(MODES))):
+        scene.reset()
+        with command.start(*scene.arguments) as process:
+            with db.connect() as watcher, watcher.cursor() as cursor:
+                watcher.autocommit = True
+                while cursor.rowcount < 1 and process.poll() is None:
+                    time.sleep(0.005)
+                    cursor.execute(RUNNING)
+            time.sleep(generator.uniform(0, 1.3 * duration))
+            process.kill()
+        state = scene.state()
+        outcomes[state, "resumed" if scene.rerun() else "no chunks left"] += 1
+    print(scene.options["mode"], dict(outcomes))
+
+
+def test_ctrl_c(scene, command, db):
+    with db.connect() as blocker, blocker.cursor() as cursor:
+        cursor.execute("lock t in share mode")
+        with command.start(*scene.arguments) as process:
+            eventually(lambda: db("table _tablehaul.chunks"))
+            process.send_signal(signal.SIGINT)
+            blocker.rollback()
+            process.communicate(timeout=60)
+    assert (process.returncode, scene.state()) == (130, "old")
+    assert scene.rerun()
+
+
+def test_an_immediate_stop_of_the_server(scene, db):
+    def stop():
+        server = psutil.Process(int((db.data / "postmaster.pid").read_text().split()[0]))
+        server.send_signal(signal.SIGQUIT)
+        eventually(lambda: not (db.data / "postmaster.pid").exists())
+
+    with midway(stop), pytest.raises(TransientError):
+        scene.load()
+    db.restart()
+    assert scene.state() == "old"
+    scene.rerun()
+
+
+@pytest.mark.parametrize(("moment", "state"), [("copy", "old"), ("commit", "new")])
+def test_a_connection_that_is_cut(scene, db, monkeypatch, moment, state):
+    with CuttingProxy(db.data / ".s.PGSQL.5432", moment) as proxy, monkeypatch.context() as patch:
+        patch.setenv("TABLEHAUL_DATABASE_URL", proxy.url)
+        with pytest.raises(TransientError) as caught:
+            scene.load()
+    assert ("was not changed" in caught.value.state) == (state == "old")
+    assert scene.state() == state
+    assert bool(scene.rerun()) == (moment == "copy")
+
+
+@pytest.mark.parametrize("moment", ["copy", "commit"])
+def test_the_flows_retry_finishes_the_same_load(scene, db, ingest, monkeypatch, moment):
+    with CuttingProxy(db.data / ".s.PGSQL.5432", moment) as proxy, monkeypatch.context() as patch:
+        patch.setenv("TABLEHAUL_DATABASE_URL", proxy.url)
+        options = {"table": "t", "chunk_size": CHUNK_SIZE, "force": True, **scene.options}
+        (table,) = ingest(scene.path, **options).tables
+    assert (proxy.has_cut, table.status, table.load_id, scene.state()) == (True, "loaded", 2, "new")
+    # No more is sent again than was on its way.
+    assert proxy.copies <= scene.path.stat().st_size // 10_000 + 1 + 4
+
+
+def test_a_full_disk(scene, db):
+    """The staging table's file becomes /dev/full, to which every write fails with ENOSPC."""
+
+    def fill(label, total):
+        if label.startswith("Loading"):
+            file = db.data / db.one(f"select pg_relation_filepath('{db.tables()[0]}')")
+            db("checkpoint")
+            file.unlink()
+            file.symlink_to("/dev/full")
+        return nullcontext(lambda size: None)
+
+    with progress.also(fill), pytest.raises(TablehaulError, match=r"(?s)No space left.*Free some"):
+        scene.load()
+    assert (scene.state(), db.tables()) == ("old", ["t"])
+    scene.rerun()
+
+
+def test_a_source_that_changes_during_the_load(scene, db):
+    scene.path.write_text(text_of(NEW[::-1][:-9]))
+    with (
+        midway(lambda: scene.path.write_text(text_of(NEW))),
+        pytest.raises(TablehaulError, match="changed while"),
+    ):
+        scene.load()
+    assert (scene.state(), scene.rerun()) == ("old", 0)
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+def test_a_load_resumes_under_the_types_that_it_had_reached(load, db, write):
+    path = write("id,n\n" + "1,1\n" * 300_000 + "bad\n2,0.5\n")
+    passes = []
+
+    @contextmanager
+    def second_pass(label, total):
+        passes.append(label)
+        yield lambda size: passes.count("Loading t.csv") == 2 and interrupt()
+
+    with progress.also(second_pass), pytest.raises(KeyboardInterrupt):
+        load(path, chunk_size="100kB")
+    (staged,) = db(f"select distinct xmin::text from {db.tables()[0]} limit 1")
+    report = load(path, chunk_size="30kB").report
+    assert (report.load_id, report.rejected, db.one("select sum(n) from t")) == (1, 1, 300_000.5)
+    assert staged in db("select distinct xmin::text from t")
+
+
+def test_abandoned_staging_goes_and_live_staging_stays(load, db):
+    for table in "ab":
+        with midway(interrupt), pytest.raises(KeyboardInterrupt):
+            load(text_of(NEW), table=table, chunk_size=CHUNK_SIZE)
+    check_database()
+    assert len(db.tables()) == 2
+    load(text_of(OLD), table="a")
+    assert len(db.tables()) == 2
+
+    def another_run():
+        db("update _tablehaul.loads set started_at = now() - interval '2d', finished_at = null")
+        check_database()
+        load(text_of(OLD), "other.csv", table="other")
+
+    with midway(another_run):
+        load(text_of(NEW), table="live", chunk_size=CHUNK_SIZE)
+    assert db.tables() == ["a", "live", "other"]
+
+
+def test_small_files_commit_together_and_each_once_however_they_are_bundled(
+    load, db, write, monkeypatch
+):
+    for n in range(20):
+        folder = write(f"id,n\n{n},1\n{n},2\n{n},3,malformed\n", f"parts/{n:02}.csv").parent
+    with monkeypatch.context() as patch:
+        patch.setattr(Publisher, "create", lambda _: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            load(folder, max_rejects="20")
+    assert db("select count(*), count(distinct xmin::text) from _tablehaul.chunks") == [(20, 1)]
+    # As an attempt with other bundles might have left it: every second file is still to do.
+    staging = db.one("select staging from _tablehaul.loads")
+    db(
+        f"delete from {staging} where id % 2 = 1;"
+        "delete from _tablehaul.rejects where split_part(raw, ',', 1)::int % 2 = 1;"
+        "delete from _tablehaul.chunks where start_byte in (select start_byte from"
+        " (select start_byte, row_number() over (order by start_byte) n from _tablehaul.chunks)"
+        " c where n % 2 = 0)"
+    )
+    report = load(folder, max_rejects="20").report
+    assert (report.load_id, report.rows, report.rejected) == (1, 40, 20)
+    assert db("select count(distinct (id, n)), count(distinct xmin::text) from t") == [(40, 2)]
