@@ -1,1 +1,1 @@
-"""An address becomes a local file with its checksum."""
+"""This package turns the address of a source into local files, with their checksums."""

@@ -1,4 +1,4 @@
-"""What a source is called, what identifies it, and what of it may be shown."""
+"""This module classifies addresses, derives their identities, and redacts them for display."""
 
 import re
 from pathlib import Path, PurePosixPath
@@ -8,10 +8,11 @@ from tablehaul.errors import UsageError
 from tablehaul.records.base import key_of
 
 SAMPLE = Path(__file__).with_name("sample_orders.csv")
-# For each scheme of cloud storage, the extra that installs its back end.
+# This maps each cloud storage scheme to the package extra that installs its back end.
 BUCKET_EXTRAS = {"s3": "s3", "gs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
 
-# A parameter that marks a signing scheme, and the parameters that belong to that scheme.
+# Each key is a query parameter that marks a signed URL. Its value matches all the parameters of
+# that signing scheme.
 _SIGNATURES = {
     "x-amz-signature": "x-amz-.*",
     "x-goog-signature": "x-goog-.*",
@@ -22,29 +23,35 @@ _URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://")
 
 
 def is_url(source: str) -> bool:
+    """Return whether the source starts with a scheme and `://`."""
     return bool(_URL.match(source))
 
 
 def is_local(source: str) -> bool:
+    """Return whether the source is a path or a glob pattern on this machine."""
     return source != "-" and not source.startswith(("tablehaul:", "kaggle:")) and not is_url(source)
 
 
 def is_pattern(path: str) -> bool:
+    """Return whether the path has a glob wildcard."""
     return bool(re.search(r"[*?\[]", path))
 
 
 def pattern_root(pattern: str) -> str:
-    """The folders before the first wildcard."""
+    """Return the folders of a glob pattern that come before its first wildcard."""
     return re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
 
 
 def side_name(path: str) -> str:
-    """The file that may name the columns of this one."""
+    """Return the path of the `.names` file that may name the columns of this data file."""
     return re.sub(r"(?i)(\.\w+)?(\.(gz|bz2|xz|zst))?$", ".names", path, count=1)
 
 
 def shown(source: str) -> str:
-    """The address without login or query. Any parameter may be a secret, whatever its name."""
+    """Return the address without its login and query, so that it is safe to display.
+
+    The whole query is hidden because any parameter may be a secret, whatever its name.
+    """
     scheme = _URL.match(source)
     if not scheme:
         return source
@@ -55,6 +62,7 @@ def shown(source: str) -> str:
 
 
 def check_url(url: str) -> None:
+    """Raise a UsageError if the URL is malformed or its scheme is not supported."""
     try:
         parts = urlsplit(url)
         usable = parts.hostname and parts.port != 0
@@ -73,7 +81,7 @@ def check_url(url: str) -> None:
 
 
 def url_identity(url: str) -> str:
-    """A digest of the address, less the login and any signature, which change between runs."""
+    """Return a digest of the URL without its login and signature, which change between runs."""
     parts = urlsplit(url)
     query = parse_qsl(parts.query, keep_blank_values=True)
     for marker in _SIGNATURES.keys() & {name.lower() for name, _ in query}:
@@ -82,4 +90,5 @@ def url_identity(url: str) -> str:
 
 
 def url_path(url: str) -> PurePosixPath:
+    """Return the URL's path, percent-decoded."""
     return PurePosixPath(unquote(urlsplit(url).path))

@@ -1,4 +1,4 @@
-"""The SHA-256 of a file, which may be begun before it is asked for."""
+"""This module computes the SHA-256 of a file, and can start on it early, in the background."""
 
 import hashlib
 import os
@@ -10,11 +10,14 @@ from pathlib import Path
 from tablehaul.runtime.disk import Stamped, blocks_of
 from tablehaul.runtime.progress import Advance
 
-# The thread waits for the GIL twice a block, which is long while Python is importing.
-_EARLY_BLOCK = 16 << 20
+# Blocks are large because the thread waits for the GIL twice a block, and each wait is long while
+# Python is importing.
+_BACKGROUND_BLOCK = 16 << 20
 
 
-class _Begun:
+class _BackgroundHash:
+    """A _BackgroundHash hashes a file in a thread, until the file ends or it is stopped."""
+
     def __init__(self, file: Stamped) -> None:
         self.digest, self.size = hashlib.sha256(), 0
         self._is_stopped = False
@@ -22,42 +25,49 @@ class _Begun:
         self._thread.start()
 
     def _read(self, path: Path) -> None:
-        # Whoever goes on from here meets the error again, and reports it.
+        """Add the file's blocks to the digest, until the file ends or `stop` is called."""
+        # An error is ignored here: `checksum` continues from this point, meets the error again, and
+        # reports it.
         with suppress(OSError), path.open("rb") as file:
-            while not self._is_stopped and (block := file.read(_EARLY_BLOCK)):
+            while not self._is_stopped and (block := file.read(_BACKGROUND_BLOCK)):
                 self.digest.update(block)
                 self.size += len(block)
 
     def stop(self) -> None:
+        """Stop the thread and wait for it. `digest` then covers the first `size` bytes."""
         self._is_stopped = True
         self._thread.join()
 
 
-_begun: dict[Stamped, _Begun] = {}
+_background_hashes: dict[Stamped, _BackgroundHash] = {}
 
 
 @contextmanager
 def head_start(path: Path) -> Iterator[None]:
-    """If it is a file, begin its checksum in the background."""
+    """Hash the file in the background during the block, for `checksum` to continue from.
+
+    Nothing happens if the path is not a regular file.
+    """
     with suppress(OSError, ValueError):
         if path.is_file():
             file = Stamped.of(Path(os.path.abspath(path)))  # noqa: PTH100
-            _begun[file] = _Begun(file)
+            _background_hashes[file] = _BackgroundHash(file)
     try:
         yield
     finally:
-        while _begun:
-            _begun.popitem()[1].stop()
+        while _background_hashes:
+            _background_hashes.popitem()[1].stop()
 
 
-def checksum(path: Path, tell: Advance = lambda size: None) -> str:
+def checksum(path: Path, on_progress: Advance = lambda size: None) -> str:
+    """Return the file's SHA-256 in hex, continuing from what `head_start` has hashed."""
     digest, size = hashlib.sha256(), 0
-    if begun := _begun.pop(Stamped.of(path), None):
-        begun.stop()
-        digest, size = begun.digest, begun.size
-        tell(size)
+    if background := _background_hashes.pop(Stamped.of(path), None):
+        background.stop()
+        digest, size = background.digest, background.size
+        on_progress(size)
     with blocks_of(path, size) as blocks:
         for block in blocks:
             digest.update(block)
-            tell(len(block))
+            on_progress(len(block))
     return digest.hexdigest()

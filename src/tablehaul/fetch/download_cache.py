@@ -1,4 +1,4 @@
-"""What the cache holds for one address: its latest content, and a download that was cut off."""
+"""This module caches, for each address, its latest content and any interrupted download."""
 
 import os
 import secrets
@@ -15,10 +15,10 @@ from tablehaul.runtime.progress import Advance
 
 
 class Version(Record):
-    """What tells one content of an address from another, before it is downloaded."""
+    """A Version holds the validators that identify an address's content without downloading it."""
 
     tag: str = ""
-    """An ETag. Without a tag or a date, nothing tells."""
+    """The tag is an ETag. A Version with neither tag nor date identifies nothing, and is false."""
     date: str = ""
     size: int | None = None
 
@@ -26,14 +26,18 @@ class Version(Record):
         return bool(self.tag or self.date)
 
 
-class Stored(Record):
+class CachedDownload(Record):
+    """A CachedDownload records the last complete download from an address."""
+
     fetched: Fetched
     version: Version
     release: str = ""
-    """The publisher's own number for this content."""
+    """The release is the publisher's own version number for this content."""
 
 
-class Shelf:
+class CacheEntry:
+    """A CacheEntry holds an address's partial download, and the record of its last complete one."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._record = folder / "download.json"
@@ -41,66 +45,83 @@ class Shelf:
         self._partial_record = folder / "partial.json"
 
     @property
-    def stored(self) -> Stored | None:
-        stored = read_record(self._record, Stored)
+    def stored(self) -> CachedDownload | None:
+        """Return the last complete download, or None if there is none or its file is not intact."""
+        stored = read_record(self._record, CachedDownload)
         fetched = stored and stored_content(stored.fetched.name, stored.fetched.sha256)
         return stored.replace(fetched=fetched) if stored and fetched else None
 
     @property
-    def begun(self) -> tuple[Version, int]:
-        """The version of which some bytes are here, and how many."""
+    def partial_state(self) -> tuple[Version, int]:
+        """Return the version of the partial download, and how many of its bytes are on disk."""
         version = read_record(self._partial_record, Version)
         if version and self.partial.exists():
             return version, self.partial.stat().st_size
         return Version(), 0
 
     def begin(self, version: Version) -> None:
-        """Start afresh. Only the bytes of a known version are kept if the download is cut off."""
+        """Discard the partial download, and start one of this version.
+
+        If the version is unknown, an interrupted download is not kept for resuming.
+        """
         self._partial_record.unlink(missing_ok=True)
         self.partial.unlink(missing_ok=True)
         if version:
             write_record(self._partial_record, version)
 
-    def receive(self, name: str, size: int | None, blocks: Iterable[bytes], tell: Advance) -> None:
-        """Add `size` bytes, if that is known, to the partial file."""
+    def receive(
+        self, name: str, size: int | None, blocks: Iterable[bytes], on_progress: Advance
+    ) -> None:
+        """Append the blocks to the partial file. `size` is their total length, if it is known."""
         allowance = Allowance(self._folder, f"Downloading {name}")
         with self.partial.open("ab") as file:
             allowance.expect(size or 0)
             for block in blocks:
                 allowance.spend(len(block))
                 file.write(block)
-                tell(len(block))
+                on_progress(len(block))
             file.flush()
             os.fsync(file.fileno())
 
     def finish(self, name: str, version: Version, release: str = "") -> Fetched:
-        """Each content has an entry of its own, since another run may be reading the last one."""
+        """Move the partial file into the cache, and record it as the latest download.
+
+        The file is stored under its checksum, in a folder of its own, because another run may still
+        be reading the address's previous content.
+        """
         sha256 = checksum(self.partial)
         with cache.locked("downloads", key_of("content", sha256)) as folder:
             if not (fetched := stored_content(name, sha256)):
                 file = Stamped.of(self.partial.replace(folder / "content"))
                 write_record(folder / "stamp.json", file)
                 fetched = Fetched(name=name, file=file, sha256=sha256)
-        write_record(self._record, Stored(fetched=fetched, version=version, release=release))
+        write_record(
+            self._record, CachedDownload(fetched=fetched, version=version, release=release)
+        )
         self.begin(Version())
         return fetched
 
 
 @contextmanager
-def shelf_of(identity: str | None) -> Iterator[Shelf]:
-    """Without an identity, a shelf that nobody will come back to."""
+def shelf_of(identity: str | None) -> Iterator[CacheEntry]:
+    """Lock and yield the cache entry of the address with this identity.
+
+    If the identity is None, the entry is a temporary one, which is emptied after the block.
+    """
     with cache.locked("downloads", identity or secrets.token_hex(16)) as folder:
-        shelf = Shelf(folder)
+        entry = CacheEntry(folder)
         try:
-            yield shelf
+            yield entry
         finally:
-            if not shelf.begun[1]:
-                shelf.begin(Version())
+            _, resumable_bytes = entry.partial_state
+            if not resumable_bytes:
+                entry.begin(Version())
             if not identity:
                 cache.empty(folder)
 
 
 def stored_content(name: str, sha256: str) -> Fetched | None:
+    """Return the cached file with this checksum, or None if it is missing or has changed."""
     folder = cache.entry("downloads", key_of("content", sha256))
     file = read_record(folder / "stamp.json", Stamped)
     # A copy of TABLEHAUL_HOME has stamps that point into the original.

@@ -1,4 +1,4 @@
-"""Requests over HTTP: who may see which login, and what a failure means."""
+"""This module sends HTTP requests, decides which hosts get a login, and classifies failures."""
 
 import logging
 import netrc
@@ -24,18 +24,25 @@ _LONGEST_WAIT_SECONDS = 600
 _LOGIN_FIX = "The address needs a login, which ~/.netrc can give, or its signature has expired."
 
 
-class Refused(TablehaulError):
-    """The server answered, but not with the file."""
+class RefusedError(TablehaulError):
+    """A RefusedError means that the server answered with a status that retrying will not change."""
 
 
 @contextmanager
 def get(url: str, label: str, headers: dict[str, str]) -> Iterator[httpx.Response]:
-    """A response whose body is still to be read. Errors name the `label`, never the URL."""
+    """Send a GET request, follow redirects, and yield the response with its body unread.
+
+    Errors name the `label`, never the URL.
+    """
     logins = _netrc_logins()
     was_secure = False
 
     def prepare(request: httpx.Request) -> None:
-        """Called for each hop. httpx has already dropped the login of another host or port."""
+        """Before each request or redirect, resolve a page's URL and add the host's netrc login.
+
+        httpx has already dropped the login of another host or port. No netrc login is sent over
+        plain HTTP once a request has used HTTPS.
+        """
         nonlocal was_secure
         request.url = httpx.URL(download_address(str(request.url)))
         is_secure = request.url.scheme == "https"
@@ -44,8 +51,8 @@ def get(url: str, label: str, headers: dict[str, str]) -> Iterator[httpx.Respons
         was_secure |= is_secure
 
     headers = {"Accept-Encoding": "identity", "User-Agent": "tablehaul", **headers}
-    logging.getLogger("httpx").addFilter(_hide_address)
-    # Causes are dropped, because httpx's exceptions hold the whole URL.
+    logging.getLogger("httpx").addFilter(_redact_url)
+    # Errors are raised without their cause, because httpx's exceptions hold the whole URL.
     try:
         with (
             _client(prepare) as client,
@@ -58,10 +65,11 @@ def get(url: str, label: str, headers: dict[str, str]) -> Iterator[httpx.Respons
             "Check the address.",
         ) from None
     except httpx.RequestError as error:
-        raise _failure(label, error) from None
+        raise _transport_error(label, error) from None
 
 
 def _client(prepare: Callable[[httpx.Request], None]) -> httpx.Client:
+    """Return a client that calls `prepare` before each request."""
     try:
         return httpx.Client(timeout=settings().timeout, event_hooks={"request": [prepare]})
     except (ImportError, ValueError, httpx.InvalidURL):
@@ -71,15 +79,18 @@ def _client(prepare: Callable[[httpx.Request], None]) -> httpx.Client:
         ) from None
 
 
-def _hide_address(record: logging.LogRecord) -> bool:
-    """httpx logs each of our requests with its whole URL."""
+def _redact_url(record: logging.LogRecord) -> bool:
+    """Redact the URL in a log record of httpx, which logs the whole URL of each request."""
     if isinstance(record.args, tuple):
         record.args = tuple(shown(str(a)) if isinstance(a, httpx.URL) else a for a in record.args)
     return True
 
 
 def _netrc_logins() -> dict[str, str]:
-    """By host. The entry `default` is left out, since it would go to whoever is asked."""
+    """Return the netrc file's logins by host, encoded for Basic authentication.
+
+    The `default` entry is left out, since it would be sent to any host.
+    """
     path = Path(os.environ.get("NETRC") or "~/.netrc").expanduser()
     try:
         hosts = netrc.netrc(path).hosts
@@ -95,7 +106,8 @@ def _netrc_logins() -> dict[str, str]:
     }
 
 
-def date_of(header: str | None) -> datetime | None:
+def parse_http_date(header: str | None) -> datetime | None:
+    """Return the time in an HTTP date header, or None if the header is missing or malformed."""
     with suppress(ValueError):
         if header and header.isascii():
             date = parsedate_to_datetime(header)
@@ -103,20 +115,24 @@ def date_of(header: str | None) -> datetime | None:
     return None
 
 
-def refusal(label: str, response: httpx.Response) -> TablehaulError:
+def status_error(label: str, response: httpx.Response) -> TablehaulError:
+    """Return the error to raise for a response whose status does not deliver the file."""
     status = response.status_code
     what = f"{label} answered {status} {httpx.codes.get_reason_phrase(status)}."
     if status in TRANSIENT_STATUSES:
-        return later(what, response.headers.get("Retry-After", ""))
+        return retry_error(what, response.headers.get("Retry-After", ""))
     if status == 407:
         return TablehaulError(what, "Check the login in HTTP_PROXY.")
-    return Refused(what, _LOGIN_FIX if status in (401, 403) else "Check the address.")
+    return RefusedError(what, _LOGIN_FIX if status in (401, 403) else "Check the address.")
 
 
-def later(what: str, retry_after: str) -> TablehaulError:
-    """A failure to try again, after as long as the header Retry-After asks."""
+def retry_error(what: str, retry_after: str) -> TablehaulError:
+    """Return a transient error that carries the wait that a Retry-After header asks for.
+
+    If that wait is too long, the error is not transient, so that the run fails at once.
+    """
     seconds = float(retry_after) if retry_after.isdecimal() else 0
-    if date := date_of(retry_after):
+    if date := parse_http_date(retry_after):
         seconds = max(0, (date - datetime.now(UTC)).total_seconds())
     if seconds > _LONGEST_WAIT_SECONDS:
         return TablehaulError(what, f"It asks to be left alone for {seconds / 60:,.0f} minutes.")
@@ -125,7 +141,8 @@ def later(what: str, retry_after: str) -> TablehaulError:
     return error
 
 
-def _failure(label: str, error: httpx.RequestError) -> TablehaulError:
+def _transport_error(label: str, error: httpx.RequestError) -> TablehaulError:
+    """Return the error to raise for a failure of the network or of TLS."""
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return TablehaulError(
             f"{label}: the server's certificate is not trusted ({error}).",

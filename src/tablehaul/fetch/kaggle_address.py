@@ -1,4 +1,4 @@
-"""Which of Kaggle's datasets or competitions an address means."""
+"""This module parses the addresses of Kaggle's datasets and competitions."""
 
 import re
 from typing import NamedTuple
@@ -10,18 +10,20 @@ from tablehaul.fetch.address import shown
 _SLUG = r"[\w.-]+"
 _VERSION = r"(?:/versions?/(?P<version>\d+))?"
 _NOT_OWNERS = "code|competitions|c|datasets|discussions|docs|learn|models|organizations|benchmarks"
-_PAGES = (
+_PAGE_PATHS = (
     rf"/(?:competitions|c)/(?P<slug>{_SLUG})(?:/.*)?",
     rf"/datasets/(?P<owner>{_SLUG})/(?P<slug>{_SLUG})(?:/data)?{_VERSION}(?:/.*)?",
     # The older form of a dataset's page.
     rf"/(?!(?:{_NOT_OWNERS})/)(?P<owner>{_SLUG})/(?P<slug>{_SLUG}){_VERSION}(?:/data)?/?",
 )
-_SHORT = rf"(?:(?P<owner>{_SLUG})/)?(?P<slug>{_SLUG}){_VERSION}"
+_SHORT_FORM = rf"(?:(?P<owner>{_SLUG})/)?(?P<slug>{_SLUG}){_VERSION}"
 
 
 class KaggleAddress(NamedTuple):
+    """A KaggleAddress names a dataset or a competition, and optionally a version and a file."""
+
     owner: str | None
-    """Nothing for a competition."""
+    """The owner is None for a competition."""
     slug: str
     version: int | None
     file: str | None
@@ -32,11 +34,14 @@ class KaggleAddress(NamedTuple):
 
 
 def kaggle_address(source: str) -> KaggleAddress | None:
-    """Nothing if the source is not Kaggle's, or is a plain download link of its API."""
+    """Parse a `kaggle:` address or the URL of a page on Kaggle.
+
+    Return None if the source is not on Kaggle, or is a plain download link of its API.
+    """
     if not re.match(r"(?i)kaggle:|https?://(www\.)?kaggle\.com(?!/api/)([/?]|$)", source):
         return None
     parts = urlsplit(source)
-    for pattern in (_SHORT,) if parts.scheme == "kaggle" else _PAGES:
+    for pattern in (_SHORT_FORM,) if parts.scheme == "kaggle" else _PAGE_PATHS:
         if found := re.fullmatch(pattern, parts.path, re.ASCII):
             owner, version = map(found.groupdict().get, ("owner", "version"))
             return KaggleAddress(

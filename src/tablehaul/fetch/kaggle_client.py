@@ -1,4 +1,4 @@
-"""Kaggle's own client: its credentials, its calls, and its failures in tablehaul's terms."""
+"""This module wraps Kaggle's own client: it signs in, calls the API, and translates failures."""
 
 import io
 import logging
@@ -15,13 +15,13 @@ from typing import Any, cast
 import requests
 
 from tablehaul.errors import TablehaulError, TransientError
-from tablehaul.fetch.http import TRANSIENT_STATUSES, later
+from tablehaul.fetch.http import TRANSIENT_STATUSES, retry_error
 from tablehaul.fetch.kaggle_address import KaggleAddress
 from tablehaul.runtime.settings import settings
 
 log = logging.getLogger(__name__)
 
-_SIGNING_IN = threading.Lock()
+_SIGN_IN_LOCK = threading.Lock()
 _IMPORT_SECONDS = 30
 _CREDENTIALS_FIX = (
     "Make a token at https://www.kaggle.com/settings and set KAGGLE_API_TOKEN, or save"
@@ -29,16 +29,18 @@ _CREDENTIALS_FIX = (
 )
 
 
-class NotFound(TablehaulError):
-    """Kaggle has no such dataset, version, competition or file."""
+class NotFoundError(TablehaulError):
+    """A NotFoundError means that Kaggle has no such dataset, version, competition or file."""
 
 
-class Kaggle:
+class KaggleClient:
+    """A KaggleClient calls Kaggle's API about one dataset or competition."""
+
     def __init__(self, address: KaggleAddress) -> None:
         self._address = address
         self._is_signed_in = False
-        with self._translated():
-            api = _api()
+        with self._translate_errors():
+            api = _load_api()
         self._is_signed_in = "auth_method" in api.config_values
         self._client = api.build_kaggle_client().__enter__()
         # The client has no timeout, and would follow a download's redirect with no way to resume.
@@ -46,19 +48,21 @@ class Kaggle:
         session.send = partial(session.send, timeout=settings().timeout, allow_redirects=False)
 
     def close(self) -> None:
+        """Close the HTTP session."""
         self._client.__exit__(None, None, None)
 
     def current_version(self) -> int | None:
+        """Return the dataset's latest version number, or None if Kaggle gives none."""
         from kagglesdk.datasets.types.dataset_api_service import ApiGetDatasetRequest
 
         request = ApiGetDatasetRequest()
         request.owner_slug, request.dataset_slug = self._address.owner, self._address.slug
-        with self._translated():
+        with self._translate_errors():
             dataset = self._client.datasets.dataset_api_client.get_dataset(request)
         return int(dataset.current_version_number) or None
 
     def download_url(self, version: int | None, file: str | None) -> str:
-        """A signed address of the whole dataset or competition, or of one of its files."""
+        """Return a signed URL of the whole dataset or competition, or of one of its files."""
         from kagglesdk.competitions.types import competition_api_service as competitions
         from kagglesdk.datasets.types.dataset_api_service import ApiDownloadDatasetRequest
 
@@ -80,7 +84,7 @@ class Kaggle:
             request.competition_name = self._address.slug
         if file:
             request.file_name = file
-        with self._translated(), call(request) as response:
+        with self._translate_errors(), call(request) as response:
             if not response.next:
                 raise TablehaulError(
                     f"Kaggle gave no download for {self._address}.", "Check its page."
@@ -88,19 +92,21 @@ class Kaggle:
             return str(response.next.url)
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
+        """Translate the HTTP and network errors of Kaggle's client into tablehaul's errors."""
         try:
             yield
         except requests.HTTPError as error:
             with cast(requests.Response, error.response) as response:
-                raise self._refusal(response) from None
+                raise self._status_error(response) from None
         except (requests.RequestException, TimeoutError) as error:
             raise TransientError(
                 f"Kaggle could not be reached ({type(error).__name__}).",
                 "Check the network, and try again.",
             ) from None
 
-    def _refusal(self, response: requests.Response) -> TablehaulError:
+    def _status_error(self, response: requests.Response) -> TablehaulError:
+        """Return the error for a failed call, whose status may be in the body of an OK response."""
         address, status = self._address, response.status_code
         if response.ok:
             status = response.json()["code"]
@@ -109,13 +115,13 @@ class Kaggle:
         else:
             what = f"Kaggle answered {status} for {address}."
         if status in TRANSIENT_STATUSES:
-            return later(what, response.headers.get("Retry-After", ""))
+            return retry_error(what, response.headers.get("Retry-After", ""))
         if status == 404:
-            return NotFound(f"{what} There is no such thing.", "Check its name and version.")
+            return NotFoundError(f"{what} There is no such thing.", "Check its name and version.")
         if status in (401, 403) and not self._is_signed_in:
-            private = "A competition" if not address.owner else "If it exists, it"
+            subject = "A competition" if not address.owner else "If it exists, it"
             return TablehaulError(
-                f"{what} {private} needs a login, and no valid credentials were found.",
+                f"{what} {subject} needs a login, and no valid credentials were found.",
                 _CREDENTIALS_FIX,
             )
         if status == 401:
@@ -133,8 +139,12 @@ class Kaggle:
         return TablehaulError(what, "Check the address.")
 
 
-def _api() -> Any:
-    """Signing in prints help, closes standard input as it exits, and may wait without limit."""
+def _load_api() -> Any:
+    """Return Kaggle's API object, signed in if there are credentials.
+
+    Kaggle's sign-in prints help, closes standard input when it exits, and may wait forever. So it
+    runs in a thread with a timeout, while standard input and output are replaced.
+    """
     future: Future[Any] = Future()
 
     def sign_in() -> None:
@@ -151,7 +161,7 @@ def _api() -> Any:
         except Exception as error:
             future.set_exception(error)
 
-    with _SIGNING_IN, redirect_stdout(io.StringIO()) as printed:
+    with _SIGN_IN_LOCK, redirect_stdout(io.StringIO()) as printed:
         stdin, sys.stdin = sys.stdin, io.StringIO()
         try:
             threading.Thread(target=sign_in, daemon=True).start()

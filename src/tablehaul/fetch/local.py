@@ -1,4 +1,4 @@
-"""Files, folders and patterns on this machine. They are read where they lie."""
+"""This module finds and checksums local files, folders and glob patterns, without copying them."""
 
 import glob
 import os
@@ -17,19 +17,20 @@ from tablehaul.runtime.settings import OWN_FOLDERS, home_folder
 
 
 def fetch_local(given: Path, choose: Choose) -> Download:
+    """Checksum a file and its side file, or the files that `choose` picks from a folder or glob."""
     # Links are not followed: latest.csv stays one source when it is pointed at a newer file.
     path = Path(os.path.abspath(given))  # noqa: PTH100
     address = printable(str(path))
     if path.is_file():
         side = path.with_name(side_name(path.name))
         names = [path.name, side.name] if side != path and side.is_file() else [path.name]
-        files = _read(path.parent, names, path.name)
+        files = _checksum_files(path.parent, names, path.name)
         return Download.of(address, key_of(address), printable(path.parent.name), files)
     if path.is_dir():
         root, names = path, list(_walk(path))
     elif is_pattern(str(given)):
-        root, pattern = _split(path)
-        names = _matches(root, pattern)
+        root, pattern = _split_pattern(path)
+        names = _glob_files(root, pattern)
     else:
         problem = "is not a regular file" if path.exists() else "does not exist"
         raise TablehaulError(
@@ -43,20 +44,24 @@ def fetch_local(given: Path, choose: Choose) -> Download:
         identity=key_of(address),
         name=printable(root.name),
         folder_name=printable(root.parent.name),
-        files=_read(root, chosen, root.name),
+        files=_checksum_files(root, chosen, root.name),
         is_folder=True,
         passed_over=list(map(printable, sorted(set(names).difference(chosen)))),
     )
 
 
-def _split(path: Path) -> tuple[Path, str]:
-    """A folder that exists is no pattern, though its name may have brackets."""
+def _split_pattern(path: Path) -> tuple[Path, str]:
+    """Split a glob pattern into its root folder and the pattern below that folder.
+
+    A folder that exists is never taken for a pattern, even if its name has brackets.
+    """
     base = next(parent for parent in path.parents if parent.is_dir())
     root = base / pattern_root(path.relative_to(base).as_posix())
     return root, path.relative_to(root).as_posix()
 
 
-def _matches(root: Path, pattern: str) -> list[str]:
+def _glob_files(root: Path, pattern: str) -> list[str]:
+    """Return the files that match, and their side files, except in tablehaul's own folders."""
     own = _own_folders()
     matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
     names = {Path(match).as_posix() for match in matches}
@@ -65,6 +70,11 @@ def _matches(root: Path, pattern: str) -> list[str]:
 
 
 def _walk(root: Path) -> Iterator[str]:
+    """Yield the relative paths of the files below `root`.
+
+    Hidden folders and tablehaul's own folders are skipped.
+    """
+
     def fail(error: OSError) -> None:
         raise error
 
@@ -77,11 +87,15 @@ def _walk(root: Path) -> Iterator[str]:
 
 
 def _own_folders() -> set[Path]:
-    """On a worker, the working folder is TABLEHAUL_HOME."""
+    """Return the folders that tablehaul writes to, which must not be read as input.
+
+    A source can easily include them, because a worker's working folder is TABLEHAUL_HOME.
+    """
     return {home_folder(".") / name for name in OWN_FOLDERS}
 
 
-def _read(root: Path, names: list[str], label: str) -> list[Fetched]:
+def _checksum_files(root: Path, names: list[str], label: str) -> list[Fetched]:
+    """Return a record of each named file with its checksum, and report the progress."""
     files = [Stamped.of(root / name) for name in names]
 
     def read(name: str, file: Stamped, advance: Advance) -> Fetched:

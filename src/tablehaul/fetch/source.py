@@ -1,4 +1,4 @@
-"""Fetch a source of any kind."""
+"""This module fetches a source of any kind, by handing it to the fetcher for its address."""
 
 from pathlib import Path
 
@@ -15,6 +15,10 @@ from tablehaul.records.files import Choose, Download
 
 
 def fetch(source: str, sha256: str | None = None, choose: Choose = list) -> Download:
+    """Fetch a source, and check it against `sha256` if that is given.
+
+    `choose` picks the files to fetch from a folder, a bucket or a pattern.
+    """
     download = _fetch(source, choose)
     if sha256 and download.sha256 != sha256.lower():
         raise TablehaulError(
@@ -25,7 +29,10 @@ def fetch(source: str, sha256: str | None = None, choose: Choose = list) -> Down
 
 
 def _fetch(source: str, choose: Choose) -> Download:
-    """Only their own sources pay for importing Kaggle's client and fsspec."""
+    """Call the fetcher for this kind of source.
+
+    Kaggle's client and fsspec are slow to import, so only the sources that need them do so.
+    """
     if source == SAMPLE_ADDRESS:
         # The sample is the same source wherever the package is installed.
         sample = fetch_local(SAMPLE, choose)
