@@ -1,7 +1,8 @@
-"""The cache: folders that can be made again, evicted by last use while other runs are at work.
+"""This module manages the cache: folders that can be made again, evicted by least recent use.
 
-A run holds a lock file, and touches each entry before it uses it. So an entry that has not been
-touched since the oldest living run began is in nobody's use.
+Eviction is safe while other runs are active. Each run holds a lock file, and touches an entry
+before it uses it. So an entry that has not been touched since the oldest active run began is not in
+use.
 """
 
 import logging
@@ -27,22 +28,24 @@ Area = Literal["downloads", "unpacked"]
 AREAS: tuple[Area, ...] = get_args(Area)
 
 _KEY_LENGTH = 32
-# Whatever else lies in these folders is the user's.
-_ENTRY = re.compile(rf"[0-9a-f]{{{_KEY_LENGTH}}}(\.evicted)?")
-_LOCK = "lock"
-# File systems round their times, some by this much.
+# Only names of this form are cache entries. Anything else in these folders is the user's.
+_ENTRY_NAME = re.compile(rf"[0-9a-f]{{{_KEY_LENGTH}}}(\.evicted)?")
+_LOCK_NAME = "lock"
+# File systems round modification times, some by this much.
 _COARSEST_CLOCK_NS = 2 * 10**9
 
 
 class Usage(NamedTuple):
+    """A Usage holds the size of a cache area before a trim, and how many bytes the trim freed."""
+
     size: int = 0
     freed: int = 0
 
 
 def entry(area: Area, key: str) -> Path:
-    """The folder for a digest, which stays until the current run ends."""
+    """Return the folder for a digest, created if need be, and keep it until this run ends."""
     folder = home_folder(area) / key[:_KEY_LENGTH]
-    with _turn():
+    with _eviction_lock():
         folder.mkdir(exist_ok=True)
         os.utime(folder)
     return folder
@@ -50,22 +53,23 @@ def entry(area: Area, key: str) -> Path:
 
 @contextmanager
 def locked(area: Area, key: str) -> Iterator[Path]:
-    """An entry that no other run may fill meanwhile."""
+    """Yield the folder for a digest, locked so that no other run fills it during the block."""
     folder = entry(area, key)
-    with FileLock(folder / _LOCK):
+    with FileLock(folder / _LOCK_NAME):
         yield folder
 
 
 def empty(folder: Path) -> None:
+    """Delete an entry's files, except for its lock file."""
     for path in folder.iterdir():
-        if path.name != _LOCK:
+        if path.name != _LOCK_NAME:
             path.unlink()
 
 
 def claim(files: list[Stamped]) -> bool:
-    """Whether files that an earlier run left are still as they were. If so, they now stay."""
+    """Return whether the files of an earlier run are intact, and protect them from eviction."""
     areas = [home_folder(area) for area in AREAS]
-    with _turn():
+    with _eviction_lock():
         for folder in {file.path.parent for file in files}:
             if folder.parent in areas and folder.exists():
                 os.utime(folder)
@@ -74,10 +78,10 @@ def claim(files: list[Stamped]) -> bool:
 
 @contextmanager
 def in_use() -> Iterator[None]:
-    """Around a run. Afterwards, the cache is cut down to its cap."""
+    """Mark a run as active during the block, and afterwards trim the cache to its size limit."""
     started = time.time_ns() - _COARSEST_CLOCK_NS
     lock = FileLock(home_folder("locks") / f"run-{started}-{secrets.token_hex(8)}")
-    with _turn():
+    with _eviction_lock():
         lock.acquire()
     try:
         yield
@@ -89,21 +93,21 @@ def in_use() -> Iterator[None]:
             log.warning("The cache could not be trimmed: %s", error)
 
 
-def trim(cap: float) -> dict[Area, Usage]:
-    """Evict what was used least recently, until the rest fits or is in use."""
+def trim(max_size: float) -> dict[Area, Usage]:
+    """Evict the least recently used entries, until the rest fit in `max_size` or are in use."""
     entries = [
         (path, area, size_of(path))
         for area in AREAS
         for path in home_folder(area).iterdir()
-        if _ENTRY.fullmatch(path.name)
+        if _ENTRY_NAME.fullmatch(path.name)
     ]
-    excess = sum(size for _, _, size in entries) - cap
+    excess = sum(size for _, _, size in entries) - max_size
     evicted = set()
-    with _turn():
+    with _eviction_lock():
         oldest_run = _start_of_oldest_run()
-        for used, path, size in sorted((_used(path), path, size) for path, _, size in entries):
+        for used, path, size in sorted((_last_used(path), path, size) for path, _, size in entries):
             if path.suffix:
-                evicted.add(path)  # By a trim that was cut short.
+                evicted.add(path)  # An interrupted trim renamed it, but did not delete it.
             elif used < oldest_run and (excess > 0 or not size):
                 shutil.rmtree(path.with_suffix(".evicted"), ignore_errors=True)
                 evicted.add(path)
@@ -115,14 +119,17 @@ def trim(cap: float) -> dict[Area, Usage]:
         shutil.rmtree(path.with_suffix(".evicted"), ignore_errors=True)
     return {
         area: Usage(
-            sum(size for _, its, size in entries if its == area),
-            sum(size for path, its, size in entries if its == area and path in evicted),
+            sum(size for _, entry_area, size in entries if entry_area == area),
+            sum(
+                size for path, entry_area, size in entries if entry_area == area and path in evicted
+            ),
         )
         for area in AREAS
     }
 
 
 def size_of(folder: Path) -> int:
+    """Return the total size of the files below a folder, ignoring any that vanish meanwhile."""
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:
@@ -131,11 +138,13 @@ def size_of(folder: Path) -> int:
     return total
 
 
-def _turn() -> FileLock:
+def _eviction_lock() -> FileLock:
+    """Return the lock that keeps eviction apart from touching an entry or starting a run."""
     return FileLock(home_folder("locks") / "cache")
 
 
-def _used(path: Path) -> float:
+def _last_used(path: Path) -> float:
+    """Return when an entry was last touched, in nanoseconds, or infinity if it is gone."""
     try:
         return path.stat().st_mtime_ns
     except FileNotFoundError:
@@ -143,6 +152,10 @@ def _used(path: Path) -> float:
 
 
 def _start_of_oldest_run() -> float:
+    """Return when the oldest active run began, or infinity if no run is active.
+
+    The lock files of runs that have ended are deleted along the way.
+    """
     starts = [math.inf]
     for path in home_folder("locks").glob("run-*"):
         try:

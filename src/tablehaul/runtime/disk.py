@@ -1,4 +1,4 @@
-"""Files that are whole or absent, known to be unchanged, and never fill the disk."""
+"""This module writes files atomically, detects changes to them, and guards the free disk space."""
 
 import os
 import secrets
@@ -18,11 +18,11 @@ from tablehaul.runtime.settings import settings
 BLOCK = 1 << 18
 _READ_AHEAD = 1 << 20
 
-Kind = TypeVar("Kind", bound=Record)
+RecordType = TypeVar("RecordType", bound=Record)
 
 
 class Stamped(Record):
-    """A file as it was when it was looked at."""
+    """A Stamped holds a file's path, with its size and modification time when it was examined."""
 
     path: Path
     size: int
@@ -30,15 +30,20 @@ class Stamped(Record):
 
     @classmethod
     def of(cls, path: Path) -> Self:
+        """Return the stamp of the file as it is now."""
         status = path.stat()
         return cls(path=path, size=status.st_size, modified_ns=status.st_mtime_ns)
 
     def is_intact(self) -> bool:
+        """Return whether the file still exists, with the same size and modification time."""
         return self.path.is_file() and self == self.of(self.path)
 
 
 def blocks_of(path: Path, start: int = 0) -> AbstractContextManager[Iterator[bytes]]:
-    """A file's bytes, which other threads read ahead if there is more than one block."""
+    """Return a context manager that yields an iterator over a file's blocks, from `start` on.
+
+    If there is more than one block, other threads read ahead.
+    """
 
     def read(offset: int) -> bytes:
         with path.open("rb") as file:
@@ -63,25 +68,27 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def sync_to_disk(path: Path) -> None:
+    """Flush a file's content to the disk."""
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 
 
 def write_record(path: Path, record: Record) -> None:
+    """Write a record to a JSON file, atomically."""
     with replacing(path) as temporary:
         temporary.write_text(record.model_dump_json(), encoding="utf-8")
 
 
-def read_record(path: Path, kind: type[Kind]) -> Kind | None:
-    """The record in a cache's file, or nothing if that is missing or unreadable."""
+def read_record(path: Path, record_type: type[RecordType]) -> RecordType | None:
+    """Return the record in a JSON file, or None if the file is missing or invalid."""
     try:
-        return kind.model_validate_json(path.read_bytes())
+        return record_type.model_validate_json(path.read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
 
 
 class Allowance:
-    """How much may be written to a folder: its free space, less the reserve."""
+    """An Allowance limits what is written to a folder to its free space, less the reserve."""
 
     def __init__(self, folder: Path, subject: str) -> None:
         self._folder = folder
@@ -90,6 +97,7 @@ class Allowance:
         self._spent = 0
 
     def expect(self, size: int) -> None:
+        """Raise an error if `size` more bytes would exceed the limit."""
         if self._spent + size > self._limit:
             raise TablehaulError(
                 f"{self._subject} needs more than the {self._limit / 1e6:,.0f} MB that can be"
@@ -99,5 +107,6 @@ class Allowance:
             )
 
     def spend(self, size: int) -> None:
+        """Count `size` bytes as written, or raise an error if they would exceed the limit."""
         self.expect(size)
         self._spent += size

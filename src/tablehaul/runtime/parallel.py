@@ -1,4 +1,4 @@
-"""Ordered parallel maps: over a file's chunks, and over whole datasets."""
+"""This module has parallel maps that keep their order, for a file's chunks and for datasets."""
 
 import threading
 from collections import deque
@@ -18,7 +18,10 @@ Result = TypeVar("Result")
 def mapped(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Iterator[Result]]:
-    """Yield the results in order, holding few at a time. No work outlasts the block."""
+    """Apply `work` to the items in threads, and yield an iterator over the results, in order.
+
+    Only a few results are held at a time, and no work outlasts the block.
+    """
     pool = ThreadPoolExecutor(workers, thread_name_prefix="tablehaul")
     futures = (pool.submit(copy_context().run, work, item) for item in items)
     try:
@@ -28,7 +31,7 @@ def mapped(
 
 
 def taken_ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
-    """Each item, once that many later ones have been taken."""
+    """Yield the items in order, while staying `count` items ahead in the iterable."""
     waiting: deque[Item] = deque()
     for item in items:
         waiting.append(item)
@@ -38,23 +41,26 @@ def taken_ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
         yield waiting.popleft()
 
 
-def side_by_side(work: Callable[[Item], Result], items: list[Item], lanes: int) -> list[Result]:
-    """Run long jobs in the caller's context. If the caller is interrupted, so are they."""
+def side_by_side(work: Callable[[Item], Result], items: list[Item], workers: int) -> list[Result]:
+    """Run long jobs in threads, in the caller's context, and return their results in order.
+
+    If the caller is interrupted, so are the jobs.
+    """
     interrupted = threading.Event()
 
-    def check(size: int) -> None:
+    def check_interrupted(size: int) -> None:
         if interrupted.is_set():
             raise KeyboardInterrupt
 
     @contextmanager
-    def watch(label: str, total: int | None) -> Iterator[progress.Advance]:
+    def interrupting_display(label: str, total: int | None) -> Iterator[progress.Advance]:
         # Signals reach only the main thread. The others notice when they report progress.
-        check(0)
-        yield check
+        check_interrupted(0)
+        yield check_interrupted
 
-    pool = ThreadPoolExecutor(lanes, thread_name_prefix="tablehaul")
+    pool = ThreadPoolExecutor(workers, thread_name_prefix="tablehaul")
     try:
-        with progress.also(watch):
+        with progress.also(interrupting_display):
             futures = [pool.submit(copy_context().run, work, item) for item in items]
         return [future.result() for future in futures]
     finally:

@@ -1,4 +1,4 @@
-"""How long steps report their progress: log lines, unless a caller installs a display."""
+"""This module reports the progress of long steps: in log lines, unless a display is installed."""
 
 import logging
 import time
@@ -16,6 +16,7 @@ _SECONDS_BETWEEN_LINES = 5
 
 @contextmanager
 def _log_lines(label: str, total: int | None) -> Iterator[Advance]:
+    """Display a step's progress as a log line every few seconds."""
     done = 0
     logged_at = time.monotonic()
 
@@ -35,7 +36,7 @@ display: ContextVar[Display] = ContextVar("display", default=_log_lines)
 
 @contextmanager
 def also(extra: Display) -> Iterator[None]:
-    """Within the block, progress goes to one more display."""
+    """Send progress to an extra display, besides the current one, during the block."""
     current = display.get()
 
     @contextmanager
@@ -56,5 +57,8 @@ def also(extra: Display) -> Iterator[None]:
 
 
 def track(label: str, total: int | None) -> AbstractContextManager[Advance]:
-    """Follow a step of `total` bytes. Call the result with each amount that is done."""
+    """Return a context manager that reports the progress of a step of `total` bytes.
+
+    It yields a function, which is to be called with the size of each piece that is done.
+    """
     return display.get()(label, total)

@@ -1,4 +1,4 @@
-"""What the environment decides: where things are kept, and which database is used."""
+"""This module reads settings from the environment, such as the home folder and the database."""
 
 from pathlib import Path
 
@@ -8,12 +8,12 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tablehaul.errors import UsageError
 
-# What tablehaul keeps under TABLEHAUL_HOME. All else there is the user's.
+# tablehaul keeps these folders under TABLEHAUL_HOME. Everything else there is the user's.
 OWN_FOLDERS = ("downloads", "unpacked", "parquet", "postgres", "prefect", "service", "locks")
 
 
 class Settings(BaseSettings):
-    """Read from TABLEHAUL_* variables each time it is made."""
+    """A Settings object holds the TABLEHAUL_* variables, as they were when it was created."""
 
     model_config = SettingsConfigDict(
         env_prefix="TABLEHAUL_", env_ignore_empty=True, use_attribute_docstrings=True
@@ -43,6 +43,7 @@ class Settings(BaseSettings):
 
 
 def settings() -> Settings:
+    """Read the settings from the environment, and raise a UsageError if one is invalid."""
     try:
         return Settings()
     except ValidationError as error:
@@ -52,7 +53,7 @@ def settings() -> Settings:
 
 
 def home_folder(name: str) -> Path:
-    """A folder under TABLEHAUL_HOME that only its owner can enter, made if it is missing."""
+    """Return a folder under TABLEHAUL_HOME. If it is missing, create it for its owner only."""
     folder = settings().home.expanduser().resolve() / name
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder

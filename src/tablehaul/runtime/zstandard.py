@@ -1,4 +1,4 @@
-"""zstd, which is in the standard library from Python 3.14 on."""
+"""This module provides zstd: the standard library's from Python 3.14 on, and else a backport."""
 
 import sys
 
