@@ -1,4 +1,4 @@
-"""Stream the members of an archive, or the content of a compressed file, to a receiver."""
+"""This module streams an archive's members, or a compressed file's content, to a receiver."""
 
 import bz2
 import gzip
@@ -19,7 +19,8 @@ from tablehaul.unpack.receiver import Output, Receiver, WrongPassword
 from tablehaul.unpack.signatures import HEAD_BYTES, archive_format
 from tablehaul.unpack.zips import extract_zip
 
-# `zstd --long` takes a window of up to 2 GiB, which its own command also has to be allowed.
+# `zstd --long` uses a window of up to 2 GiB, which a decompressor refuses unless told otherwise, as
+# even zstd's own command does.
 _LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     "gz": gzip.open,
@@ -27,29 +28,33 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     "xz": lzma.open,
     "zstd": lambda path: zstd.open(path, options=_LONG_WINDOW),
 }
-_DAMAGE = (
+_CORRUPTION_ERRORS = (
     *(EOFError, ValueError, struct.error, tarfile.TarError, zipfile.BadZipFile),
     *(lzma.LZMAError, zlib.error, zstd.ZstdError),
 )
 
 
 def extract(path: Path, kind: str, label: str, receiver: Receiver) -> None:
+    """Stream the wanted members of an archive of this kind to the receiver.
+
+    Corruption and a wrong password become errors that name the `label`.
+    """
     try:
         if kind == "zip":
             extract_zip(path, receiver)
         elif kind == "7z":
-            # Only a 7z pays for importing py7zr.
+            # py7zr is slow to import, so it is imported only for a 7z archive.
             from tablehaul.unpack.sevenzip import extract_7z
 
             extract_7z(path, receiver)
         else:
-            _stream(path, kind, receiver)
+            _extract_stream(path, kind, receiver)
     except WrongPassword:
         raise TablehaulError(
             f"{label} does not open with the password, or is corrupt.",
             "Check TABLEHAUL_ARCHIVE_PASSWORD.",
         ) from None
-    except (*_DAMAGE, OSError) as error:
+    except (*_CORRUPTION_ERRORS, OSError) as error:
         # gzip and bz2 report damage as an OSError without a number; a seek before the start of a
         # file, to where a damaged index points, is EINVAL.
         if isinstance(error, OSError) and error.errno not in (None, 22):
@@ -61,6 +66,7 @@ def extract(path: Path, kind: str, label: str, receiver: Receiver) -> None:
 
 
 def _copy(member: IO[bytes], output: Output) -> None:
+    """Copy a member to its output, and close the output."""
     try:
         shutil.copyfileobj(member, output, BLOCK)
     finally:
@@ -68,10 +74,14 @@ def _copy(member: IO[bytes], output: Output) -> None:
 
 
 class _StrictHeader(tarfile.TarInfo):
-    """tarfile takes a damaged or missing header for the archive's end, and drops the rest."""
+    """A _StrictHeader raises an error if a tar header is damaged or missing.
+
+    tarfile itself takes such a header for the end of the archive, and silently drops the rest.
+    """
 
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        """Read the next header. Only a true end-of-archive marker may end the archive."""
         try:
             return super().fromtarfile(archive)
         except tarfile.HeaderError as error:
@@ -80,7 +90,8 @@ class _StrictHeader(tarfile.TarInfo):
             raise tarfile.ReadError(str(error)) from error
 
 
-def _stream(path: Path, kind: str, receiver: Receiver) -> None:
+def _extract_stream(path: Path, kind: str, receiver: Receiver) -> None:
+    """Extract a tar archive, whether compressed or not, or a single compressed file."""
     with path.open("rb") if kind == "tar" else _DECOMPRESSORS[kind](path) as stream:
         is_tar = archive_format(stream.read(HEAD_BYTES)) == "tar"
         stream.seek(0)

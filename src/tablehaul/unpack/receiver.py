@@ -1,6 +1,6 @@
-"""What the readers of archives hand their members to, and how they fail.
+"""This module defines what the archive readers hand their members to, and how they fail.
 
-No member's name is ever used as a path: the receiver chooses where bytes go.
+No member's name is ever used as a path: the receiver chooses where the bytes go.
 """
 
 from typing import Protocol
@@ -11,25 +11,35 @@ ENCRYPTED = "an archive with a password"
 
 
 class Output(Protocol):
-    def write(self, block: bytes, /) -> int: ...
-    def close(self) -> None: ...
+    """An Output takes the bytes of one member."""
+
+    def write(self, block: bytes, /) -> int:
+        """Write a block, and return the number of bytes written."""
+
+    def close(self) -> None:
+        """Finish the member."""
 
 
 class Receiver(Protocol):
-    def wants(self, name: str, size: int, *, regular: bool) -> bool: ...
+    """A Receiver chooses the members to extract, and provides an output for each."""
+
+    def wants(self, name: str, size: int, *, regular: bool) -> bool:
+        """Return whether to extract a member. `regular` is false for a link or a device."""
+
     def create(self, name: str | None) -> Output:
-        """Where a member goes. The content of a compressed file has no name of its own."""
+        """Return the output for a member. The content of a compressed file has the name None."""
 
 
 class Unreadable(Exception):
-    """A sound file that cannot be unpacked. The message says what it is."""
+    """Unreadable means that an undamaged file cannot be unpacked. The message says what it is."""
 
 
 class WrongPassword(Exception):
-    """With 7z, damage looks the same."""
+    """WrongPassword means that decryption failed. In a 7z archive, damage looks the same."""
 
 
-def password() -> str:
+def archive_password() -> str:
+    """Return TABLEHAUL_ARCHIVE_PASSWORD, or raise Unreadable if it is not set."""
     if secret := settings().archive_password:
         return secret.get_secret_value()
     raise Unreadable(ENCRYPTED)

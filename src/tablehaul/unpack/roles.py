@@ -1,4 +1,4 @@
-"""What an archive member is for, as far as its name tells."""
+"""This module tells what an archive member is for, as far as its name shows."""
 
 import re
 from enum import Enum, auto
@@ -6,13 +6,15 @@ from pathlib import PurePosixPath
 
 
 class Role(Enum):
+    """A Role says what a file is for, such as data or a side file that names its columns."""
+
     DATA = auto()
     UNKNOWN = auto()
-    """Its content decides."""
+    """The name does not tell, so the content decides."""
     ARCHIVE = auto()
     SIDE = auto()
     UNSUPPORTED = auto()
-    """Data, but in a format that cannot be read."""
+    """The file holds data, but in a format that cannot be read."""
     OTHER = auto()
 
 
@@ -27,7 +29,7 @@ _SUFFIXES = {
     " ttf py r m c h js css sh sql ipynb yaml yml toml ini cfg md5 sha1 sha256 exe",
 }
 _ROLES = {suffix: role for role, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_LITTER = re.compile(r"(?i)(^|/)(__macosx/|\.[^/]|~\$|thumbs\.db$|desktop\.ini$|_success$)")
+_SYSTEM_FILE = re.compile(r"(?i)(^|/)(__macosx/|\.[^/]|~\$|thumbs\.db$|desktop\.ini$|_success$)")
 _DOCUMENTATION = re.compile(
     r"(?i)(^|[\W_])(read_?me|licen[cs]e|copying|notice|citation|change(s|log)|(md5|sha\d*)sums)"
     r"([\W_]|$)|^(index|authors|manifest)$"
@@ -35,8 +37,9 @@ _DOCUMENTATION = re.compile(
 
 
 def role_of(name: str) -> Role:
+    """Return the role that a file's name suggests."""
     path = PurePosixPath(name)
-    if _LITTER.search(name):
+    if _SYSTEM_FILE.search(name):
         return Role.OTHER
     role = _ROLES.get(path.suffix[1:].lower(), Role.UNKNOWN)
     if role is Role.UNKNOWN and _DOCUMENTATION.search(path.stem):
@@ -45,19 +48,20 @@ def role_of(name: str) -> Role:
 
 
 def without_compression(name: str) -> str:
+    """Return the name without a compression suffix such as `.gz`."""
     return re.sub(r"(?i)(?<=[^/])\.(gz|bz2|xz|zst)$", "", name)
 
 
 def stem_of(name: str) -> str:
-    """What a data file and its side files have in common."""
+    """Return the lower-case path without its suffix, which a data file and its side files share."""
     return re.sub(r"\.[^./]*$", "", without_compression(name)).lower()
 
 
 def side_stems(name: str) -> list[str]:
-    """The stems of side files that may describe a data file, the nearest first: poker-hand.names
-    is also for poker-hand-testing.data."""
+    """Return the stems of the side files that may describe a data file, the closest match first.
+
+    For example, poker-hand.names also describes poker-hand-testing.data.
+    """
     stem = stem_of(name)
-    return [
-        stem,
-        *(stem[: cut.start()] for cut in reversed(list(re.finditer(r"[-_.](?=[^/]*$)", stem)))),
-    ]
+    separators = list(re.finditer(r"[-_.](?=[^/]*$)", stem))
+    return [stem, *(stem[: separator.start()] for separator in reversed(separators))]

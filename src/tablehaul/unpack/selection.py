@@ -1,4 +1,4 @@
-"""Which members of an archive or a folder are wanted, by their names alone."""
+"""This module selects the members of an archive or a folder, by their names alone."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,13 +11,19 @@ _MAY_BE_DATA = (Role.DATA, Role.UNKNOWN)
 
 @dataclass(frozen=True)
 class Selection:
+    """A Selection holds the patterns of --select. Without any, every name matches."""
+
     patterns: list[str]
 
     def names_exactly(self, name: str) -> bool:
+        """Return whether one of the patterns is exactly the member's path or file name."""
         return name in self.patterns or PurePosixPath(name).name in self.patterns
 
     def matches(self, name: str) -> bool:
-        """A pattern for a folder or an inner archive takes all that is in it."""
+        """Return whether a pattern matches the member, ignoring case.
+
+        A pattern that matches a folder or an inner archive matches everything in it.
+        """
         if not self.patterns:
             return True
         path = PurePosixPath(name.lower())
@@ -25,19 +31,19 @@ class Selection:
         return any(
             text == pattern or fnmatchcase(text, pattern)
             for pattern in (pattern.lower().rstrip("/") for pattern in self.patterns)
-            for one in paths
-            for text in (str(one), one.name)
+            for candidate in paths
+            for text in (str(candidate), candidate.name)
         )
 
     def takes(self, name: str) -> bool:
-        """Whether the member is wanted, whatever else there is."""
+        """Return whether the member is wanted in itself, regardless of the other members."""
         if self.names_exactly(name):
             return True
         role = role_of(without_compression(name))
         return role in (*_MAY_BE_DATA, Role.ARCHIVE, Role.SIDE) and self.matches(name)
 
     def choose(self, names: list[str]) -> list[str]:
-        """Those members, their side files, and the archives that may hold what is still missing."""
+        """Return the wanted members, their side files, and archives that may hold missing ones."""
         taken = set(filter(self.takes, names))
         stems = {stem for name in taken for stem in side_stems(name)}
         found = taken | {PurePosixPath(name).name for name in taken}
@@ -45,10 +51,8 @@ class Selection:
 
         def is_needed(name: str) -> bool:
             role = role_of(without_compression(name))
-            return (
-                stem_of(name) in stems
-                if role is Role.SIDE
-                else role is Role.ARCHIVE and not is_complete
-            )
+            if role is Role.SIDE:
+                return stem_of(name) in stems
+            return role is Role.ARCHIVE and not is_complete
 
         return [name for name in names if name in taken or is_needed(name)]

@@ -1,4 +1,4 @@
-"""Recognise a file's format by its first bytes, whatever it is called."""
+"""This module recognises a file's format by its first bytes, whatever the file is called."""
 
 import re
 from pathlib import Path
@@ -15,7 +15,7 @@ _ARCHIVES = {
     "tar": rb"(?s).{257}ustar(\x00|  \x00)",
 }
 _TEXT_START = rb"(?is)(\xef\xbb\xbf)?\s*"
-# Formats that a reader of delimited text would turn into nonsense.
+# A reader of delimited text would turn these formats into nonsense.
 _FOREIGN = {
     "an HTML page": _TEXT_START
     + rb"(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+"
@@ -31,20 +31,23 @@ _FOREIGN = {
 
 
 def head_of(path: Path) -> bytes:
+    """Return the first bytes of a file, which are enough to recognise its format."""
     with path.open("rb") as file:
         return file.read(HEAD_BYTES)
 
 
 def archive_format(head: bytes) -> str | None:
+    """Return the archive or compression format that starts with these bytes, or None."""
     return _first_match(_ARCHIVES, head)
 
 
 def foreign_format(head: bytes) -> str | None:
-    """What the file is, if it is known not to be delimited text."""
+    """Return a description of the file if it is known not to be delimited text, or else None."""
     if len(head) < HEAD_BYTES and not head.removeprefix(b"\xef\xbb\xbf").strip():
         return "empty"
     return _first_match(_FOREIGN, head)
 
 
 def _first_match(patterns: dict[str, bytes], head: bytes) -> str | None:
+    """Return the key of the first pattern that matches the start of `head`, or None."""
     return next((name for name, pattern in patterns.items() if re.match(pattern, head)), None)

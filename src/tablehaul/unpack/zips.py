@@ -1,4 +1,4 @@
-"""Stream the members of a zip, also those with Deflate64, zstd or AES, which zipfile lacks."""
+"""This module streams a zip's members, including Deflate64, zstd and AES, which zipfile lacks."""
 
 import bz2
 import hashlib
@@ -16,7 +16,7 @@ from typing import IO
 
 from tablehaul.runtime.disk import BLOCK
 from tablehaul.runtime.zstandard import zstd
-from tablehaul.unpack.receiver import Receiver, Unreadable, WrongPassword, password
+from tablehaul.unpack.receiver import Receiver, Unreadable, WrongPassword, archive_password
 
 _DEFLATE64, _ZSTD, _AES = 9, 93, 99
 _AES_FIELD = re.compile(rb"(?s)\x01\x99\x07\x00(.)\x00AE([\x01-\x03])(..)")
@@ -26,6 +26,7 @@ _DEFLATE64_STEP = 2048
 
 
 def extract_zip(path: Path, receiver: Receiver) -> None:
+    """Stream the wanted members to the receiver. An office document is refused as Unreadable."""
     try:
         with path.open("rb") as file, zipfile.ZipFile(file) as archive:
             if {"[Content_Types].xml", "META-INF/manifest.xml"} & set(archive.namelist()):
@@ -41,18 +42,22 @@ def extract_zip(path: Path, receiver: Receiver) -> None:
                 )
             ]
             is_encrypted = any(entry.flag_bits & 1 for entry in wanted)
-            secret = password().encode() if is_encrypted else b""
+            secret = archive_password().encode() if is_encrypted else b""
             for entry in wanted:
                 with closing(receiver.create(entry.filename)) as output:
-                    for block in _content(archive, file, entry, secret):
+                    for block in _member_blocks(archive, file, entry, secret):
                         output.write(block)
     except NotImplementedError as error:
         raise Unreadable("a zip with an unsupported compression method") from error
 
 
-def _content(
+def _member_blocks(
     archive: zipfile.ZipFile, file: IO[bytes], entry: zipfile.ZipInfo, secret: bytes
 ) -> Iterator[bytes]:
+    """Yield a member's content, decrypted, decompressed and checked.
+
+    zipfile does this where it can. Otherwise the member's raw bytes are read from `file`.
+    """
     method = entry.compress_type
     if method != _AES and (method not in (_DEFLATE64, _ZSTD) or entry.flag_bits & 1):
         try:
@@ -63,16 +68,17 @@ def _content(
                 raise
             raise WrongPassword from None
         return
+    # Skip the local header, which ends with the lengths of the name and the extra field after it.
     file.seek(entry.header_offset + 26)
     file.seek(sum(struct.unpack("<HH", file.read(4))), io.SEEK_CUR)
-    blocks, has_crc = _read(file, entry.compress_size), True
+    blocks, has_crc = _read_blocks(file, entry.compress_size), True
     if method == _AES:
         if not (field := _AES_FIELD.search(entry.extra)):
             raise zipfile.BadZipFile("an AES member does not give its key's size")
         method, has_crc = int.from_bytes(field[3], "little"), field[1] == b"\x01"
-        blocks = _decrypted(file, entry.compress_size, secret, 8 + 8 * ord(field[2]))
+        blocks = _decrypt(file, entry.compress_size, secret, 8 + 8 * ord(field[2]))
     size = crc = 0
-    for block in _expanded(blocks, method):
+    for block in _decompress(blocks, method):
         size, crc = size + len(block), zlib.crc32(block, crc)
         if size > entry.file_size:
             break
@@ -81,14 +87,18 @@ def _content(
         raise zipfile.BadZipFile("a member does not have its checksum")
 
 
-def _read(file: IO[bytes], size: int) -> Iterator[bytes]:
+def _read_blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
+    """Yield the file's next `size` bytes, in blocks."""
     while size > 0 and (block := file.read(min(size, BLOCK))):
         size -= len(block)
         yield block
 
 
-def _decrypted(file: IO[bytes], size: int, secret: bytes, key_bytes: int) -> Iterator[bytes]:
-    """WinZip's scheme: a salt, two bytes that check the password, the data, and its MAC."""
+def _decrypt(file: IO[bytes], size: int, secret: bytes, key_bytes: int) -> Iterator[bytes]:
+    """Yield the decrypted blocks of a member in WinZip's AES format, and verify its MAC.
+
+    The format is a salt, two bytes that check the password, the data, and the MAC.
+    """
     from Cryptodome.Cipher import AES
     from Cryptodome.Util import Counter
 
@@ -99,14 +109,15 @@ def _decrypted(file: IO[bytes], size: int, secret: bytes, key_bytes: int) -> Ite
     counter = Counter.new(128, little_endian=True)
     cipher = AES.new(keys[:key_bytes], AES.MODE_CTR, counter=counter)
     mac = hmac.new(keys[key_bytes:-2], digestmod="sha1")
-    for block in _read(file, size - len(salt) - 2 - _MAC_BYTES):
+    for block in _read_blocks(file, size - len(salt) - 2 - _MAC_BYTES):
         mac.update(block)
         yield cipher.decrypt(block)
     if file.read(_MAC_BYTES) != mac.digest()[:_MAC_BYTES]:
         raise zipfile.BadZipFile("a member does not have its checksum")
 
 
-def _expanded(blocks: Iterator[bytes], method: int) -> Iterator[bytes]:
+def _decompress(blocks: Iterator[bytes], method: int) -> Iterator[bytes]:
+    """Yield the blocks decompressed by a zip compression method, in pieces of bounded size."""
     if method == zipfile.ZIP_STORED:
         yield from blocks
     elif method == _DEFLATE64:
