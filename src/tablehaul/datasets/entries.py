@@ -1,4 +1,4 @@
-"""Read datasets.yaml: a list of sources, each with the options of `ingest`."""
+"""This module reads datasets.yaml, a list of sources that each have the options of `ingest`."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -13,7 +13,7 @@ from tablehaul.errors import UsageError
 from tablehaul.fetch.address import check_url, is_local, is_url, shown
 from tablehaul.fetch.kaggle_address import kaggle_address
 from tablehaul.messages import listed
-from tablehaul.options import IngestOptions, SyncOptions, problems
+from tablehaul.options import IngestOptions, SyncOptions, validation_problems
 from tablehaul.plan.table_names import dataset_name
 from tablehaul.records.base import Record
 from tablehaul.runtime.settings import home_folder
@@ -27,16 +27,25 @@ _LIST_FIX = 'Start each dataset with "- source: ADDRESS".'
 
 
 class Dataset(Record):
+    """A Dataset is one entry of datasets.yaml: a name, and the options to ingest it with."""
+
     name: str
     options: IngestOptions
 
 
-class _Typo(Exception):
+class _EntryError(Exception):
+    """An _EntryError is a mistake in one entry. Its message starts with the line number."""
+
     def __init__(self, node: yaml.Node, what: str) -> None:
         super().__init__(f"line {node.start_mark.line + 1}: {what}")
 
 
 def find_file(given: str | None) -> Path:
+    """Return the path of the list of datasets.
+
+    Unless one is given, it is datasets.yaml in the working folder, or else in TABLEHAUL_HOME, or
+    else the packaged example.
+    """
     if given:
         return Path(given).expanduser().absolute()
     places = (Path.cwd() / FILE_NAME, home_folder(".") / FILE_NAME)
@@ -44,19 +53,24 @@ def find_file(given: str | None) -> Path:
 
 
 def read_datasets(path: Path, options: SyncOptions, outputs: Path) -> list[Dataset]:
-    """The chosen datasets, if the whole file is right. Relative outputs go under `outputs`."""
+    """Return the datasets that `options` selects, provided that every entry in the file is valid.
+
+    Relative output paths are resolved against the folder `outputs`.
+    """
     datasets: dict[str, Dataset] = {}
-    typos = []
-    for entry in _entries(path):
+    errors = []
+    for entry in _read_entries(path):
         try:
-            dataset = _dataset(entry, path.parent, outputs)
+            dataset = _parse_entry(entry, path.parent, outputs)
             if datasets.setdefault(dataset.name, dataset) is not dataset:
                 name = listed([dataset.name])
-                raise _Typo(entry, f"an earlier dataset is called {name} too. Give one a name.")
-        except _Typo as typo:
-            typos.append(f"{path}, {typo}")
-    if typos:
-        raise UsageError("\n".join(typos), "Correct the file, and run again.")
+                raise _EntryError(
+                    entry, f"an earlier dataset is called {name} too. Give one a name."
+                )
+        except _EntryError as error:
+            errors.append(f"{path}, {error}")
+    if errors:
+        raise UsageError("\n".join(errors), "Correct the file, and run again.")
     if unknown := [name for name in options.only if name not in datasets]:
         raise UsageError(
             f"{path} has no dataset {listed(unknown)}.", f"It has {listed(datasets, 30)}."
@@ -64,12 +78,14 @@ def read_datasets(path: Path, options: SyncOptions, outputs: Path) -> list[Datas
     return [dataset for name, dataset in datasets.items() if name in (options.only or datasets)]
 
 
-def _entries(path: Path) -> list[yaml.Node]:
-    # Nodes keep their lines and their text: loaded, 007 would be 7, and the option null no key.
+def _read_entries(path: Path) -> list[yaml.Node]:
+    """Return the YAML node of each entry in the file."""
+    # The file is composed, not loaded, because nodes keep their line numbers and their text.
+    # Loading would turn 007 into 7, and the name of the option `null` into None.
     try:
         root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        # Its own text quotes the line, which may hold a secret.
+        # The exception's own message quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UsageError(
             f"{path}, line {line}: {', '.join(filter(None, [error.context, error.problem]))}.",
@@ -83,22 +99,26 @@ def _entries(path: Path) -> list[yaml.Node]:
     return list(root.value)
 
 
-def _dataset(entry: yaml.Node, folder: Path, outputs: Path) -> Dataset:
-    nodes = {"source": entry} if isinstance(entry, yaml.ScalarNode) else dict(_pairs(entry))
-    given = {key: _value(key, node) for key, node in nodes.items()}
+def _parse_entry(entry: yaml.Node, folder: Path, outputs: Path) -> Dataset:
+    """Validate one entry, and resolve its relative paths.
+
+    The source and the transform are relative to `folder`, and output paths to `outputs`.
+    """
+    nodes = {"source": entry} if isinstance(entry, yaml.ScalarNode) else dict(_option_nodes(entry))
+    given = {key: _option_value(key, node) for key, node in nodes.items()}
     given = {key: value for key, value in given.items() if value is not None}
     name = given.pop("name", None)
     if "source" not in given:
-        raise _Typo(entry, "this dataset has no source.")
+        raise _EntryError(entry, "this dataset has no source.")
     try:
         options = IngestOptions.model_validate(IngestOptions.grouped(given))
         if not kaggle_address(options.source) and is_url(options.source):
             check_url(options.source)
     except ValidationError as error:
-        key, what = next(problems(error))
-        raise _Typo(nodes.get(key, entry), f"{key}: {what}" if key else what) from None
+        key, what = next(validation_problems(error))
+        raise _EntryError(nodes.get(key, entry), f"{key}: {what}" if key else what) from None
     except UsageError as error:
-        raise _Typo(nodes["source"], error.what) from None
+        raise _EntryError(nodes["source"], error.what) from None
     paths = {key: (outputs, getattr(options, key)) for key in ("parquet", "csv", "split_to")}
     paths["source"] = folder, options.source
     changes: dict[str, Any] = {
@@ -114,32 +134,41 @@ def _dataset(entry: yaml.Node, folder: Path, outputs: Path) -> Dataset:
     return Dataset(name=name or dataset_name(options), options=options.model_copy(update=changes))
 
 
-def _pairs(mapping: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
-    """Options by name, also from a group as Python takes them. Merged ones (<<) come first."""
+def _option_nodes(mapping: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
+    """Yield the name and the value node of each option in a mapping.
+
+    Options may also be nested in their group, as in the Python API. Those from a YAML merge (<<)
+    come first, so that the entry's own override them.
+    """
     if not isinstance(mapping, yaml.MappingNode):
-        raise _Typo(mapping, "expected lines of the form option: value.")
+        raise _EntryError(mapping, "expected lines of the form option: value.")
     seen = set()
     for key, value in sorted(mapping.value, key=lambda pair: pair[0].value != "<<"):
         name = str(key.value).replace("-", "_")
         if name in seen:
-            raise _Typo(key, f"{name} is given twice. {_LIST_FIX}")
+            raise _EntryError(key, f"{name} is given twice. {_LIST_FIX}")
         seen.add(name)
         if name == "<<" or name in _GROUPS:
             for part in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                yield from _pairs(part)
+                yield from _option_nodes(part)
         elif name in _OPTIONS or name == "name":
             yield name, value
         else:
             close = get_close_matches(name.lower(), ["name", *_OPTIONS], 1)
             hint = f" Did you mean {close[0]}?" if close else ""
-            raise _Typo(key, f"there is no option {listed([shown(str(key.value))])}.{hint}")
+            raise _EntryError(key, f"there is no option {listed([shown(str(key.value))])}.{hint}")
 
 
-def _value(key: str, node: yaml.Node) -> Any:
+def _option_value(key: str, node: yaml.Node) -> Any:
+    """Return an option's value as text, as a list of texts, or as None if it is unset."""
     takes_list = key in _OPTIONS and get_origin(_OPTIONS[key].field.annotation) is list
     if isinstance(node, yaml.ScalarNode):
         is_null = node.tag.endswith(":null") and not (key == "null" and node.value)
-        return None if is_null else [node.value] if takes_list else node.value
+        if is_null:
+            return None
+        return [node.value] if takes_list else node.value
     if takes_list and all(isinstance(item, yaml.ScalarNode) for item in node.value):
         return [item.value for item in node.value]
-    raise _Typo(node, f"{key}: must be {'a list such as [a, b]' if takes_list else 'one value'}.")
+    raise _EntryError(
+        node, f"{key}: must be {'a list such as [a, b]' if takes_list else 'one value'}."
+    )

@@ -1,7 +1,10 @@
-"""Every option. The command line, the run forms, datasets.yaml and the reference page are all made
-from these declarations."""
+"""This package declares every option.
 
-from tablehaul.options.base import MAX_NAME_BYTES, Option, Options, problems
+The command line, the run forms, datasets.yaml and the reference page are all made from these
+declarations.
+"""
+
+from tablehaul.options.base import MAX_NAME_BYTES, Option, Options, validation_problems
 from tablehaul.options.ingest import (
     MAX_RECORD_BYTES,
     SAMPLE_ADDRESS,
@@ -29,5 +32,5 @@ __all__ = [
     "Splitting",
     "SyncOptions",
     "UpOptions",
-    "problems",
+    "validation_problems",
 ]

@@ -1,4 +1,4 @@
-"""What all options have in common."""
+"""This module has the base class and the field types that all options models share."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,37 +19,44 @@ from tablehaul.errors import UsageError
 MAX_NAME_BYTES = 63
 
 
-def _identifier(name: str) -> str:
+def _check_identifier(name: str) -> str:
+    """Return the name if PostgreSQL can use it, uncut, as an identifier."""
     if not name or "\0" in name or len(name.encode()) > MAX_NAME_BYTES:
         raise ValueError(f"must be 1 to {MAX_NAME_BYTES} bytes long")
     return name
 
 
 def as_text(value: object) -> object:
+    """Convert a path or an integer to text, and return any other value unchanged."""
     return str(value) if isinstance(value, Path | int) else value
 
 
 def _split_commas(names: list[str]) -> list[str]:
+    """Split a single value at its commas. Values of a repeated option are left whole."""
     return names[0].split(",") if len(names) == 1 else names
 
 
-Identifier = Annotated[str, AfterValidator(_identifier)]
+Identifier = Annotated[str, AfterValidator(_check_identifier)]
 Names = Annotated[list[str], AfterValidator(_split_commas)]
 Text = Annotated[str | None, BeforeValidator(as_text)]
 
 
 class Options(BaseModel):
+    """Options is the base of the options models, whose docstrings are their help texts."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
     @model_validator(mode="before")
     @classmethod
     def _none_is_unset(cls, values: Any) -> Any:
+        """Drop the values that are None, so that their defaults apply."""
         if not isinstance(values, dict):
             return values
         return {name: value for name, value in values.items() if value is not None}
 
     @classmethod
     def parse(cls, values: dict[str, Any]) -> Self:
+        """Validate the values, and raise a UsageError that names each wrong option."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -57,6 +64,7 @@ class Options(BaseModel):
 
     @classmethod
     def flat(cls, group: str | None = None) -> Iterator["Option"]:
+        """Yield every option of the model, including those of its nested groups."""
         for name, field in cls.model_fields.items():
             if isinstance(field.default, Options):
                 yield from field.default.flat(name)
@@ -65,7 +73,7 @@ class Options(BaseModel):
 
     @classmethod
     def grouped(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """The same values, with each that belongs to a group moved into it."""
+        """Return the values with each option that belongs to a group nested under that group."""
         values = dict(given)
         for option in cls.flat():
             if option.group and option.name in values:
@@ -75,34 +83,40 @@ class Options(BaseModel):
 
 
 class Option(NamedTuple):
+    """An Option describes one field of an options model."""
+
     name: str
     field: FieldInfo
     model: type[Options]
-    """The model that declares it."""
+    """This is the model that declares the option."""
     group: str | None
-    """The field under which that model is nested. The command line is flat."""
+    """The group is the field under which that model is nested. The command line has no nesting."""
 
     @property
     def default(self) -> Any:
+        """Return the default value, or None if the option is required."""
         return None if self.field.is_required() else self.field.default
 
     @property
     def help(self) -> str:
+        """Return the help text, on one line."""
         return " ".join((self.field.description or "").split())
 
 
 _GROUPS = ("reading", "cleaning", "splitting", "limits")
 
 
-def problems(error: ValidationError) -> Iterator[tuple[str, str]]:
-    """Each wrong option's name and what is wrong, but not its value, which may be a secret."""
+def validation_problems(error: ValidationError) -> Iterator[tuple[str, str]]:
+    """Yield each wrong option's name and its problem, but not its value, which may be a secret."""
     for problem in error.errors():
         names = [part for part in problem["loc"] if isinstance(part, str) and part not in _GROUPS]
         yield names[0] if names else "", f"{problem['msg'].removeprefix('Value error, ')}."
 
 
 def _usage_error(error: ValidationError) -> UsageError:
+    """Return a UsageError with a line for each wrong option, named as on the command line."""
     lines = [
-        f"--{name.replace('_', '-')}: {what}" if name else what for name, what in problems(error)
+        f"--{name.replace('_', '-')}: {what}" if name else what
+        for name, what in validation_problems(error)
     ]
     return UsageError("\n".join(lines))

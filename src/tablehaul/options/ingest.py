@@ -1,4 +1,4 @@
-"""The options of `ingest`."""
+"""This module declares the options of `ingest`."""
 
 import math
 import os
@@ -33,19 +33,20 @@ _SIZE = TypeAdapter(ByteSize)
 _CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
 
-def _character(text: str) -> str:
+def _parse_character(text: str) -> str:
+    """Return the character that the text is or names, which for "none" is the empty string."""
     text = _CHARACTER_NAMES.get(text.lower(), text)
     if len(text) > 1 or not text.isascii() or text in ("\r", "\n", "\0"):
         raise ValueError("must be one ASCII character, or tab, space or none")
     return text
 
 
-def _source(value: object) -> object:
-    """What is pasted into a form often has a blank or a line break around it."""
+def _clean_source(value: object) -> object:
+    """Return the source as text, and strip a URL of the whitespace that pasting often adds."""
     return value.strip() if isinstance(value, str) and "://" in value else as_text(value)
 
 
-Character = Annotated[str, AfterValidator(_character)]
+Character = Annotated[str, AfterValidator(_parse_character)]
 
 
 class Reading(Options):
@@ -90,7 +91,7 @@ class Reading(Options):
 
     @field_validator("encoding")
     @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
+    def _check_encoding(cls, name: str | None) -> str | None:
         try:
             "a".encode(name or "ascii")
         except LookupError:
@@ -99,7 +100,7 @@ class Reading(Options):
 
     @field_validator("type")
     @classmethod
-    def _known_types(cls, pairs: list[str]) -> list[str]:
+    def _check_types(cls, pairs: list[str]) -> list[str]:
         known = get_args(ColumnType)
         for pair in pairs:
             column, _, kind = pair.rpartition("=")
@@ -108,7 +109,7 @@ class Reading(Options):
         return pairs
 
     @model_validator(mode="after")
-    def _distinct_marks(self) -> Self:
+    def _check_quote(self) -> Self:
         if self.quote and self.quote in (self.delimiter, " ", "\t"):
             raise ValueError("--quote cannot be a blank or the same as --delimiter")
         return self
@@ -130,7 +131,7 @@ class Cleaning(Options):
 
     @field_validator("rename")
     @classmethod
-    def _pairs(cls, pairs: list[str]) -> list[str]:
+    def _check_renames(cls, pairs: list[str]) -> list[str]:
         for old, _, new in (pair.rpartition("=") for pair in pairs):
             if not old:
                 raise ValueError("must be OLD=NEW")
@@ -158,14 +159,14 @@ class Limits(Options):
 
     @field_validator("max_rejects")
     @classmethod
-    def _count_or_share(cls, text: str) -> str:
+    def _check_max_rejects(cls, text: str) -> str:
         if not re.fullmatch(r"[0-9]+|[0-9]+(\.[0-9]+)?%", text):
             raise ValueError("must be a count such as 500, or a share such as 2%")
         return text
 
     @field_validator("chunk_size")
     @classmethod
-    def _a_size(cls, text: str | None) -> str | None:
+    def _check_chunk_size(cls, text: str | None) -> str | None:
         if text is None:
             return None
         try:
@@ -178,13 +179,16 @@ class Limits(Options):
 
     @property
     def chunk_bytes(self) -> int | None:
+        """Return --chunk-size in bytes, or None if it is unset."""
         return _SIZE.validate_python(self.chunk_size) if self.chunk_size else None
 
     @property
     def worker_count(self) -> int:
+        """Return --workers, or else the number of processors, kept between 2 and 4."""
         return self.workers or min(max(os.cpu_count() or 1, 2), 4)
 
     def rejects_allowed(self, records: int) -> int:
+        """Return how many of this number of records --max-rejects allows to be rejected."""
         if self.max_rejects.endswith("%"):
             return math.ceil(Fraction(self.max_rejects[:-1]) * records / 100)
         return int(self.max_rejects)
@@ -197,7 +201,7 @@ with warnings.catch_warnings():
     class IngestOptions(Options):
         """What to load, and where to."""
 
-        source: Annotated[str, Field(min_length=1), BeforeValidator(_source)] = SAMPLE_ADDRESS
+        source: Annotated[str, Field(min_length=1), BeforeValidator(_clean_source)] = SAMPLE_ADDRESS
         """A URL, a dataset's page on Kaggle or UCI, a bucket, a local file, folder or pattern, or -
         for standard input. tablehaul:sample is a small file that ships with tablehaul."""
         table: Identifier | None = None
@@ -239,7 +243,7 @@ with warnings.catch_warnings():
         """How much a run may use, and when it gives up."""
 
         @model_validator(mode="after")
-        def _consistent(self) -> Self:
+        def _check_consistency(self) -> Self:
             if self.parquet and self.no_parquet:
                 raise ValueError("--parquet and --no-parquet contradict each other")
             if self.reading.row_number and self.reading.file_column == "source_row":

@@ -1,4 +1,4 @@
-"""The options of `export`, `split` and `profile`."""
+"""This module declares the options of `export`, `split` and `profile`."""
 
 from typing import Annotated, Literal, Self
 
@@ -12,19 +12,20 @@ _SUFFIXES: dict[str, Format] = {"parquet": "parquet", "pq": "parquet", "csv": "c
 
 
 def format_of(path: str) -> Format | None:
+    """Return the format that a path's suffix stands for, or None if it is not a known one."""
     return _SUFFIXES.get(path.rpartition(".")[2].lower())
 
 
-def _share_or_count(size: float) -> float:
+def _check_share_or_count(size: float) -> float:
     if size >= 1 and not size.is_integer():
         raise ValueError("must be a share below 1, or a whole number of rows")
     return size
 
 
-Place = Annotated[str, Field(min_length=1), BeforeValidator(as_text)]
-Size = Annotated[float, Field(gt=0), AfterValidator(_share_or_count)]
-# A URL given here by mistake would be a password in Prefect's records, so it is refused.
-Variable = Annotated[str, Field(pattern=r"^\w+$")]
+Destination = Annotated[str, Field(min_length=1), BeforeValidator(as_text)]
+Size = Annotated[float, Field(gt=0), AfterValidator(_check_share_or_count)]
+# A URL given here by mistake would put its password in Prefect's records, so it is refused.
+VariableName = Annotated[str, Field(pattern=r"^\w+$")]
 
 
 class ExportOptions(Options):
@@ -34,7 +35,7 @@ class ExportOptions(Options):
     """A table or view, such as orders or shop.orders."""
     query: str | None = None
     """A query, in place of a table."""
-    to: Place
+    to: Destination
     """A file ending in .parquet, .csv or .tsv, on disk or at a URL such as s3://bucket/a.parquet.
     With partitions, a folder."""
     append: bool = False
@@ -55,15 +56,16 @@ class ExportOptions(Options):
     """What writes Parquet."""
     batch_size: Annotated[int, Field(ge=1)] | None = None
     """How many rows are written at a time, as one row group of Parquet. Unset: about 48 MB."""
-    database_variable: Variable | None = None
+    database_variable: VariableName | None = None
     """The name of an environment variable that holds the SQLAlchemy URL of another database."""
 
     @property
     def file_format(self) -> Format:
+        """Return --format, or else the format of the destination's suffix, or else Parquet."""
         return self.format or format_of(self.to) or "parquet"
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         if bool(self.table) == bool(self.query):
             raise ValueError("Give either a TABLE or --query")
         if not (self.format or format_of(self.to) or self.partition_by):
@@ -97,7 +99,7 @@ class Splitting(Options):
     """The format of the parts."""
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         if self.head and (self.test_size or self.stratify or self.group):
             raise ValueError("--head does not go with --test-size, --stratify or --group")
         return self
@@ -108,7 +110,7 @@ class SplitOptions(Options):
 
     table: str
     """A table or view, such as orders or shop.orders."""
-    to: Place
+    to: Destination
     """The folder for train and test."""
     order_by: Names = []
     """The column whose order --head follows, since a table has none. Repeatable."""
@@ -116,7 +118,7 @@ class SplitOptions(Options):
     """How rows are split into train and test."""
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         if self.splitting.head and not self.order_by:
             raise ValueError("A table has no order, so --head needs --order-by")
         return self

@@ -1,10 +1,8 @@
-"""The options of `sync` and `up`."""
+"""This module declares the options of `sync` and `up`."""
 
 from typing import Annotated
 
-from pydantic import (
-    Field,
-)
+from pydantic import Field
 
 from tablehaul.options.base import Options, Text
 
