@@ -1,4 +1,4 @@
-"""Start and stop the service without Docker: the database, a Prefect server and a worker."""
+"""This module starts and stops the service without Docker: database, Prefect server and worker."""
 
 import logging
 import os
@@ -21,10 +21,10 @@ from tablehaul.records.base import Record
 from tablehaul.runtime.settings import home_folder, settings
 from tablehaul.servers.ports import is_free
 from tablehaul.servers.service import (
-    Part,
+    Component,
     Service,
     bypass_proxies,
-    mark,
+    marker_environment,
     prefect_environment,
     processes,
 )
@@ -33,24 +33,29 @@ from tablehaul.store.database import Database, private_cluster
 log = logging.getLogger(__name__)
 
 POOL = "tablehaul"
-_RUNS_AT_ONCE = 4
+_MAX_CONCURRENT_RUNS = 4
 _START_SECONDS = 300
 _STOP_SECONDS = 30
 
 
-class Started(Record):
+class StartedService(Record):
+    """A StartedService holds what `tablehaul up` tells the user about the running service."""
+
     service: Service
     database_url: str | None
-    """Nothing if the database is the user's own."""
+    """The URL is None if the database is the user's own."""
     datasets: Path
 
 
-def up(options: UpOptions) -> Started:
-    """Start whatever is not running. After a failure, nothing that this started listens."""
+def up(options: UpOptions) -> StartedService:
+    """Start whichever components are not running.
+
+    If that fails and the service was not up before, everything is stopped again.
+    """
     with FileLock(home_folder("service") / "lock"):
         earlier = Service.read()
         service = earlier.replace(**options.model_dump(exclude_none=True))
-        _check(earlier, service)
+        _check_can_start(earlier, service)
         was_up = service.running("server") or service.running("worker")
         service.write()
         bypass_proxies()
@@ -68,23 +73,23 @@ def up(options: UpOptions) -> Started:
     datasets = home_folder(".") / FILE_NAME
     if not datasets.exists():
         shutil.copyfile(EXAMPLE, datasets)
-    return Started(service=service, database_url=database_url, datasets=datasets)
+    return StartedService(service=service, database_url=database_url, datasets=datasets)
 
 
 def down() -> list[str]:
-    """Stop everything, and name what was running."""
+    """Stop everything, and return the names of what was running."""
     with FileLock(home_folder("service") / "lock"):
         return _stop_all()
 
 
-def _check(earlier: Service, service: Service) -> None:
-    """Refuse before anything is started."""
+def _check_can_start(earlier: Service, service: Service) -> None:
+    """Raise an error if the service is up with other settings, or if a port cannot be used."""
     worker = earlier.running("worker")
     if worker or earlier.running("server"):
         variable = "TABLEHAUL_DATABASE_URL"
-        moved = worker and worker.environ().get(variable, "") != os.environ.get(variable, "")
-        if moved or service != earlier:
-            difference = f"another {variable}" if moved else "other ports"
+        url_changed = worker and worker.environ().get(variable, "") != os.environ.get(variable, "")
+        if url_changed or service != earlier:
+            difference = f"another {variable}" if url_changed else "other ports"
             raise TablehaulError(
                 f"tablehaul is already up, with {difference}.",
                 "To change that, run `tablehaul down` first.",
@@ -105,6 +110,7 @@ def _check(earlier: Service, service: Service) -> None:
 
 
 def _start_database(service: Service) -> str | None:
+    """Start the private database and return its URL, or check the user's own and return None."""
     if not settings().database_url:
         return str(private_cluster().serve(service.database_port, service.database_password))
     with Database().connect():
@@ -112,6 +118,7 @@ def _start_database(service: Service) -> str | None:
 
 
 def _start_server(service: Service) -> Service:
+    """Start the Prefect server, and return the service's state with its process id."""
     log.info("Starting the Prefect server")
     environment = {
         "PREFECT_SERVER_API_AUTH_STRING": service.login,
@@ -128,23 +135,25 @@ def _start_server(service: Service) -> Service:
 
 
 def _start_worker(service: Service) -> Service:
+    """Start the worker, and return the service's state with its process id."""
     log.info("Starting the worker")
     name = f"tablehaul {time.strftime('%Y-%m-%d %H.%M.%S')}"
     arguments = ["worker", "start", "--type", "process", "--pool", POOL, "--name", name]
 
-    def has_reported(api: httpx.Client) -> bool:
+    def is_registered(api: httpx.Client) -> bool:
         workers = api.post(f"/work_pools/{POOL}/workers/filter").json()
         return any(worker["name"] == name for worker in workers)
 
     environment = {"PREFECT_WORKER_QUERY_SECONDS": "2"}
-    arguments += ["--limit", str(_RUNS_AT_ONCE)]
-    return _start(service, "worker", arguments, environment, has_reported)
+    arguments += ["--limit", str(_MAX_CONCURRENT_RUNS)]
+    return _start(service, "worker", arguments, environment, is_registered)
 
 
-def _environment(service: Service, part: Part) -> dict[str, str]:
+def _environment(service: Service, component: Component) -> dict[str, str]:
+    """Return the environment for the processes of a component."""
     return {
         **prefect_environment(),
-        **mark(part),
+        **marker_environment(component),
         "TABLEHAUL_HOME": str(home_folder(".")),
         "PREFECT_API_URL": service.api_url,
         "PREFECT_API_AUTH_STRING": service.login,
@@ -152,24 +161,25 @@ def _environment(service: Service, part: Part) -> dict[str, str]:
     }
 
 
-def _log_file(part: Part) -> Path:
-    return home_folder("service") / f"{part}.log"
+def _log_file(component: Component) -> Path:
+    return home_folder("service") / f"{component}.log"
 
 
 def _start(
     service: Service,
-    part: Part,
+    component: Component,
     arguments: list[str],
     environment: dict[str, str],
     is_ready: Callable[[httpx.Client], object],
 ) -> Service:
-    with _log_file(part).open("ab") as output:
+    """Start a Prefect command in the background, wait until it is ready, and record its id."""
+    with _log_file(component).open("ab") as output:
         process = psutil.Popen(
             [sys.executable, "-P", "-m", "prefect", *arguments],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env=_environment(service, part) | environment,
+            env=_environment(service, component) | environment,
             cwd=home_folder("service"),
             start_new_session=True,
         )
@@ -179,15 +189,17 @@ def _start(
         while process.poll() is None and time.monotonic() < deadline:
             with suppress(httpx.TransportError):
                 if is_ready(api):
-                    # Only now, since local runs turn to a server as soon as it is recorded.
-                    service = service.replace(pids={**service.pids, part: process.pid})
+                    # The id is recorded only now, because local runs use a server as soon as it is
+                    # recorded.
+                    service = service.replace(pids={**service.pids, component: process.pid})
                     service.write()
                     return service
             time.sleep(0.1)
-    raise TablehaulError(f"The Prefect {part} did not start.", f"See {_log_file(part)}.")
+    raise TablehaulError(f"The Prefect {component} did not start.", f"See {_log_file(component)}.")
 
 
 def _register(service: Service) -> None:
+    """Register the deployments, in a process that has the worker's environment."""
     log.info("Registering the deployments")
     with _log_file("worker").open("ab") as output:
         status = subprocess.call(
@@ -203,33 +215,39 @@ def _register(service: Service) -> None:
 
 
 def _stop_all() -> list[str]:
-    # A worker that stops kills its runs. Asked first, they clean up and record their end.
+    """Stop the runs, the worker, the server and the database, and name what was running."""
+    # A worker that stops kills its runs. So the runs are terminated first, which lets them clean up
+    # and record their final state.
     worker = Service.read().running("worker")
-    _end([process for process in processes("worker") if process != worker])
-    parts: tuple[Part, ...] = ("worker", "server")
+    _terminate([process for process in processes("worker") if process != worker])
+    components: tuple[Component, ...] = ("worker", "server")
     stopped = []
-    for part in parts:
-        if any(processes(part)):
-            stopped.append(f"the Prefect {part}")
-        while alive := list(processes(part)):
-            _end(alive)
+    for component in components:
+        if any(processes(component)):
+            stopped.append(f"the Prefect {component}")
+        while alive := list(processes(component)):
+            _terminate(alive)
     if sys.platform != "win32" and private_cluster().stop():
         stopped.append("the private database")
     return stopped
 
 
-def _end(alive: list[psutil.Process]) -> None:
-    for ask in (psutil.Process.terminate, psutil.Process.kill):
+def _terminate(alive: list[psutil.Process]) -> None:
+    """Terminate the processes and wait for them, then kill any that are still alive."""
+    for send_signal in (psutil.Process.terminate, psutil.Process.kill):
         for process in alive:
             with suppress(psutil.NoSuchProcess):
-                ask(process)
+                send_signal(process)
         deadline = time.monotonic() + _STOP_SECONDS
-        while (alive := list(filter(_lives, alive))) and time.monotonic() < deadline:
+        while (alive := list(filter(_is_alive, alive))) and time.monotonic() < deadline:
             time.sleep(0.05)
 
 
-def _lives(process: psutil.Process) -> bool:
-    """A zombie has ended, though a container without an init process never reaps it."""
+def _is_alive(process: psutil.Process) -> bool:
+    """Return whether the process is still running.
+
+    A zombie counts as ended, because a container without an init process never reaps it.
+    """
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

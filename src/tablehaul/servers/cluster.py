@@ -1,9 +1,9 @@
-"""The private PostgreSQL server under TABLEHAUL_HOME. POSIX only.
+"""This module runs the private PostgreSQL server under TABLEHAUL_HOME, on POSIX systems only.
 
-It listens on a socket in its data folder, which only its owner can reach, and between `serve` and
-`stop` on a loopback port too. The server inherits a locked descriptor of that folder, so the lock
-is held for exactly as long as any of its processes lives. That tells a running server from a dead
-one's files, which a process id cannot.
+The server listens on a socket in its data folder, which only its owner can reach, and between
+`serve` and `stop` on a loopback port too. It inherits a locked descriptor of that folder, so the
+lock is held for exactly as long as any of its processes lives. The lock tells a running server from
+a dead one's files, which a process id cannot.
 """
 
 import fcntl
@@ -35,9 +35,9 @@ from tablehaul.servers.programs import server_folder
 log = logging.getLogger(__name__)
 
 _NAME = "tablehaul"
-_PORT = 5432  # Only names the socket.
+_PORT = 5432  # This number only names the socket. No TCP port is opened for it.
 _MAX_SOCKET_FOLDER_BYTES = 85
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 _TCP_RULE = "host all all 127.0.0.1/32 scram-sha-256\n"
 _CONFIGURATION = f"""
 listen_addresses = ''
@@ -47,24 +47,24 @@ unix_socket_directories = '.'
 
 
 def ensure_running() -> str:
-    """Create and start the server as far as that is needed, and return its URL."""
+    """Create and start the server if need be, and return its URL."""
     folder = home_folder("postgres")
     data = folder / "data"
     socket = quote(str(_socket_folder(data)), safe="/")
     url = f"postgresql://{_NAME}@/{_NAME}?host={socket}&port={_PORT}"
-    if _accepts(url):
+    if _accepts_connections(url):
         return url
     with FileLock(folder / "lock"):
         if not data.exists():
             _create(data)
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not _accepts(url):
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        while not _accepts_connections(url):
             if time.monotonic() > deadline:
                 raise TransientError(
                     "The private database is running, but accepts no connection.",
                     f"See {folder / 'server.log'}; `tablehaul down` stops it.",
                 )
-            with _opened(data) as descriptor:
+            with _open_folder(data) as descriptor:
                 if _try_lock(descriptor):
                     _start(data, descriptor)
                     continue
@@ -73,7 +73,10 @@ def ensure_running() -> str:
 
 
 def serve(port: int, password: str) -> str:
-    """Listen on a loopback port as well, which takes a restart, and return the URL there."""
+    """Make the server listen on a loopback port too, and return the URL for that port.
+
+    The server is restarted unless it listens there already.
+    """
     folder = home_folder("postgres")
     if tcp_port() != port:
         stop()
@@ -86,12 +89,12 @@ def serve(port: int, password: str) -> str:
 
 
 def tcp_port() -> int | None:
-    """Where the server listens on loopback, if it runs and does."""
+    """Return the server's loopback port, or None if it is not running or has only its socket."""
     data = home_folder("postgres") / "data"
     with (
         suppress(FileNotFoundError, ValueError),
         FileLock(data.with_name("lock")),
-        _opened(data) as descriptor,
+        _open_folder(data) as descriptor,
     ):
         if _try_lock(descriptor):
             return None
@@ -101,19 +104,19 @@ def tcp_port() -> int | None:
 
 
 def stop() -> bool:
-    """Stop the server, and say whether it was running."""
+    """Stop the server, and return whether it was running."""
     folder = home_folder("postgres")
     (folder / "port").unlink(missing_ok=True)
     data = folder / "data"
     if not data.exists():
         return False
-    with FileLock(folder / "lock"), _opened(data) as descriptor:
+    with FileLock(folder / "lock"), _open_folder(data) as descriptor:
         if _try_lock(descriptor):
             return False
         # SIGINT is PostgreSQL's fast shutdown. Without a postmaster, the rest exit by themselves.
         with suppress(FileNotFoundError, ProcessLookupError):
             os.kill(int((data / "postmaster.pid").read_bytes().split()[0]), signal.SIGINT)
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not _try_lock(descriptor):
             if time.monotonic() > deadline:
                 raise TablehaulError(
@@ -123,7 +126,8 @@ def stop() -> bool:
     return True
 
 
-def _accepts(url: str) -> bool:
+def _accepts_connections(url: str) -> bool:
+    """Return whether the server accepts connections. One that is merely full counts too."""
     try:
         psycopg2.connect(url, connect_timeout=10).close()
     except psycopg2.OperationalError as error:
@@ -132,7 +136,7 @@ def _accepts(url: str) -> bool:
 
 
 def _socket_folder(data: Path) -> Path:
-    """The data folder, or a link to it if libpq cannot take its path."""
+    """Return the data folder, or a short link to it if libpq cannot take its path."""
     if len(os.fsencode(data)) <= _MAX_SOCKET_FOLDER_BYTES and "," not in str(data):
         return data
     links = Path(f"/tmp/tablehaul-{os.geteuid()}")
@@ -149,7 +153,8 @@ def _socket_folder(data: Path) -> Path:
 
 
 @contextmanager
-def _opened(folder: Path) -> Iterator[int]:
+def _open_folder(folder: Path) -> Iterator[int]:
+    """Yield a file descriptor of the folder, and close it after the block."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         yield descriptor
@@ -158,6 +163,7 @@ def _opened(folder: Path) -> Iterator[int]:
 
 
 def _try_lock(descriptor: int) -> bool:
+    """Try to lock the data folder without waiting, which succeeds only if no server is running."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -166,6 +172,7 @@ def _try_lock(descriptor: int) -> bool:
 
 
 def _create(data: Path) -> None:
+    """Create the cluster and its database in a temporary folder, and rename that to `data`."""
     programs = server_folder()
     log.info("Creating the private database in %s", data)
     fresh = data.with_name("data.new")
@@ -178,33 +185,37 @@ def _create(data: Path) -> None:
         os.chown(fresh, account.pw_uid, account.pw_gid)
     locale = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
     settings = [f"--username={_NAME}", "--auth-local=trust", "--auth-host=reject"]
-    with _opened(fresh) as descriptor:
+    with _open_folder(fresh) as descriptor:
         _run(fresh, descriptor, [programs / "initdb", *settings, "-EUTF8", f"--locale={locale}"])
         with (fresh / "postgresql.conf").open("a", encoding="utf-8") as file:
             file.write(_CONFIGURATION)
-        single: list[Path | str] = [
+        single_user_command: list[Path | str] = [
             programs / "postgres",
             "--single",
             "-c",
             "exit_on_error=on",
             "postgres",
         ]
-        _run(fresh, descriptor, single, f"CREATE DATABASE {_NAME}\n")
+        _run(fresh, descriptor, single_user_command, f"CREATE DATABASE {_NAME}\n")
     fresh.rename(data)
 
 
 def _start(data: Path, descriptor: int) -> None:
+    """Start the server, which inherits the locked `descriptor` of its data folder."""
     programs = server_folder(int((data / "PG_VERSION").read_text(encoding="ascii")))
     log.info("Starting the private database; `tablehaul down` stops it")
     # No process of the last server is left, but its id may be in use again.
     for path in (data / "postmaster.pid", *data.glob(".s.PGSQL.*")):
         path.unlink(missing_ok=True)
-    command: list[Path | str] = [programs / "pg_ctl", "start", "--wait", f"-t{_PATIENCE_SECONDS}"]
+    command: list[Path | str] = [programs / "pg_ctl", "start", "--wait", f"-t{_TIMEOUT_SECONDS}"]
     _run(data, descriptor, [*command, *_prepare_tcp(data)])
 
 
 def _prepare_tcp(data: Path) -> list[str]:
-    """pg_ctl's options for the port that `serve` asked for. If it is taken, loads go on without."""
+    """Prepare the port that `serve` asked for, and return pg_ctl's options for it.
+
+    If the port is taken, there are no options, so that loads can go on through the socket.
+    """
     wanted = data.with_name("port")
     if not wanted.exists() or not is_free(port := int(wanted.read_bytes())):
         return []
@@ -218,6 +229,7 @@ def _prepare_tcp(data: Path) -> list[str]:
 
 
 def _run(data: Path, descriptor: int, command: list[Path | str], script: str = "") -> None:
+    """Run one of PostgreSQL's programs as the data folder's owner, with `script` as its input."""
     # The folder goes in PGDATA, because pg_ctl passes -D through a shell.
     environment = {"PATH": os.defpath, "LC_ALL": "C", "PGDATA": str(data)}
     identity: dict[str, Any] = {}
@@ -249,5 +261,6 @@ def _run(data: Path, descriptor: int, command: list[Path | str], script: str = "
 
 
 def _last_lines(file: IO[bytes], start: int) -> str:
+    """Return the last five lines that were written to the file after the offset `start`."""
     file.seek(start)
     return "\n".join(file.read().decode(errors="replace").strip().splitlines()[-5:])

@@ -1,9 +1,10 @@
-"""Ports on the loopback address."""
+"""This module checks ports on the loopback address."""
 
 import socket
 
 
 def is_free(port: int) -> bool:
+    """Return whether this process can listen on the port at 127.0.0.1."""
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError:

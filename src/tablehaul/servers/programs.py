@@ -1,4 +1,4 @@
-"""Find PostgreSQL's programs on this machine."""
+"""This module finds PostgreSQL's programs on this machine."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tablehaul.errors import TablehaulError
 
-# Where packages put them when they keep them off PATH.
+# Packages that keep the programs off PATH put them in these folders.
 _PLACES = (
     "usr/lib/postgresql/*/bin",
     "usr/pgsql-*/bin",
@@ -28,8 +28,8 @@ _INSTALLERS = {
 
 
 def server_folder(major: int | None = None) -> Path:
-    """The folder with initdb and pg_ctl: of that major version, or else of the newest."""
-    versions = {_major(folder): folder for folder in reversed(list(_folders()))}
+    """Return the folder with initdb and pg_ctl of that major version, or else of the newest."""
+    versions = {_major_version(folder): folder for folder in reversed(list(_candidate_folders()))}
     versions.pop(None, None)
     if major is None and versions:
         return versions[max(filter(None, versions))]
@@ -51,10 +51,12 @@ def server_folder(major: int | None = None) -> Path:
 
 
 def psql() -> str:
+    """Return the path of psql: the one on PATH, or else the one beside the server's programs."""
     return shutil.which("psql") or str(server_folder() / "psql")
 
 
-def _folders() -> Iterator[Path]:
+def _candidate_folders() -> Iterator[Path]:
+    """Yield the folders that hold the server's programs, in order of preference."""
     folders = [
         *map(Path, os.get_exec_path()),
         Path(sys.prefix, "bin"),
@@ -66,7 +68,8 @@ def _folders() -> Iterator[Path]:
             yield folder.absolute()
 
 
-def _major(folder: Path) -> int | None:
+def _major_version(folder: Path) -> int | None:
+    """Return the major version of the programs in a folder, or None if pg_ctl does not say."""
     answer = subprocess.run([folder / "pg_ctl", "--version"], capture_output=True, text=True)
     found = re.search(r"\(PostgreSQL\) (\d+)", answer.stdout)
     return int(found[1]) if found else None
