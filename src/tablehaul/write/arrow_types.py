@@ -1,7 +1,7 @@
-"""PostgreSQL's types as Arrow's, exactly.
+"""This module maps PostgreSQL's types to Arrow's without loss, and converts text to them.
 
-A `numeric` without a declared scale and an array's dimensions are not known from the type alone,
-so they follow from all the values that were observed.
+The digits of a `numeric` without a declared scale, and the dimensions of an array, are not known
+from the type alone. They are worked out from all the values that were observed.
 """
 
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from tablehaul.columnar.decimals import decimal_type
 from tablehaul.errors import TablehaulError
 from tablehaul.kernels.decimals import measure_decimals, read_decimals
 from tablehaul.messages import listed
-from tablehaul.write.literals import parse_array, parse_moment
+from tablehaul.write.literals import parse_array, parse_datetime
 from tablehaul.write.rows import Field
 
 _TYPES = {
@@ -36,13 +36,15 @@ _TYPES = {
     "json": pa.json_(),
     "jsonb": pa.json_(),
 }
-_MOST_DIGITS = 76
+_MAX_DIGITS = 76
 _SHORT_DIGITS = 18
-_IRREGULAR = 0
+_IRREGULAR_DEPTH = 0
 
 
 @dataclass
-class _Seen:
+class _Observed:
+    """An _Observed holds the digits and the array depths that a column's values have needed."""
+
     whole_digits: int = 0
     scale: int = 0
     depths: set[int] = field(default_factory=set)
@@ -50,40 +52,51 @@ class _Seen:
 
 
 class Typing:
+    """A Typing chooses the Arrow type of each field, wide enough for all the values it observes."""
+
     def __init__(self, fields: list[Field], *, floats: bool, earlier: pa.Schema = None) -> None:
-        """The types will also hold the values of an `earlier` file."""
+        """Start with types that also hold the values of a file with the schema `earlier`.
+
+        With `floats`, numeric fields become doubles.
+        """
         self._fields = [
             f._replace(kind="float8") if floats and f.kind == "numeric" else f for f in fields
         ]
-        self._seen = [
-            _seen_in(earlier.field(f.name).type) if earlier and f.name in earlier.names else _Seen()
+        self._observed = [
+            _observed_in_type(earlier.field(f.name).type)
+            if earlier and f.name in earlier.names
+            else _Observed()
             for f in fields
         ]
 
     def observe(self, batch: pa.RecordBatch) -> None:
-        for column, seen in zip(self._fields, self._seen, strict=True):
+        """Widen the types as far as the values in a batch of text need."""
+        for column, observed in zip(self._fields, self._observed, strict=True):
             values = batch[column.name]
             if column.is_array:
-                # {{ opens two dimensions, and [0:1]={ has bounds of its own.
-                filled = values.drop_null().filter(pc.not_equal(values.drop_null(), scalar("{}")))
+                # An array's depth is the number of its leading braces: {{ opens two dimensions. One
+                # with explicit bounds, such as [0:1]={, has none, and so counts as irregular.
+                nonempty = values.drop_null().filter(pc.not_equal(values.drop_null(), scalar("{}")))
                 braces = pc.subtract(
-                    pc.binary_length(filled), pc.binary_length(pc.ascii_ltrim(filled, "{"))
+                    pc.binary_length(nonempty), pc.binary_length(pc.ascii_ltrim(nonempty, "{"))
                 )
-                seen.depths.update(braces.unique().to_pylist())
+                observed.depths.update(braces.unique().to_pylist())
                 if column.kind == "numeric":
-                    values = pc.split_pattern_regex(filled, "[{},]+").flatten()
+                    values = pc.split_pattern_regex(nonempty, "[{},]+").flatten()
                     values = values.filter(pc.not_equal(values, scalar("NULL")))
-            if column.kind == "numeric" and not _declared(column, seen):
-                _measure(values.drop_null(), seen)
+            if column.kind == "numeric" and not _declared_type(column, observed):
+                _observe_digits(values.drop_null(), observed)
 
     @property
     def schema(self) -> pa.Schema:
+        """Return the schema that holds every value observed so far."""
         return pa.schema(
-            (f.name, _type(f, s)) for f, s in zip(self._fields, self._seen, strict=True)
+            (f.name, _arrow_type(f, s)) for f, s in zip(self._fields, self._observed, strict=True)
         )
 
     @property
     def warnings(self) -> list[str]:
+        """Return a warning for each column that falls back to text or has very long decimals."""
         warnings = []
         for column, kind in zip(self._fields, self.schema.types, strict=True):
             if kind == pa.string() and column.is_array:
@@ -95,66 +108,78 @@ class Typing:
 
 
 def decimal_remark(kind: pa.DataType) -> str:
+    """Return the warning, without its subject, for a numeric column of this Arrow type, or ""."""
     if kind == pa.string():
-        return f"is text: Parquet's decimals end at {_MOST_DIGITS} digits"
+        return f"is text: Parquet's decimals end at {_MAX_DIGITS} digits"
     is_long = pa.types.is_decimal256(kind)
     return "has over 38 digits, which Polars refuses; --floats gives doubles" if is_long else ""
 
 
-def _seen_in(kind: pa.DataType) -> _Seen:
-    seen, depth = _Seen(as_text=kind == pa.string()), 0
+def _observed_in_type(kind: pa.DataType) -> _Observed:
+    """Return the observations that an existing file's column of this type implies."""
+    observed, depth = _Observed(as_text=kind == pa.string()), 0
     while pa.types.is_list(kind):
         kind, depth = kind.value_type, depth + 1
-        seen.depths = {depth}
+        observed.depths = {depth}
     if pa.types.is_decimal(kind):
-        seen.whole_digits, seen.scale = kind.precision - kind.scale, kind.scale
-    return seen
+        observed.whole_digits, observed.scale = kind.precision - kind.scale, kind.scale
+    return observed
 
 
-def _declared(column: Field, seen: _Seen) -> pa.DataType | None:
-    if not column.digits or column.digits[0] > _MOST_DIGITS:
+def _declared_type(column: Field, observed: _Observed) -> pa.DataType | None:
+    """Return the decimal type that the column declares, or None if it has no usable one.
+
+    A declared type is not usable if Arrow cannot hold it, or if more digits have been observed.
+    """
+    if not column.digits or column.digits[0] > _MAX_DIGITS:
         return None
     precision, scale = column.digits
-    if seen.scale > scale or seen.whole_digits > precision - scale:
+    if observed.scale > scale or observed.whole_digits > precision - scale:
         return None
     return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
 
 
-def _measure(values: pa.Array, seen: _Seen) -> None:
+def _observe_digits(values: pa.Array, observed: _Observed) -> None:
+    """Raise the observed whole digits and scale to cover these numbers."""
     offsets, data = string_parts(values)
-    most = np.array([seen.whole_digits, seen.scale])
-    measure_decimals(data, offsets, len(values), most)
-    seen.whole_digits, seen.scale = most.tolist()
+    max_digits = np.array([observed.whole_digits, observed.scale])
+    measure_decimals(data, offsets, len(values), max_digits)
+    observed.whole_digits, observed.scale = max_digits.tolist()
 
 
-def _type(column: Field, seen: _Seen) -> pa.DataType:
+def _arrow_type(column: Field, observed: _Observed) -> pa.DataType:
+    """Return the Arrow type for a column, or the string type if no other holds it exactly."""
     kind = _TYPES.get(column.kind, pa.string())
     if column.kind == "numeric":
-        kind = _declared(column, seen) or decimal_type(seen.whole_digits, seen.scale)
-        if kind == pa.string() or seen.as_text:
+        kind = _declared_type(column, observed) or decimal_type(
+            observed.whole_digits, observed.scale
+        )
+        if kind == pa.string() or observed.as_text:
             return pa.string()
     if column.is_array:
-        if len(seen.depths) > 1 or _IRREGULAR in seen.depths or seen.as_text:
+        if len(observed.depths) > 1 or _IRREGULAR_DEPTH in observed.depths or observed.as_text:
             return pa.string()
         kind = getattr(kind, "storage_type", kind)
-        for _ in range(max(seen.depths, default=1)):
+        for _ in range(max(observed.depths, default=1)):
             kind = pa.list_(kind)
     return kind
 
 
 def typed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    arrays = [_typed_column(batch[column.name], column) for column in schema]
+    """Convert a batch of PostgreSQL's text to the types of `schema`."""
+    arrays = [_convert_column(batch[column.name], column) for column in schema]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def _typed_column(values: pa.Array, column: pa.Field) -> pa.Array:
+def _convert_column(values: pa.Array, column: pa.Field) -> pa.Array:
+    """Convert one column, or raise an error that names the first value that does not fit."""
     try:
-        return _typed(values, column.type)
+        return _convert(values, column.type)
     except ValueError:
         pass
     for index in range(len(values)):
         try:
-            _typed(values.slice(index, 1), column.type)
+            _convert(values.slice(index, 1), column.type)
         except ValueError:
             break
     is_decimal = "decimal" in str(column.type)
@@ -166,9 +191,10 @@ def _typed_column(values: pa.Array, column: pa.Field) -> pa.Array:
     )
 
 
-def _typed(values: pa.Array, kind: pa.DataType) -> pa.Array:
+def _convert(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Convert PostgreSQL's text to an Arrow type, or raise ValueError if a value does not fit."""
     if pa.types.is_list(kind):
-        return _lists([text and parse_array(text) for text in values.to_pylist()], kind)
+        return _convert_lists([text and parse_array(text) for text in values.to_pylist()], kind)
     if kind == pa.string():
         return own_copy(values)
     if kind == pa.bool_():
@@ -180,7 +206,10 @@ def _typed(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if pa.types.is_time(kind):
         on_a_day = pc.binary_join_element_wise(scalar("1970-01-01"), values, scalar(" "))
         return on_a_day.cast(pa.timestamp("us")).view(kind)
-    if pa.types.is_decimal128(kind) and (short := _short_decimals(values, kind)) is not None:
+    if (
+        pa.types.is_decimal128(kind)
+        and (short := _convert_short_decimals(values, kind)) is not None
+    ):
         return short
     try:
         converted = values.cast(kind)
@@ -188,34 +217,38 @@ def _typed(values: pa.Array, kind: pa.DataType) -> pa.Array:
         if not pa.types.is_temporal(kind):
             raise
         as_days = kind == pa.date32()
-        numbers = [text and parse_moment(text, as_days=as_days) for text in values.to_pylist()]
+        numbers = [text and parse_datetime(text, as_days=as_days) for text in values.to_pylist()]
         return pa.array(numbers, pa.int32() if as_days else pa.int64()).view(kind)
     if pa.types.is_floating(kind):
-        # A numeric may lie beyond the doubles.
+        # A numeric may be too large for a double, and must not silently become infinity.
         infinite = values.filter(pc.is_inf(converted)).unique().to_pylist()
         if not all("inf" in text.lower() for text in infinite):
             raise ValueError
     return converted
 
 
-def _short_decimals(values: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    """Several times quicker than Arrow's cast, which is left with every other size and spelling."""
+def _convert_short_decimals(values: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """Convert decimals of up to 18 digits with a kernel, several times faster than Arrow's cast.
+
+    Return None for any other size or spelling, which is left to that cast.
+    """
     if kind.precision > _SHORT_DIGITS:
         return None
     offsets, data = string_parts(values)
     words = np.empty((count := len(values), 2), np.int64)
-    fitting = read_decimals(data, offsets, count, kind.precision, kind.scale, words)
-    if fitting != count - values.null_count:
+    parsed_count = read_decimals(data, offsets, count, kind.precision, kind.scale, words)
+    if parsed_count != count - values.null_count:
         return None
     return pa.Array.from_buffers(kind, count, [bitmap(validity(values)), pa.py_buffer(words)])
 
 
-def _lists(arrays: list[Any], kind: pa.DataType) -> pa.Array:
+def _convert_lists(arrays: list[Any], kind: pa.DataType) -> pa.Array:
+    """Convert nested lists of texts to an Arrow list array of type `kind`."""
     items = list(chain.from_iterable(filter(None, arrays)))
     if pa.types.is_list(kind.value_type):
-        values = _lists(items, kind.value_type)
+        values = _convert_lists(items, kind.value_type)
     else:
-        values = _typed(pa.array(items, pa.string()), kind.value_type)
+        values = _convert(pa.array(items, pa.string()), kind.value_type)
     offsets = pa.array(accumulate((len(array or ()) for array in arrays), initial=0), pa.int32())
     mask = pa.array([array is None for array in arrays], pa.bool_())
     return pa.ListArray.from_arrays(offsets, values, kind, mask=mask)

@@ -1,8 +1,8 @@
-"""Give each row its part of a split, whatever order the rows come in.
+"""This module assigns each row to a part of a split, regardless of the order of the rows.
 
 Rows are ranked by their class and a seeded hash of their content, and the parts are then spread
-evenly over the ranks. That makes sizes exact, keeps class shares, and spreads equal rows too.
-SQLite does the sorting, on disk.
+evenly over the ranks. That makes the sizes exact, keeps the shares of the classes, and spreads
+duplicate rows over the parts too. SQLite does the sorting, on disk.
 """
 
 import hashlib
@@ -27,28 +27,37 @@ PARTS = ("train", "test", "validation")
 TRAIN, TEST, VALIDATION = range(3)
 
 _DEFAULT_TEST_SIZE = 0.2
-_PAGE = 100_000
+_PAGE_ROWS = 100_000
 
 
 class Assignment:
+    """An Assignment collects the rows of a split, and then decides the part of each."""
+
     def __init__(self, fields: list[Field], options: Splitting, sorter: sqlite3.Connection) -> None:
         names = [field.name for field in fields]
         self._options = options
         self._sorter = sorter
         self._rows = 0
-        self._class = [fields[position_of(options.stratify, names)]] if options.stratify else []
-        self._unit = [fields[position_of(options.group, names)]] if options.group else fields
+        self._class_fields = (
+            [fields[position_of(options.stratify, names)]] if options.stratify else []
+        )
+        self._hashed_fields = (
+            [fields[position_of(options.group, names)]] if options.group else fields
+        )
         sorter.executescript("PRAGMA journal_mode = OFF; CREATE TABLE ranks (class, hash)")
 
     def add(self, batch: pa.RecordBatch) -> None:
+        """Count a batch's rows and, unless the split is by --head, store their sort keys."""
         self._rows += batch.num_rows
         if not self._options.head:
-            classes = self._hashes(batch, self._class) if self._class else repeat(0)
-            ranks = zip(classes, self._hashes(batch, self._unit), strict=False)
+            classes = self._hashes(batch, self._class_fields) if self._class_fields else repeat(0)
+            ranks = zip(classes, self._hashes(batch, self._hashed_fields), strict=False)
             self._sorter.executemany("INSERT INTO ranks VALUES (?, ?)", ranks)
 
     def _hashes(self, batch: pa.RecordBatch, fields: list[Field]) -> list[int]:
-        # A double has several spellings. No text has a NUL.
+        """Return a seeded 64-bit hash of each row's values in these fields."""
+        # Doubles are normalised, because one value has several spellings. NUL is safe as the
+        # separator and as the mark for NULL, because no text contains it.
         columns = [
             batch[f.name].cast(pa.float64()).cast(pa.string())
             if f.kind == "float8" and not f.is_array
@@ -66,28 +75,32 @@ class Assignment:
         return list(struct.unpack(f"<{len(rows)}q", digests))
 
     def parts(self) -> Array:
-        """Each row's part, in the order in which they were added."""
+        """Return the part of each row, in the order in which the rows were added."""
         train, test, validation = sizes = self._sizes()
         parts = np.full(self._rows, TRAIN, np.uint8)
         if self._options.head:
             parts[train:] = TEST
             parts[train : train + validation] = VALIDATION
         elif self._options.group:
-            self._by_group(parts, sizes)
+            self._assign_groups(parts, sizes)
         else:
             start = 0
-            for rows in self._ranked():
-                ranks = np.arange(start, start := start + len(rows))
+            for rows in self._ranked_rows():
+                ranks = np.arange(start, start + len(rows))
+                start += len(rows)
                 before, is_test = self._spread(ranks, test, self._rows)
                 _, is_validation = self._spread(ranks - before, validation, self._rows - test)
                 parts[rows] = np.where(is_test, TEST, np.where(is_validation, VALIDATION, TRAIN))
         return parts
 
     def _sizes(self) -> tuple[int, int, int]:
+        """Return the sizes of train, test and validation, or fail if a part would be empty."""
         options, rows = self._options, self._rows
 
         def count(size: float | None) -> int:
-            return math.ceil(Fraction(str(size)) * rows if size and size < 1 else size or 0)
+            if not size:
+                return 0
+            return math.ceil(Fraction(str(size)) * rows if size < 1 else size)
 
         validation = count(options.validation_size)
         test = (
@@ -102,19 +115,23 @@ class Assignment:
             )
         return rows - test - validation, test, validation
 
-    def _ranked(self) -> Iterator[Array]:
+    def _ranked_rows(self) -> Iterator[Array]:
+        """Yield the row numbers in pages, sorted by class and hash."""
         cursor = self._sorter.execute("SELECT rowid - 1 FROM ranks ORDER BY class, hash")
-        while page := cursor.fetchmany(_PAGE):
+        while page := cursor.fetchmany(_PAGE_ROWS):
             yield np.array(page).ravel()
 
     def _spread(self, ranks: Array, picks: int, among: int) -> tuple[Array, Array]:
-        """With `picks` spread evenly: how many come before each rank, and whether it is one."""
+        """Spread `picks` picks evenly over `among` ranks.
+
+        Return, for each of `ranks`, how many picks come before it and whether it is itself picked.
+        """
         phase = int.from_bytes(hashlib.blake2s(b"%d" % self._options.seed).digest()) % among
         before = (ranks * picks + phase) // among
         return before, ((ranks + 1) * picks + phase) // among > before
 
-    def _by_group(self, parts: Array, sizes: tuple[int, int, int]) -> None:
-        """Each group goes to the part that would otherwise be furthest behind its share."""
+    def _assign_groups(self, parts: Array, sizes: tuple[int, int, int]) -> None:
+        """Assign each group to the part that would otherwise be furthest behind its share."""
         ranked = self._sorter.execute(
             "SELECT hash, count(*) OVER whole, rowid - 1 FROM ranks"
             " WINDOW whole AS (PARTITION BY hash) ORDER BY min(class) OVER whole, hash"

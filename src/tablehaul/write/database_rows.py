@@ -1,4 +1,4 @@
-"""Open a table or a query, in tablehaul's database or in another."""
+"""This module opens a table or a query for reading, in tablehaul's database or in another."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from sqlalchemy.exc import ArgumentError
 
 from tablehaul.errors import UsageError
 from tablehaul.store.database import Database
-from tablehaul.write.other_rows import OtherRows, other_connection
+from tablehaul.write.other_rows import SqlAlchemyRows, sqlalchemy_connection
 from tablehaul.write.postgres_rows import PostgresRows
 from tablehaul.write.rows import Rows
 
@@ -23,6 +23,10 @@ def database_rows(
     source_names: bool = False,
     variable: str | None = None,
 ) -> Iterator[Rows]:
+    """Yield the rows of a table or a query, from one snapshot.
+
+    `variable` names an environment variable that holds the URL of another database to read.
+    """
     url = os.environ.get(variable, "").strip() if variable else None
     if variable and not (url or "").startswith("postgres"):
         try:
@@ -32,8 +36,8 @@ def database_rows(
                 f"The variable {variable} is not set to a SQLAlchemy URL.",
                 "Set it to one such as sqlite:///shop.db.",
             ) from None
-        with other_connection(parsed, variable) as connection:
-            yield OtherRows(connection, table, query, order_by or [])
+        with sqlalchemy_connection(parsed, variable) as connection:
+            yield SqlAlchemyRows(connection, table, query, order_by or [])
     else:
         with Database(url).snapshot() as connection:
             yield PostgresRows(connection, table, query, order_by or [], source_names=source_names)

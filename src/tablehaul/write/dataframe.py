@@ -1,4 +1,4 @@
-"""A table or a query as a pandas DataFrame."""
+"""This module reads a table or a query into a pandas DataFrame."""
 
 import re
 from collections.abc import Generator, Iterator
@@ -33,7 +33,7 @@ def dataframe(
     source_names: bool = False,
     chunk_size: int | None = None,
 ) -> pd.DataFrame | Iterator[pd.DataFrame]:
-    """The rows of a table, a view or a query, from one snapshot.
+    """Return the rows of a table, a view or a query as a DataFrame, read from one snapshot.
 
     Args:
         exact: Give decimals as `Decimal`, not as floats.
@@ -42,16 +42,17 @@ def dataframe(
     """
     if chunk_size is not None and chunk_size < 1:
         raise ValueError("chunk_size must be at least 1")
-    frames = _frames(table_or_query, exact, source_names, chunk_size)
+    frames = _read_frames(table_or_query, exact, source_names, chunk_size)
     if chunk_size:
         return frames
     (whole,) = frames
     return whole
 
 
-def _frames(
+def _read_frames(
     source: str, exact: bool, source_names: bool, chunk_size: int | None
 ) -> Generator[pd.DataFrame, None, None]:
+    """Yield DataFrames of `chunk_size` rows, or else one DataFrame with all the rows."""
     table, query = (None, source) if _QUERY.match(source) else (source, None)
     with (
         database_rows(table, query, source_names=source_names) as rows,
@@ -59,22 +60,28 @@ def _frames(
     ):
         if not chunk_size:
             schema = pa.schema((field.name, pa.string()) for field in rows.fields)
-            frame = _frame(pa.Table.from_batches(batches, schema), rows.fields, exact)
-            plain = [name for name, column in frame.items() if _is_complete(column)]
+            frame = _to_frame(pa.Table.from_batches(batches, schema), rows.fields, exact)
+            plain = [name for name, column in frame.items() if _fits_numpy_dtype(column)]
             yield frame.astype({name: frame[name].dtype.numpy_dtype for name in plain})
             return
         start = 0
         for texts in row_groups(batches, chunk_size):
-            frame = _frame(texts, rows.fields, exact)
-            yield frame.set_axis(pd.RangeIndex(start, start := start + len(frame)))
+            frame = _to_frame(texts, rows.fields, exact)
+            end = start + len(frame)
+            yield frame.set_axis(pd.RangeIndex(start, end))
+            start = end
 
 
-def _is_complete(column: pd.Series) -> bool:
-    """A nullable column without NULLs can be NumPy's own. Chunks all keep the same types."""
+def _fits_numpy_dtype(column: pd.Series) -> bool:
+    """Return whether the column holds integers or booleans without NULLs, as NumPy's types do.
+
+    Chunks are not converted on this ground, so that all of them have the same types.
+    """
     return column.dtype.kind in "ib" and not column.hasnans
 
 
-def _frame(texts: pa.Table, fields: list[Field], exact: bool) -> pd.DataFrame:
+def _to_frame(texts: pa.Table, fields: list[Field], exact: bool) -> pd.DataFrame:
+    """Convert a table of PostgreSQL's text to a DataFrame with nullable types."""
     decimals = [f.name for f in fields if exact and f.kind == "numeric" and not f.is_array]
     typing = Typing(
         [f._replace(kind="text") if f.name in decimals else f for f in fields], floats=not exact

@@ -1,4 +1,4 @@
-"""Where a file or a folder of files goes, on disk or at a URL. It appears whole, or not at all."""
+"""This module publishes a file or a folder, on disk or at a URL, whole or not at all."""
 
 import secrets
 import shutil
@@ -18,44 +18,53 @@ from tablehaul.runtime.settings import home_folder
 
 
 class Draft(NamedTuple):
+    """A Draft is the temporary path that an output is written to before it is published."""
+
     path: Path
-    """What to write. Nothing is there yet."""
+    """The caller creates the file or the folder at this path, where nothing exists yet."""
     earlier: Path | None
-    """What is at the destination now, if that was asked for."""
+    """This is the destination's present content, if it has any and the caller asked for it."""
 
 
 def located(place: str) -> Path | str:
-    """An absolute path, or a URL that may be shown."""
+    """Return a destination as an absolute path, or as a URL that is safe to display."""
     return shown(place) if is_remote(place) else local_path(place)
 
 
 def resolved(place: str) -> str:
+    """Return a destination's absolute path or redacted URL, as text."""
     return str(located(place))
 
 
 def is_remote(place: str) -> bool:
+    """Return whether the destination is a URL other than a `file://` one."""
     return is_url(place) and not place.startswith("file://")
 
 
 def local_path(place: str) -> Path:
+    """Return the absolute path of a local destination, which may be a `file://` URL."""
     return Path(place.removeprefix("file://")).expanduser().absolute()
 
 
 @contextmanager
 def drafting(place: str, *, with_earlier: bool = False) -> Iterator[Draft]:
-    """Writers of one destination take turns, so that no append is lost."""
+    """Yield a draft, which replaces the destination if the block succeeds.
+
+    The destination is locked meanwhile, so that concurrent writers lose no append.
+    """
     key = key_of(resolved(place))[:16]
     with FileLock(home_folder("locks") / f"output-{key}"):
-        draft = _remote if is_remote(place) else _local
+        draft = _remote_draft if is_remote(place) else _local_draft
         yield from draft(place, key, with_earlier)
 
 
-def _local(place: str, key: str, with_earlier: bool) -> Iterator[Draft]:
+def _local_draft(place: str, key: str, with_earlier: bool) -> Iterator[Draft]:
+    """Yield a draft beside a local destination, and then rename it into place."""
     path = local_path(place).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".tablehaul-{key}.old")
-    if aside.exists() and not path.exists():
-        aside.rename(path)  # A run was killed between the two renames below.
+    backup = path.with_name(f".tablehaul-{key}.old")
+    if backup.exists() and not path.exists():
+        backup.rename(path)  # A run was killed between the two renames below.
     for leftover in path.parent.glob(f".tablehaul-{key}*"):
         remove(leftover)
     draft = path.with_name(f".tablehaul-{key}-{secrets.token_hex(4)}.tmp")
@@ -66,14 +75,15 @@ def _local(place: str, key: str, with_earlier: bool) -> Iterator[Draft]:
         if path.exists() and path.is_dir() == draft.is_dir():
             shutil.copymode(path, draft)
         if draft.is_dir() and path.is_dir():
-            path.rename(aside)
+            path.rename(backup)
         draft.replace(path)
-        remove(aside)
+        remove(backup)
     finally:
         remove(draft)
 
 
-def _remote(place: str, key: str, with_earlier: bool) -> Iterator[Draft]:
+def _remote_draft(place: str, key: str, with_earlier: bool) -> Iterator[Draft]:
+    """Yield a draft in the cache, then upload it and delete the objects that it replaces."""
     from tablehaul.fetch.buckets import bucket_errors, file_system
 
     folder = cache.entry("unpacked", secrets.token_hex(16))
@@ -98,7 +108,8 @@ def _remote(place: str, key: str, with_earlier: bool) -> Iterator[Draft]:
         except TransientError as error:
             if not earlier:
                 raise
-            # Only the answer may have been lost, so another try could append twice.
+            # The upload may have succeeded with only its response lost, so a retry could append the
+            # rows twice.
             state = "The file has either its old rows or all of them."
             raise TablehaulError(error.what, "Count them before you run again.", state) from None
     finally:
@@ -106,6 +117,7 @@ def _remote(place: str, key: str, with_earlier: bool) -> Iterator[Draft]:
 
 
 def _upload(system: Any, file: Path, target: str, *, is_atomic: bool) -> None:
+    """Upload a file, by way of a temporary name unless the back end's uploads are atomic."""
     if is_atomic:
         system.put_file(str(file), target)
     else:
@@ -114,8 +126,8 @@ def _upload(system: Any, file: Path, target: str, *, is_atomic: bool) -> None:
         system.mv(f"{target}.tmp", target)
 
 
-def names_in(place: str) -> list[str]:
-    """The paths of the files that are below a place, or "" if it is a file itself."""
+def list_files(place: str) -> list[str]:
+    """Return the relative paths of the files below a destination, or [""] if it is a file."""
     if is_remote(place):
         from tablehaul.fetch.buckets import bucket_errors, file_system
 
@@ -123,16 +135,18 @@ def names_in(place: str) -> list[str]:
             system, root = file_system(place)
             return [path.removeprefix(root).strip("/") for path in system.find(root)]
     path = local_path(place)
-    return (
-        ["/".join(file.relative_to(path).parts) for file in _files(path)] if path.exists() else []
-    )
+    if not path.exists():
+        return []
+    return ["/".join(file.relative_to(path).parts) for file in _files(path)]
 
 
 def _files(path: Path) -> list[Path]:
+    """Return the files below a folder, or else just the path itself."""
     return [file for file in path.rglob("*") if not file.is_dir()] if path.is_dir() else [path]
 
 
 def remove(path: Path) -> None:
+    """Delete a file or a folder with its content, if it exists."""
     if path.is_dir():
         shutil.rmtree(path)
     else:

@@ -1,4 +1,4 @@
-"""Export a table or a query to a file, or to a folder of partitions."""
+"""This module exports a table or a query to a file, or to a folder of partitions."""
 
 import logging
 from collections.abc import Generator, Iterable, Iterator
@@ -17,10 +17,10 @@ from tablehaul.write import partitions
 from tablehaul.write.arrow_types import Typing, typed
 from tablehaul.write.csv_file import write_csv
 from tablehaul.write.database_rows import database_rows
-from tablehaul.write.destination import Draft, drafting, is_remote, names_in, remove, resolved
+from tablehaul.write.destination import Draft, drafting, is_remote, list_files, remove, resolved
 from tablehaul.write.parquet_file import (
     check_appendable,
-    schema_of,
+    read_schema,
     write_parquet,
     write_with_fastparquet,
 )
@@ -29,11 +29,12 @@ from tablehaul.write.rows import Rows, check_count
 log = logging.getLogger(__name__)
 
 
-class _Outgrown(Exception):
-    """A later value needs a wider type than the file was begun with."""
+class _SchemaOutgrown(Exception):
+    """_SchemaOutgrown means that a later value needs a wider type than the file began with."""
 
 
 def export_rows(options: ExportOptions) -> ExportReport:
+    """Export the table or the query that `options` names, and return the report."""
     place = resolved(options.to)
     with stating(f"{place} was not changed."):
         if options.partition_by:
@@ -42,7 +43,7 @@ def export_rows(options: ExportOptions) -> ExportReport:
                     "Partitions at a URL cannot be appended to all at once.",
                     "Append to a local folder, or export to another prefix.",
                 )
-            partitions.check_replaceable(place, names_in(options.to))
+            partitions.check_replaceable(place, list_files(options.to))
         with (
             drafting(options.to, with_earlier=options.append) as draft,
             database_rows(
@@ -60,11 +61,13 @@ def export_rows(options: ExportOptions) -> ExportReport:
         to=place,
         rows=count,
         appended=draft.earlier is not None,
-        warnings=rows.warnings + (export.typing.warnings if export.is_typed else []),
+        warnings=rows.warnings + (export.typing.warnings if export.is_parquet else []),
     )
 
 
 class _Export:
+    """An _Export writes one set of rows to a draft, as a single file or as partitions."""
+
     def __init__(self, rows: Rows, draft: Draft, options: ExportOptions) -> None:
         self._rows = rows
         self._draft = draft
@@ -73,23 +76,31 @@ class _Export:
         self._fields = [field for field in rows.fields if field not in self._keys]
         if not self._fields:
             raise TablehaulError("--partition-by leaves no column to write.", "Name fewer.")
-        self.is_typed = options.file_format == "parquet"
+        self.is_parquet = options.file_format == "parquet"
         if self._keys:
-            self._old = partitions.parts_in(draft.earlier, self._keys, options.file_format)
+            self._old_files = partitions.existing_parts(
+                draft.earlier, self._keys, options.file_format
+            )
         else:
-            self._old = [draft.earlier] if draft.earlier else []
-        self._old_schema = schema_of(self._old[0]) if self._old and self.is_typed else None
+            self._old_files = [draft.earlier] if draft.earlier else []
+        self._old_schema = (
+            read_schema(self._old_files[0]) if self._old_files and self.is_parquet else None
+        )
         self.typing = Typing(self._fields, floats=options.floats, earlier=self._old_schema)
-        self._read = 0
+        self._rows_read = 0
 
     def run(self) -> int:
-        """Types are tried from the first rows. If later ones need more, it starts again, once."""
+        """Write all the rows, and return their number.
+
+        The types are chosen from the first batch. If a later one needs wider types, the remaining
+        rows are observed, and the export starts again, once.
+        """
         for _ in range(2):
-            with closing(self._observed()) as batches:
+            with closing(self._observe_batches()) as batches:
                 first = list(islice(batches, 1))
-                with suppress(_Outgrown):
+                with suppress(_SchemaOutgrown):
                     count = self._write(self.typing.schema, chain(first, batches))
-                    check_count(count, self._read)
+                    check_count(count, self._rows_read)
                     return count
                 for _ in batches:
                     pass
@@ -99,28 +110,30 @@ class _Export:
             "Cast its numeric columns to a scale, such as numeric(20, 6), or pass --floats.",
         )
 
-    def _observed(self) -> Generator[pa.RecordBatch, None, None]:
-        self._read = 0
+    def _observe_batches(self) -> Generator[pa.RecordBatch, None, None]:
+        """Yield the batches, while counting their rows and, for Parquet, widening the types."""
+        self._rows_read = 0
         label = f"Exporting {self._options.table or 'the query'}"
         with closing(self._rows.batches()) as batches, track(label, None) as advance:
             for batch in batches:
-                if self.is_typed:
+                if self.is_parquet:
                     self.typing.observe(batch)
-                self._read += batch.num_rows
+                self._rows_read += batch.num_rows
                 yield batch
                 advance(batch.nbytes)
 
     def _write(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> int:
+        """Write the draft, as one file or as partitions, and return how many rows were added."""
         path, earlier = self._draft
         if not self._keys:
             return self._write_file(path, schema, batches, earlier)
-        if earlier and self._old:
-            if self.is_typed:
+        if earlier and self._old_files:
+            if self.is_parquet:
                 check_appendable(self._old_schema, schema, may_widen=False)
             else:
-                self._write_file(path, schema, [], self._old[0])  # Checks the header.
+                self._write_file(path, schema, [], self._old_files[0])  # Checks the header.
                 path.unlink()
-            partitions.link_earlier(self._old, earlier, path)
+            partitions.link_earlier(self._old_files, earlier, path)
         return partitions.write_partitions(
             path,
             self._keys,
@@ -132,8 +145,9 @@ class _Export:
     def _write_file(
         self, path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], earlier: Path | None
     ) -> int:
+        """Write one file in the export's format, and return how many rows were added."""
         options = self._options
-        if not self.is_typed:
+        if not self.is_parquet:
             return write_csv(
                 path,
                 self._fields,
@@ -146,16 +160,17 @@ class _Export:
         return write(
             path,
             schema,
-            self._typed(batches, schema),
+            self._convert_batches(batches, schema),
             compression=options.compression,
             group_rows=options.batch_size,
             earlier=earlier,
         )
 
-    def _typed(
+    def _convert_batches(
         self, batches: Iterable[pa.RecordBatch], schema: pa.Schema
     ) -> Iterator[pa.RecordBatch]:
+        """Yield the batches converted to `schema`, for as long as it holds their values."""
         for batch in batches:
             if self.typing.schema != schema:
-                raise _Outgrown
+                raise _SchemaOutgrown
             yield typed(batch, schema)

@@ -1,4 +1,4 @@
-"""PostgreSQL's text for arrays, and for the dates that Arrow's parser does not take."""
+"""This module parses PostgreSQL's text for arrays, and for datetimes that Arrow cannot parse."""
 
 import re
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 _TOKEN = re.compile(r'(?s)[{}]|"((?:[^"\\]|\\.)*)"|([^{},"]+)')
-_MOMENT = re.compile(r"(\d+)(-\d\d-\d\d)(?: ([\d:.]+))?(?:([-+])([\d:]+))?( BC)?")
-_MICROSECONDS_A_DAY = 86_400_000_000
+_DATETIME = re.compile(r"(\d+)(-\d\d-\d\d)(?: ([\d:.]+))?(?:([-+])([\d:]+))?( BC)?")
+_MICROSECONDS_PER_DAY = 86_400_000_000
 
 
 def parse_array(text: str) -> list[Any]:
-    """Nested lists of texts."""
+    """Parse an array literal into nested lists of texts, with None for NULL."""
     stack: list[list[Any]] = [[]]
     for token in _TOKEN.finditer(text):
         if token[0] == "{":
@@ -26,23 +26,27 @@ def parse_array(text: str) -> list[Any]:
     return array
 
 
-def parse_moment(text: str, *, as_days: bool) -> int:
-    """Since 1970, also for years before 1 or after 9999, and for offsets with seconds."""
-    if not (found := _MOMENT.fullmatch(text)):
+def parse_datetime(text: str, *, as_days: bool) -> int:
+    """Return a date or a timestamp as days, or else microseconds, since 1970.
+
+    It also takes years before 1 or after 9999, and UTC offsets that have seconds.
+    """
+    if not (found := _DATETIME.fullmatch(text)):
         raise ValueError(text)
-    year, rest, clock, sign, zone, before_christ = found.groups()
-    day = f"{1 - int(year) if before_christ else int(year):+05d}{rest}"
+    year, month_and_day, clock, sign, zone, before_christ = found.groups()
+    day = f"{1 - int(year) if before_christ else int(year):+05d}{month_and_day}"
     days = int(np.datetime64(day, "D").astype(np.int64))
     if as_days:
         return days
     offset = _microseconds(zone) * (-1 if sign == "-" else 1)
-    moment = days * _MICROSECONDS_A_DAY + _microseconds(clock) - offset
-    if moment >= 1 << 63:
+    microseconds = days * _MICROSECONDS_PER_DAY + _microseconds(clock) - offset
+    if microseconds >= 1 << 63:
         raise ValueError(text)
-    return moment
+    return microseconds
 
 
 def _microseconds(clock: str | None) -> int:
+    """Convert a time or an offset of the form HH[:MM[:SS[.ffffff]]] to microseconds."""
     whole, _, fraction = (clock or "0").partition(".")
     hours, minutes, seconds = [*map(int, whole.split(":")), 0, 0][:3]
     return ((hours * 60 + minutes) * 60 + seconds) * 10**6 + int(fraction.ljust(6, "0"))

@@ -1,7 +1,7 @@
-"""The rows of any other database that SQLAlchemy knows.
+"""This module reads rows from a database other than PostgreSQL, through SQLAlchemy.
 
 SQLite's columns hold values of any type, and a query's columns declare none. So a first pass finds
-the types that fit every value, within the same transaction as the pass that is written.
+the types that fit every value, in the same transaction as the pass that is written out.
 """
 
 import json
@@ -39,7 +39,11 @@ _KINDS: dict[type, str] = {
 
 
 @contextmanager
-def other_connection(url: URL, variable: str) -> Iterator[Connection]:
+def sqlalchemy_connection(url: URL, variable: str) -> Iterator[Connection]:
+    """Yield a connection that reads from one snapshot, and translate the driver's errors.
+
+    `variable` is the environment variable that the URL came from, which errors name.
+    """
     is_sqlite = url.get_backend_name() == "sqlite"
     if is_sqlite and "uri" not in url.query and not Path(url.database or "").is_file():
         raise TablehaulError(f"{url.database} does not exist.", f"Check {variable}.")
@@ -67,7 +71,9 @@ def other_connection(url: URL, variable: str) -> Iterator[Connection]:
         ) from None
 
 
-class OtherRows:
+class SqlAlchemyRows:
+    """SqlAlchemyRows provides the Rows of a table or a query in any other kind of database."""
+
     def __init__(
         self, connection: Connection, table: str | None, query: str | None, order_by: list[str]
     ) -> None:
@@ -85,9 +91,9 @@ class OtherRows:
         for page in pages:
             self._count += len(page)
             for name, kinds, values in zip(names, seen, zip(*page, strict=True), strict=True):
-                kinds.update(_kind(v, declared.get(name)) for v in values if v is not None)
+                kinds.update(_value_kind(v, declared.get(name)) for v in values if v is not None)
         self.fields = [
-            Field(name, self._common(name, kinds) or declared.get(name) or "text")
+            Field(name, self._common_kind(name, kinds) or declared.get(name) or "text")
             for name, kinds in zip(names, seen, strict=True)
         ]
         self.ordered_by = [position_of(name, names) for name in order_by]
@@ -96,6 +102,7 @@ class OtherRows:
             self._statement = f"SELECT * FROM ({self._statement}) q ORDER BY {keys}"
 
     def _describe(self, table: str) -> tuple[str, dict[str, str | None]]:
+        """Return the query that selects the whole table, and the declared type of each column."""
         inspector = inspect(self._connection)
         parts = [table] if inspector.has_table(table) else table.split(".", 1)
         try:
@@ -111,7 +118,11 @@ class OtherRows:
         quote = self._connection.dialect.identifier_preparer.quote
         return f"SELECT * FROM {'.'.join(map(quote, parts))}", declared
 
-    def _common(self, name: str, kinds: set[str]) -> str | None:
+    def _common_kind(self, name: str, kinds: set[str]) -> str | None:
+        """Return the type that holds values of all these kinds, or None if there are no values.
+
+        If only text holds them all, a warning is added.
+        """
         if kinds <= {"bool", "int8", "large"} and kinds != {"bool"} and kinds:
             return "int8"
         if len(kinds) < 2:
@@ -124,7 +135,7 @@ class OtherRows:
         return "text"
 
     def _pages(self) -> Iterator[Sequence[Any]]:
-        """The names, and then lists of rows."""
+        """Run the statement, and yield first the column names and then lists of rows."""
         options = {"no_parameters": True, "stream_results": True}
         with self._connection.exec_driver_sql(self._statement, execution_options=options) as result:
             names = list(result.keys()) if result.returns_rows else []
@@ -132,44 +143,50 @@ class OtherRows:
             yield from result.partitions(max(1, _BATCH_VALUES // len(names)))
 
     def batches(self) -> Generator[pa.RecordBatch, None, None]:
+        """Yield all the rows as text, and fail if their number differs from the first pass's."""
         pages = self._pages()
         names, count = list(next(pages)), 0
         for page in pages:
             count += len(page)
             arrays = [
-                pa.array([_text(value, field.kind) for value in values], pa.string())
+                pa.array([_postgres_text(value, field.kind) for value in values], pa.string())
                 for field, values in zip(self.fields, zip(*page, strict=True), strict=True)
             ]
             yield pa.RecordBatch.from_arrays(arrays, names)
         check_count(count, self._count)
 
 
-def _kind(value: Any, declared: str | None) -> str:
-    """The declared type, where the value is a way to store it, and otherwise the value's own."""
+def _value_kind(value: Any, declared: str | None) -> str:
+    """Return the declared type if the value is a way to store it, and else the value's own type.
+
+    The kind "large" stands for an int8 that is too large for a double to hold exactly.
+    """
     kind = _KINDS.get(type(value), "text")
     if kind in ("int8", "float8") and declared == "numeric":
         return declared
     if kind == "int8" and declared == "bool" and value in (0, 1):
         return declared
     if kind == "int8" and abs(value) > 1 << 53:
-        return "large" if -(1 << 63) <= value < 1 << 63 else "numeric"  # No double holds it.
+        return "large" if -(1 << 63) <= value < 1 << 63 else "numeric"
     if kind == "text" and declared in ("date", "time", "timestamp"):
         with suppress(TypeError, ValueError):
-            value, kind = _moment(value, declared), declared
+            value, kind = _parse_datetime(value, declared), declared
     if getattr(value, "tzinfo", None):
         return "timestamptz" if kind == "timestamp" else "text"
     return kind
 
 
-def _moment(text: str, kind: str) -> date | time:
+def _parse_datetime(text: str, kind: str) -> date | time:
+    """Parse an ISO date, time or timestamp, and raise ValueError if precision would be lost."""
     if re.search(r"\.\d{7}", text):
-        raise ValueError  # Python would drop the rest.
+        raise ValueError  # Python would drop the digits beyond microseconds.
     parsers: dict[str, Any] = {"date": date, "time": time}
-    moment: date | time = parsers.get(kind, datetime).fromisoformat(text)
-    return moment
+    parsed: date | time = parsers.get(kind, datetime).fromisoformat(text)
+    return parsed
 
 
-def _text(value: Any, kind: str) -> str | None:
+def _postgres_text(value: Any, kind: str) -> str | None:
+    """Return a value as PostgreSQL would print it in a column of type `kind`."""
     if value is None:
         return None
     if kind == "bool":
@@ -181,5 +198,5 @@ def _text(value: Any, kind: str) -> str | None:
     if kind == "numeric":
         return f"{Decimal(str(value)):f}"
     if isinstance(value, str) and kind in ("date", "time", "timestamp", "timestamptz"):
-        value = _moment(value, kind)
+        value = _parse_datetime(value, kind)
     return str(int(value) if kind == "int8" else value)

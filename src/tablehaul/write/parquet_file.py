@@ -1,4 +1,4 @@
-"""Write Parquet, in row groups of a bounded size."""
+"""This module writes Parquet files, in row groups of a bounded size."""
 
 import shutil
 import warnings
@@ -17,7 +17,7 @@ _COLUMN_CHUNK_BYTES = 200
 
 
 def row_groups(batches: Iterable[pa.RecordBatch], rows: int | None) -> Iterator[pa.Table]:
-    """Tables of that many rows, or else of about the same size."""
+    """Regroup batches into tables of `rows` rows, or else of about the same size in bytes."""
     group: list[pa.RecordBatch] = []
     count = size = 0
     for batch in batches:
@@ -27,7 +27,8 @@ def row_groups(batches: Iterable[pa.RecordBatch], rows: int | None) -> Iterator[
             group.append(taken)
             count += taken.num_rows
             size += taken.nbytes + _COLUMN_CHUNK_BYTES * taken.num_columns
-            if count == rows if rows else size >= _ROW_GROUP_BYTES:
+            is_full = count == rows if rows else size >= _ROW_GROUP_BYTES
+            if is_full:
                 yield pa.Table.from_batches(group)
                 group, count, size = [], 0, 0
     if group:
@@ -43,14 +44,16 @@ def write_parquet(
     group_rows: int | None = None,
     earlier: Path | None = None,
 ) -> int:
-    """Write the rows after those of an `earlier` file, and return how many were added."""
-    kept = 0
+    """Write the rows, after those of an `earlier` file if given, and return how many were added."""
+    earlier_rows = 0
     if earlier:
-        old = schema_of(earlier)
+        old = read_schema(earlier)
         check_appendable(old, schema, may_widen=True)
         schema = pa.schema(map(schema.field, old.names))
-        kept = pq.read_metadata(earlier).num_rows
-        batches = chain(_rows_of(earlier, schema), (one.select(schema.names) for one in batches))
+        earlier_rows = pq.read_metadata(earlier).num_rows
+        batches = chain(
+            _read_batches(earlier, schema), (batch.select(schema.names) for batch in batches)
+        )
     with (
         path.open("wb") as file,
         pq.ParquetWriter(
@@ -58,23 +61,25 @@ def write_parquet(
             schema,
             compression=compression,
             store_decimal_as_integer=True,
-            data_page_version="1.0",  # In later pages, fastparquet fails on booleans and lists.
+            data_page_version="1.0",  # fastparquet fails on booleans and lists in version 2 pages.
         ) as out,
     ):
         for group in row_groups(batches, group_rows):
             out.write_table(group, group.num_rows)
-    return int(pq.read_metadata(path).num_rows) - kept
+    return int(pq.read_metadata(path).num_rows) - earlier_rows
 
 
-def _rows_of(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+def _read_batches(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """Yield the rows of a Parquet file, cast to `schema`."""
     with pq.ParquetFile(path) as file:
-        # Asked for all groups at once, the reader's memory grows with the file.
+        # Groups are read one by one, because otherwise the reader's memory grows with the file.
         for group in range(file.num_row_groups):
             for batch in file.iter_batches(16_384, [group], use_threads=False):
                 yield batch.cast(schema)
 
 
-def schema_of(path: Path) -> pa.Schema:
+def read_schema(path: Path) -> pa.Schema:
+    """Return the schema of the Parquet file that is to be appended to."""
     try:
         return pq.read_schema(path)
     except pa.ArrowInvalid:
@@ -84,11 +89,15 @@ def schema_of(path: Path) -> pa.Schema:
 
 
 def check_appendable(old: pa.Schema, new: pa.Schema, *, may_widen: bool) -> None:
+    """Raise an error unless rows with the schema `new` can be appended to a file with `old`.
+
+    With `may_widen`, decimals may differ in precision and scale.
+    """
     differences = [f"{name} is only in the file" for name in old.names if name not in new.names]
     differences += [f"{name} is not in the file" for name in new.names if name not in old.names]
     for name in (name for name in new.names if name in old.names):
         was, now = old.field(name).type, new.field(name).type
-        if _family(was, may_widen) != _family(now, may_widen):
+        if _comparison_key(was, may_widen) != _comparison_key(now, may_widen):
             differences.append(f"{name} is {was} in the file, but {now} in the new rows")
     if differences:
         raise TablehaulError(
@@ -97,9 +106,10 @@ def check_appendable(old: pa.Schema, new: pa.Schema, *, may_widen: bool) -> None
         )
 
 
-def _family(kind: pa.DataType, may_widen: bool) -> object:
+def _comparison_key(kind: pa.DataType, may_widen: bool) -> object:
+    """Return a value that is equal for types that can be appended to each other."""
     if pa.types.is_list(kind):
-        return [_family(kind.value_type, may_widen)]
+        return [_comparison_key(kind.value_type, may_widen)]
     if pa.types.is_decimal(kind) and may_widen:
         return "decimal"
     return pa.string() if kind == pa.large_string() else kind
@@ -114,25 +124,26 @@ def write_with_fastparquet(
     group_rows: int | None,
     earlier: Path | None,
 ) -> int:
+    """Write as `write_parquet` does, but with fastparquet, refusing values that it would alter."""
     from tablehaul.columnar.frames import nullable_frame
 
     for column in schema:
         kind = column.type
         if pa.types.is_decimal(kind):
-            raise _altered(f"{column.name} is {kind}", "Pass --floats, or use")
+            raise _lossy_error(f"{column.name} is {kind}", "Pass --floats, or use")
         if pa.types.is_date(kind) or pa.types.is_time(kind) or pa.types.is_list(kind):
-            raise _altered(f"{column.name} is {kind}", "Cast it in --query, or use")
+            raise _lossy_error(f"{column.name} is {kind}", "Cast it in --query, or use")
     schema = pa.schema(c.with_type(getattr(c.type, "storage_type", c.type)) for c in schema)
     encodings = {c.name: "bytes" if c.type == pa.binary() else "utf8" for c in schema}
-    kept = 0
+    earlier_rows = 0
     if earlier:
-        check_appendable(schema_of(earlier), schema, may_widen=False)
-        kept = pq.read_metadata(shutil.copyfile(earlier, path)).num_rows
+        check_appendable(read_schema(earlier), schema, may_widen=False)
+        earlier_rows = pq.read_metadata(shutil.copyfile(earlier, path)).num_rows
 
     def write(group: pa.Table, append: bool) -> None:
         for column in group.schema:
             if pa.types.is_floating(column.type) and pc.any(pc.is_nan(group[column.name])).as_py():
-                raise _altered(f"{column.name} holds NaN", "Use")
+                raise _lossy_error(f"{column.name} holds NaN", "Use")
         _fastparquet(
             str(path),
             nullable_frame(group.cast(schema)),
@@ -146,15 +157,17 @@ def write_with_fastparquet(
         write(schema.empty_table(), append=False)
     for group in row_groups(batches, group_rows):
         write(group, append=True)
-    return int(pq.read_metadata(path).num_rows) - kept
+    return int(pq.read_metadata(path).num_rows) - earlier_rows
 
 
 def _fastparquet(*arguments: object, **options: object) -> None:
+    """Call `fastparquet.write`, with its deprecation warnings silenced."""
     import fastparquet
 
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         fastparquet.write(*arguments, **options)
 
 
-def _altered(what: str, fix: str) -> TablehaulError:
+def _lossy_error(what: str, fix: str) -> TablehaulError:
+    """Return the error for a column that fastparquet would not write exactly."""
     return TablehaulError(f"{what}, which fastparquet would alter.", f"{fix} --engine pyarrow.")

@@ -1,4 +1,4 @@
-"""Hive-style folders: one for each value of some columns."""
+"""This module writes Hive-style partitions: a folder for each value of the key columns."""
 
 import os
 import re
@@ -19,22 +19,26 @@ from tablehaul.write.rows import Field
 
 MAX_PARTITIONS = 10_000
 
-_NULL = "__HIVE_DEFAULT_PARTITION__"
-_OURS = re.compile(r"([^/=]+=[^/]*/)*part-[0-9a-f]{8}-\d+\.(parquet|csv|tsv)|(.*/)?\.DS_Store")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_OWN_FILE = re.compile(r"([^/=]+=[^/]*/)*part-[0-9a-f]{8}-\d+\.(parquet|csv|tsv)|(.*/)?\.DS_Store")
 
 WriteFile = Callable[[Path, Iterable[pa.RecordBatch]], int]
 
 
 def check_replaceable(place: str, names: list[str]) -> None:
-    if others := [name or place for name in names if not _OURS.fullmatch(name)]:
+    """Raise an error if the destination holds files that no partitioned export wrote."""
+    if others := [name or place for name in names if not _OWN_FILE.fullmatch(name)]:
         raise TablehaulError(
             f"{place} holds {listed(others, 3)}, which no export of partitions wrote.",
             "Choose a folder that is new or empty.",
         )
 
 
-def parts_in(folder: Path | None, keys: list[Field], suffix: str) -> list[Path]:
-    """The files to append to. One that lies in no partition only held an empty result's schema."""
+def existing_parts(folder: Path | None, keys: list[Field], suffix: str) -> list[Path]:
+    """Return the files to append to, and check that they have these keys and this suffix.
+
+    A file outside any partition is left out, since it only held the schema of an empty result.
+    """
     files = sorted(folder.glob("*/**/part-*")) if folder else []
     wanted = [quote(key.name, safe="") for key in keys]
     for file in files:
@@ -49,6 +53,7 @@ def parts_in(folder: Path | None, keys: list[Field], suffix: str) -> list[Path]:
 
 
 def link_earlier(files: list[Path], earlier: Path, folder: Path) -> None:
+    """Hard-link the files of the folder `earlier` into the same places below `folder`."""
     for file in files:
         target = folder / file.relative_to(earlier)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -62,10 +67,16 @@ def write_partitions(
     batches: Iterable[pa.RecordBatch],
     write: WriteFile,
 ) -> int:
-    """The rows come sorted by the keys, so only one file is open at a time."""
-    run = secrets.token_hex(4)
+    """Write a file for each partition, and return the number of rows.
+
+    The rows must be sorted by the keys, so that only one file is open at a time. If there are no
+    files at all, an empty one is written to hold the schema.
+    """
+    run_id = secrets.token_hex(4)
     count = 0
-    for index, (place, pieces) in enumerate(groupby(_pieces(batches, keys), lambda one: one[0])):
+    for index, (place, pieces) in enumerate(
+        groupby(_partition_slices(batches, keys), lambda piece: piece[0])
+    ):
         if index == MAX_PARTITIONS:
             raise TablehaulError(
                 f"There are more than {MAX_PARTITIONS:,} partitions.",
@@ -73,17 +84,18 @@ def write_partitions(
             )
         (folder / place).mkdir(parents=True, exist_ok=True)
         count += write(
-            folder / place / f"part-{run}-{index}.{suffix}", (rows for _, rows in pieces)
+            folder / place / f"part-{run_id}-{index}.{suffix}", (rows for _, rows in pieces)
         )
     if not folder.exists():
         folder.mkdir()
-        write(folder / f"part-{run}-0.{suffix}", [])
+        write(folder / f"part-{run_id}-0.{suffix}", [])
     return count
 
 
-def _pieces(
+def _partition_slices(
     batches: Iterable[pa.RecordBatch], keys: list[Field]
 ) -> Iterator[tuple[str, pa.RecordBatch]]:
+    """Slice the batches wherever a key changes, and yield each slice with its folder's path."""
     for batch in batches:
         starts = {0, batch.num_rows}
         for key in keys:
@@ -95,8 +107,13 @@ def _pieces(
 
 
 def _folder_name(key: Field, value: str | None) -> str:
-    if value == _NULL:
-        raise TablehaulError(f"{key.name} holds {_NULL}, which means NULL in a folder's name.")
+    """Return the percent-encoded `key=value` name of a partition's folder."""
+    if value == _NULL_PARTITION:
+        raise TablehaulError(
+            f"{key.name} holds {_NULL_PARTITION}, which means NULL in a folder's name."
+        )
     if key.kind == "bool" and value:
         value = "true" if value == "t" else "false"
-    return f"{quote(key.name, safe='')}={_NULL if value is None else quote(value, safe='')}"
+    return (
+        f"{quote(key.name, safe='')}={_NULL_PARTITION if value is None else quote(value, safe='')}"
+    )

@@ -1,4 +1,4 @@
-"""The rows of a table or a query in PostgreSQL, from one read-only snapshot, by COPY."""
+"""This module reads a table or a query from PostgreSQL by COPY, in one read-only snapshot."""
 
 import io
 import re
@@ -20,7 +20,8 @@ from tablehaul.write.rows import Field, check_count, check_names, position_of
 
 _BLOCK = 4 << 20
 _BLOCKS_AHEAD = 8
-# A domain is its base type, and an array that separates with commas is told by its element's.
+# This query resolves a domain to its base type, and an array whose delimiter is the comma to its
+# element type.
 _TYPES = text(
     """
     WITH RECURSIVE chain(start, type, is_array) AS (
@@ -41,11 +42,16 @@ _TYPES = text(
 
 
 def without_semicolon(query: str) -> str:
-    """On lines of its own, so that a comment at its end hides nothing that follows."""
+    """Return the query without its final semicolon, ready to be used as a subquery.
+
+    It is put on lines of its own, so that a comment at its end hides nothing that follows.
+    """
     return "\n" + re.sub(r";\s*(--[^\n']*\s*)*\Z", "", query) + "\n"
 
 
 class PostgresRows:
+    """PostgresRows provides the Rows of a table, a view or a query in PostgreSQL."""
+
     def __init__(
         self,
         connection: Connection,
@@ -60,7 +66,7 @@ class PostgresRows:
         if table:
             name, is_table = catalog.find(connection, table)
             query = f"SELECT * FROM {name}"
-            if is_table:  # The meaning of a view or a query may rest on the session's zone.
+            if is_table:  # The meaning of a view or a query may depend on the session's time zone.
                 run(connection, "SET LOCAL TimeZone = 'UTC'")
         inner = without_semicolon(query or "")
         with raw_cursor(connection) as cursor:
@@ -69,20 +75,26 @@ class PostgresRows:
         self.fields = self._fields(described)
         names = [field.name for field in self.fields]
         check_names(names)
-        # money's text is the locale's.
-        columns = [quoted(f.name) + "::numeric" * _is_money(f) for f in self.fields]
+        # money is cast to numeric, because its text depends on the locale.
+        columns = [
+            f"{quoted(f.name)}::numeric" if _is_money(f) else quoted(f.name) for f in self.fields
+        ]
         self.fields = [f._replace(kind="numeric") if _is_money(f) else f for f in self.fields]
         self._statement = f"SELECT {', '.join(columns)} FROM ({inner}) AS tablehaul_row"
         self.ordered_by = [position_of(name, names) for name in order_by]
         if order_by:
             keys = [str(position + 1) for position in self.ordered_by]
-            # Ties go by a table's whole row, not by where it lies, and by a query's own order.
-            ties = 'ROW(tablehaul_row.*)::text COLLATE "C"' if table else "row_number() OVER ()"
-            self._statement += f" ORDER BY {', '.join(keys)}, {ties}"
+            # A table's ties are broken by the whole row, so that its physical order does not
+            # matter. A query's ties keep the query's own order.
+            tie_breaker = (
+                'ROW(tablehaul_row.*)::text COLLATE "C"' if table else "row_number() OVER ()"
+            )
+            self._statement += f" ORDER BY {', '.join(keys)}, {tie_breaker}"
         if source_names:
             self._restore_names([column.table_oid for column in described])
 
     def _fields(self, described: list[Any]) -> list[Field]:
+        """Return a Field for each column in a cursor's description."""
         found = self._connection.execute(_TYPES, {"oids": [c.type_code for c in described]})
         types = {oid: (kind, is_array) for oid, is_array, kind in found}
         fields = []
@@ -96,16 +108,23 @@ class PostgresRows:
         return fields
 
     def _restore_names(self, tables: list[int | None]) -> None:
+        """Rename the fields to their names in the source, except where names would collide.
+
+        `tables` has the OID of the table that each column comes from, if there is one.
+        """
         known = {oid: ledger.source_names(self._connection, oid) for oid in set(tables) if oid}
-        own = [field.name for field in self.fields]
-        names = [known.get(oid or 0, {}).get(n) or n for oid, n in zip(tables, own, strict=True)]
+        current = [field.name for field in self.fields]
+        names = [
+            known.get(oid or 0, {}).get(n) or n for oid, n in zip(tables, current, strict=True)
+        ]
         self.fields = [
-            field._replace(name=name) if names.count(name) == 1 and name not in own else field
+            field._replace(name=name) if names.count(name) == 1 and name not in current else field
             for field, name in zip(self.fields, names, strict=True)
         ]
 
     def batches(self) -> Generator[pa.RecordBatch, None, None]:
-        cursor, blocks = raw_cursor(self._connection), _Blocks()
+        """Yield all the rows as text, while another thread runs the COPY."""
+        cursor, blocks = raw_cursor(self._connection), _BlockPipe()
 
         def copy() -> int:
             with io.BufferedWriter(blocks, _BLOCK) as file:
@@ -133,38 +152,46 @@ def _is_money(field: Field) -> bool:
     return field.kind == "money" and not field.is_array
 
 
-class _Blocks(io.RawIOBase):
-    """A pipe that is large enough to keep the server busy while a row group is being written."""
+class _BlockPipe(io.RawIOBase):
+    """A _BlockPipe carries COPY's output from one thread to another.
+
+    It buffers enough to keep the server busy while a row group is being written.
+    """
 
     def __init__(self) -> None:
         self._blocks: SimpleQueue[bytes] = SimpleQueue()
-        self._room = Semaphore(_BLOCKS_AHEAD)
+        self._free_slots = Semaphore(_BLOCKS_AHEAD)
         self._is_abandoned = False
 
     def writable(self) -> bool:
+        """Return True, as BufferedWriter requires."""
         return True
 
     def write(self, data: Any) -> int:
+        """Queue a block, waiting while the pipe is full."""
         if self._is_abandoned:
             raise BrokenPipeError
-        self._room.acquire()
+        self._free_slots.acquire()
         self._blocks.put(bytes(data))
         return len(data)
 
     def end(self) -> None:
+        """Tell the reader that no more blocks will come."""
         self._blocks.put(b"")
 
     def abandon(self) -> None:
+        """Wake the writer and make its next write fail, because the reader has stopped."""
         self._is_abandoned = True
-        self._room.release()
+        self._free_slots.release()
 
     def whole_lines(self) -> Iterator[bytes]:
-        begun: list[bytes] = []
+        """Yield the data in blocks that each end with a line break."""
+        partial_line: list[bytes] = []
         while block := self._blocks.get():
-            self._room.release()
+            self._free_slots.release()
             if end := block.rfind(b"\n") + 1:
                 # Nothing is copied if the block holds just whole lines, as is usual.
-                yield b"".join((*begun, block[:end]))
-                begun.clear()
+                yield b"".join((*partial_line, block[:end]))
+                partial_line.clear()
             if end < len(block):
-                begun.append(block[end:])
+                partial_line.append(block[end:])

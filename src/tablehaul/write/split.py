@@ -1,4 +1,4 @@
-"""Split rows into train, test and validation files."""
+"""This module splits rows into train, test and validation files."""
 
 import re
 import secrets
@@ -28,11 +28,12 @@ from tablehaul.write.parquet_file import write_parquet
 from tablehaul.write.rows import Field, Rows, check_count, position_of
 
 _CLASS_NAME = re.compile(r"class|label|target|outcome|y|survived|species|diagnosis")
-_MOST_CLASSES = 20
-_SKEW = 0.2
+_MAX_CLASSES = 20
+_MAX_SKEW = 0.2
 
 
 def split_table(options: SplitOptions) -> SplitReport:
+    """Split the table or the view that `options` names, and return the report."""
     with (
         stating(f"{resolved(options.to)} was not changed."),
         database_rows(options.table, order_by=options.order_by) as rows,
@@ -41,8 +42,11 @@ def split_table(options: SplitOptions) -> SplitReport:
 
 
 def split_rows(rows: Rows, folder: str, options: Splitting) -> SplitReport:
-    """The rows are read once, into a scratch file, and each part keeps their order."""
-    label = _class_column(rows.fields, options)
+    """Write the parts of a split to `folder`, and return the report.
+
+    The rows are read once, into a scratch file, and each part keeps their order.
+    """
+    class_field = _class_column(rows.fields, options)
     typing = Typing(rows.fields, floats=False)
     names = PARTS if options.validation_size else PARTS[:2]
     scratch = cache.entry("unpacked", secrets.token_hex(16))
@@ -50,12 +54,12 @@ def split_rows(rows: Rows, folder: str, options: Splitting) -> SplitReport:
         stack.callback(remove, scratch)
         parts = _spool(rows, scratch, options, typing)
         reports = []
-        # No file gets its name before all are written.
+        # The stack keeps each draft open, so that no file is published before all are written.
         for index, name in enumerate(names):
             place = f"{folder.rstrip('/')}/{name}.{options.format}"
             path = stack.enter_context(drafting(place)).path
             classes: Counter[str] = Counter()
-            batches = _part(scratch / "rows", parts == index, label, classes)
+            batches = _read_part(scratch / "rows", parts == index, class_field, classes)
             if options.format == "csv":
                 count = write_csv(path, rows.fields, batches)
             else:
@@ -66,32 +70,39 @@ def split_rows(rows: Rows, folder: str, options: Splitting) -> SplitReport:
 
     warnings = rows.warnings + (typing.warnings if options.format == "parquet" else [])
     stale = local_path(folder) / f"validation.{options.format}"
-    if len(names) == 2 and not is_remote(folder) and stale.exists():
+    if not options.validation_size and not is_remote(folder) and stale.exists():
         warnings.append(f"{stale} is not of this split, and may hold rows of train or test.")
     total = sum((Counter(report.classes) for report in reports), Counter[str]())
-    if len(total) > _MOST_CLASSES or (len(total) * 2 > len(parts) and not options.stratify):
-        return SplitReport(parts=[one.replace(classes={}) for one in reports], warnings=warnings)
-    warnings += _skews(label.name, total, reports)
-    return SplitReport(parts=reports, class_column=label.name, warnings=warnings)
+    if len(total) > _MAX_CLASSES or (len(total) * 2 > len(parts) and not options.stratify):
+        return SplitReport(parts=[part.replace(classes={}) for part in reports], warnings=warnings)
+    warnings += _skew_warnings(class_field.name, total, reports)
+    return SplitReport(parts=reports, class_column=class_field.name, warnings=warnings)
 
 
 def _class_column(fields: list[Field], options: Splitting) -> Field:
+    """Return the column whose class shares are reported.
+
+    It is the one that the options name, or else one with a name such as "label", or else the last.
+    """
     names = [field.name for field in fields]
     if given := options.class_column or options.stratify:
         return fields[position_of(given, names)]
-    own = [field for field in fields if field.name != "source_row"] or fields
-    return next((field for field in own if _CLASS_NAME.fullmatch(field.name)), own[-1])
+    candidates = [field for field in fields if field.name != "source_row"] or fields
+    return next(
+        (field for field in candidates if _CLASS_NAME.fullmatch(field.name)), candidates[-1]
+    )
 
 
 def _spool(rows: Rows, scratch: Path, options: Splitting, typing: Typing) -> Array:
+    """Copy the rows to a scratch file while observing their types, and return each row's part."""
     schema = pa.schema((field.name, pa.string()) for field in rows.fields)
     allowance = Allowance(scratch, "Splitting")
-    packed = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    ipc_options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     try:
         with (
             closing(sqlite3.connect(scratch / "ranks")) as sorter,
             pa.OSFile(str(scratch / "rows"), "wb") as file,
-            pa.ipc.new_stream(file, schema, options=packed) as spool,
+            pa.ipc.new_stream(file, schema, options=ipc_options) as spool,
         ):
             assignment = Assignment(rows.fields, options, sorter)
             with closing(rows.batches()) as batches, track("Ranking rows", None) as advance:
@@ -108,28 +119,39 @@ def _spool(rows: Rows, scratch: Path, options: Splitting, typing: Typing) -> Arr
         ) from None
 
 
-def _part(
-    spool: Path, chosen: Array, label: Field, classes: Counter[str]
+def _read_part(
+    spool: Path, chosen: Array, class_field: Field, classes: Counter[str]
 ) -> Iterator[pa.RecordBatch]:
+    """Yield the spooled rows that the mask `chosen` selects, and count their `classes`.
+
+    The counting stops once there are too many classes to report.
+    """
     start = 0
     with pa.OSFile(str(spool)) as file, track("Writing a part", file.size()) as advance:
         done = 0
         for batch in pa.ipc.open_stream(file):
-            rows = batch.filter(from_numpy(chosen[start : (start := start + batch.num_rows)]))
-            if len(classes) <= _MOST_CLASSES:
-                for found in pc.value_counts(rows[label.name])[: _MOST_CLASSES + 1].to_pylist():
-                    classes[_class_name(found["values"], label)] += found["counts"]
+            rows = batch.filter(from_numpy(chosen[start : start + batch.num_rows]))
+            start += batch.num_rows
+            if len(classes) <= _MAX_CLASSES:
+                for found in pc.value_counts(rows[class_field.name])[
+                    : _MAX_CLASSES + 1
+                ].to_pylist():
+                    classes[_class_name(found["values"], class_field)] += found["counts"]
             yield rows
-            advance(-done + (done := file.tell()))
+            position = file.tell()
+            advance(position - done)
+            done = position
 
 
-def _class_name(value: str | None, label: Field) -> str:
+def _class_name(value: str | None, class_field: Field) -> str:
+    """Return a value of the class column as the report shows it."""
     if value is None:
         return "NULL"
-    return {"t": "true", "f": "false"}.get(value, value) if label.kind == "bool" else value
+    return {"t": "true", "f": "false"}.get(value, value) if class_field.kind == "bool" else value
 
 
-def _skews(column: str, total: Counter[str], reports: list[PartReport]) -> Iterator[str]:
+def _skew_warnings(column: str, total: Counter[str], reports: list[PartReport]) -> Iterator[str]:
+    """Yield a warning for each part that lacks a class, or whose shares differ from the whole's."""
     for report in reports:
         if absent := [name for name in total if name not in report.classes]:
             yield (
@@ -137,7 +159,7 @@ def _skews(column: str, total: Counter[str], reports: list[PartReport]) -> Itera
                 f" by it, split at random, with --stratify {column}."
             )
         elif any(
-            abs(report.classes[name] / report.rows - count / total.total()) > _SKEW
+            abs(report.classes[name] / report.rows - count / total.total()) > _MAX_SKEW
             for name, count in total.items()
         ):
             yield f"{report.name} has other shares of {column} than the whole; see --stratify."
