@@ -1,10 +1,10 @@
-"""Print docs/reference.md, from the declarations of the commands, options and settings."""
+"""This script prints docs/reference.md from the declarations of commands, options and settings."""
 
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal, get_args, get_origin
 
-from tablehaul.cli.app import Output, Showing, app
+from tablehaul.cli.app import OutputOptions, PreviewOptions, app
 from tablehaul.options import (
     ExportOptions,
     IngestOptions,
@@ -19,18 +19,18 @@ from tablehaul.runtime.settings import Settings
 
 _MODELS: dict[str, type[Options]] = {
     "`ingest`": IngestOptions,
-    "`inspect`, besides those of `ingest`": Showing,
+    "`inspect`, besides those of `ingest`": PreviewOptions,
     "`export`": ExportOptions,
     "`split`": SplitOptions,
     "`sync`": SyncOptions,
-    "`inspect` and every flow": Output,
+    "`inspect` and every flow": OutputOptions,
     "`profile`": ProfileOptions,
     "`up`": UpOptions,
 }
 _POSITIONAL = {
     (model, next(model.flat()).name)
     for model in _MODELS.values()
-    if model not in (Output, Showing, UpOptions)
+    if model not in (OutputOptions, PreviewOptions, UpOptions)
 }
 _END = """| `PREFECT_API_URL` | | The Prefect server, or Prefect Cloud. Your Prefect profile is \
 honoured too. Unset: the server of `tablehaul up` if it runs, or else a temporary one. |
@@ -77,6 +77,7 @@ with its `name`, and a `report` as above or an `error`. It is printed even if da
 
 
 def _row(option: Option) -> str:
+    """Return the row of the Markdown table that documents one option."""
     name = f"--{option.name.replace('_', '-')}"
     name = option.name.upper() if (option.model, option.name) in _POSITIONAL else name
     kind, default = option.field.annotation, option.default
@@ -87,6 +88,7 @@ def _row(option: Option) -> str:
 
 
 def _lines() -> Iterator[str]:
+    """Yield the lines of the page."""
     yield "# Reference\n\n<!-- Made by `make reference`. Edit the declarations instead. -->\n"
     yield "## Commands\n\n| command | what it does |\n|---|---|"
     for name in app:
@@ -94,7 +96,9 @@ def _lines() -> Iterator[str]:
             yield f"| `tablehaul {name}` | {app[name].help.splitlines()[0]} |"
     for commands, model in _MODELS.items():
         yield f"\n## Options of {commands}"
-        for (part, group), members in groupby(model.flat(), lambda one: (one.model, one.group)):
+        for (part, group), members in groupby(
+            model.flat(), lambda option: (option.model, option.group)
+        ):
             if model is SplitOptions and group:
                 yield f"\nAnd those of the group `{group}`, as for `ingest`."
                 continue

@@ -1,4 +1,4 @@
-"""Run a command with a scratch PostgreSQL and a running Prefect server in its environment."""
+"""This script runs a command with scratch PostgreSQL and Prefect servers in its environment."""
 
 import os
 import secrets
@@ -15,6 +15,7 @@ from tablehaul.servers.programs import server_folder
 
 @contextmanager
 def servers(home: Path) -> Iterator[None]:
+    """Run both servers under `home` during the block, and point the environment at them."""
     for name in [name for name in os.environ if name.startswith(("TABLEHAUL_", "PREFECT_"))]:
         del os.environ[name]
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

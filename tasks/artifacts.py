@@ -1,4 +1,4 @@
-"""What a run's page shows beside its logs: progress bars, and a report in Markdown."""
+"""This module publishes the artifacts on a run's page: progress bars, and a report in Markdown."""
 
 import re
 import time
@@ -32,18 +32,23 @@ _SECONDS_BETWEEN_UPDATES = 1
 
 @contextmanager
 def progress_bar(label: str, total: int | None) -> Iterator[progress.Advance]:
-    """A step that is over before its first update costs no request."""
+    """Display a step's progress as a progress artifact.
+
+    The artifact is created at the first update, so a step that ends before then costs no request.
+    """
     artifact: UUID | None = None
     done = 0
     shown_at = time.monotonic()
 
     def show(percent: float) -> None:
         nonlocal artifact, shown_at
-        with suppress(httpx.HTTPError):  # A bar is not worth a load.
+        with suppress(httpx.HTTPError):  # A failed update must not fail the load.
             if artifact:
                 update_progress_artifact(artifact, percent)
             else:
-                artifact = cast(UUID, create_progress_artifact(percent, description=_text(label)))
+                artifact = cast(
+                    UUID, create_progress_artifact(percent, description=_code_span(label))
+                )
         shown_at = time.monotonic()
 
     def advance(size: int) -> None:
@@ -58,72 +63,85 @@ def progress_bar(label: str, total: int | None) -> Iterator[progress.Advance]:
 
 
 def publish_report(report: Report) -> None:
-    lines = [f"Source: {_text(report.source)}", "", f"SHA-256: `{report.sha256}`"]
+    """Publish the report of an ingest."""
+    lines = [f"Source: {_code_span(report.source)}", "", f"SHA-256: `{report.sha256}`"]
     if report.other_files:
         lines += ["", f"Not loaded: {counted(report.other_files, 'other file')}."]
-    lines += _warnings(report.warnings)
+    lines += _warning_lines(report.warnings)
     for table in report.tables:
-        lines += _table_report(table)
+        lines += _table_lines(table)
     rows = counted(sum(table.rows for table in report.tables), "row")
-    gist = f"{rows} in {counted(len(report.tables), 'table')}"
+    summary = f"{rows} in {counted(len(report.tables), 'table')}"
     _publish(
-        f"ingest {flow_run.name}", f"{gist}, {counted(len(report.warnings), 'warning')}", lines
+        f"ingest {flow_run.name}", f"{summary}, {counted(len(report.warnings), 'warning')}", lines
     )
 
 
 def publish_sync_report(report: SyncReport) -> None:
+    """Publish the report of a sync, with a row for each table and for each failed dataset."""
     rows: list[tuple[str, ...]] = []
     for dataset in report.datasets:
-        name = _text(dataset.name)
+        name = _code_span(dataset.name)
         if dataset.report:
-            rows += [(name, _text(t.table), t.status, f"{t.rows:,}") for t in dataset.report.tables]
+            rows += [
+                (name, _code_span(t.table), t.status, f"{t.rows:,}") for t in dataset.report.tables
+            ]
         else:
             rows.append((name, "", "**failed**", ""))
     lines = [
-        f"File: {_text(str(report.file))}",
-        *_grid(("dataset", "table", "status", "rows"), rows),
+        f"File: {_code_span(str(report.file))}",
+        *_markdown_table(("dataset", "table", "status", "rows"), rows),
     ]
-    errors = [f"\n{_text(d.name)}: {_text(d.error)}" for d in report.datasets if d.error]
-    gist = f"{counted(len(report.datasets), 'dataset')}, {len(errors)} failed"
-    _publish(f"sync {report.file.stem}", gist, lines + errors)
+    errors = [f"\n{_code_span(d.name)}: {_code_span(d.error)}" for d in report.datasets if d.error]
+    summary = f"{counted(len(report.datasets), 'dataset')}, {len(errors)} failed"
+    _publish(f"sync {report.file.stem}", summary, lines + errors)
 
 
 def publish_export_report(report: ExportReport) -> None:
-    gist = report.gist
+    """Publish the report of an export."""
+    summary = report.summary
     _publish(
         f"export {flow_run.name}",
-        gist,
-        [f"{gist}: {_text(report.to)}", *_warnings(report.warnings)],
+        summary,
+        [f"{summary}: {_code_span(report.to)}", *_warning_lines(report.warnings)],
     )
 
 
 def publish_split_report(report: SplitReport) -> None:
-    gist = ", ".join(f"{part.name} {part.rows:,}" for part in report.parts)
-    _publish(f"split {flow_run.name}", gist, _split_grid(report) + _warnings(report.warnings))
+    """Publish the report of a split."""
+    summary = ", ".join(f"{part.name} {part.rows:,}" for part in report.parts)
+    _publish(
+        f"split {flow_run.name}", summary, _split_lines(report) + _warning_lines(report.warnings)
+    )
 
 
-def _split_grid(report: SplitReport) -> list[str]:
-    rows = [(p.name, f"{p.rows:,}", _text(p.shares), _text(p.path)) for p in report.parts]
-    return _grid(("part", "rows", _text(report.class_column or ""), "file"), rows)
+def _split_lines(report: SplitReport) -> list[str]:
+    """Return the Markdown table of a split's parts."""
+    rows = [(p.name, f"{p.rows:,}", _code_span(p.shares), _code_span(p.path)) for p in report.parts]
+    return _markdown_table(("part", "rows", _code_span(report.class_column or ""), "file"), rows)
 
 
-def _warnings(warnings: list[str]) -> list[str]:
-    return ["", "## Warnings", "", *(f"- {_text(text)}" for text in warnings)] if warnings else []
+def _warning_lines(warnings: list[str]) -> list[str]:
+    """Return the section that lists the warnings, or no lines if there are none."""
+    return (
+        ["", "## Warnings", "", *(f"- {_code_span(text)}" for text in warnings)] if warnings else []
+    )
 
 
-def _publish(key: str, gist: str, lines: list[str]) -> None:
-    """Prefect lists the reports with one key as the history of one artifact."""
-    create_markdown_artifact("\n".join(lines), key=slugify(key), description=gist)
+def _publish(key: str, summary: str, lines: list[str]) -> None:
+    """Create a Markdown artifact. Prefect lists those with the same key as one history."""
+    create_markdown_artifact("\n".join(lines), key=slugify(key), description=summary)
 
 
-def _table_report(table: TableReport) -> list[str]:
+def _table_lines(table: TableReport) -> list[str]:
+    """Return the section about one table: its counts, its output files and its columns."""
     counts = (table.records, table.rows, table.rejected, table.dropped, table.skipped_lines)
     lines = [
         "",
-        f"## {_text(table.table)}: {table.status}",
+        f"## {_code_span(table.table)}: {table.status}",
         "",
-        f"From {_text(table.source)}. Detected: {', '.join(map(_text, table.findings))}.",
-        *_grid(
+        f"From {_code_span(table.source)}. Detected: {', '.join(map(_code_span, table.findings))}.",
+        *_markdown_table(
             ("records read", "loaded", "rejected", "dropped", "lines skipped"),
             [[f"{count:,}" for count in counts]],
         ),
@@ -136,30 +154,32 @@ def _table_report(table: TableReport) -> list[str]:
         )
     for kind, path in (("Parquet", table.parquet), ("CSV", table.csv)):
         if path:
-            lines.append(f"\n{kind}: {_text(str(path))}")
+            lines.append(f"\n{kind}: {_code_span(str(path))}")
     if table.split:
-        lines += _split_grid(table.split)
-    head = ("column", "in the source", "type", "nulls", "range")
-    return lines + _grid(head, map(_column_cells, table.columns))
+        lines += _split_lines(table.split)
+    header = ("column", "in the source", "type", "nulls", "range")
+    return lines + _markdown_table(header, map(_column_cells, table.columns))
 
 
 def _column_cells(column: ColumnReport) -> list[str]:
+    """Return the cells of one column's row in the table of columns."""
     return [
-        _text(column.name),
-        _text(column.source_name),
+        _code_span(column.name),
+        _code_span(column.source_name),
         column.type,
         f"{column.nulls:,}",
         column.extent,
     ]
 
 
-def _grid(head: tuple[str, ...], rows: Iterable[Iterable[str]]) -> list[str]:
+def _markdown_table(header: tuple[str, ...], rows: Iterable[Iterable[str]]) -> list[str]:
+    """Return the lines of a Markdown table, after a blank line."""
     # A bar ends a cell even within a code span, unless an odd number of backslashes precedes it.
     escaped = ([re.sub(r"(\\*)\|", r"\1\1\\|", cell) for cell in row] for row in rows)
-    return ["", *(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *escaped))]
+    return ["", *(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *escaped))]
 
 
-def _text(text: str) -> str:
-    """Other people's text as a code span, where nothing becomes markup or a link."""
+def _code_span(text: str) -> str:
+    """Return untrusted text as a code span, in which nothing becomes markup or a link."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {printable(text.replace(chr(10), ' '))} {fence}" if text.strip() else ""

@@ -1,4 +1,4 @@
-"""Turn the address of a dataset into typed PostgreSQL tables and Parquet files."""
+"""tablehaul turns the address of a dataset into typed PostgreSQL tables and Parquet files."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ __all__ = ["dataframe"]
 
 
 def __getattr__(name: str) -> Any:
-    """pandas is imported only for those who ask for a DataFrame."""
+    """Import `dataframe` on first use, so that pandas is imported only when it is needed."""
     if name != "dataframe":
         raise AttributeError(name)
     from tablehaul.write.dataframe import dataframe

@@ -1,11 +1,14 @@
-"""The errors that tablehaul expects: what went wrong, the state of the data, and the fix."""
+"""This module defines the errors that tablehaul expects, and shows without a traceback."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class TablehaulError(Exception):
-    """A failure that trying again would not cure."""
+    """A TablehaulError says what went wrong, what state the data is in, and how to fix it.
+
+    Unless it is a TransientError, trying again would not cure it.
+    """
 
     def __init__(self, what: str, fix: str = "", state: str = "") -> None:
         super().__init__(what)
@@ -14,23 +17,30 @@ class TablehaulError(Exception):
         self.state = state
 
     def __str__(self) -> str:
-        return f"{self.what}\n{self.state} {self.fix}".replace("\n ", "\n").strip()
+        advice = " ".join(filter(None, [self.state, self.fix]))
+        return f"{self.what}\n{advice}".strip()
 
 
 class TransientError(TablehaulError):
-    """A failure that may pass, such as a lost connection. Only these are retried."""
+    """A TransientError is a failure that may pass, such as a lost connection.
+
+    Only these errors are retried.
+    """
 
     wait_seconds: float = 0
-    """How long the other side asked to be left alone."""
+    """This is how long the server asked its client to wait before trying again."""
 
 
 class UsageError(TablehaulError):
-    """Options or settings that cannot be used as given."""
+    """A UsageError means that options or settings cannot be used as they were given."""
 
 
 @contextmanager
 def stating(state: str) -> Iterator[None]:
-    """Give the state of the data to any error that does not know it, the system's included."""
+    """Add `state`, the state of the data, to any error of the block that has none.
+
+    An OSError is converted to a TablehaulError, so that it carries the state too.
+    """
     try:
         yield
     except TablehaulError as error:

@@ -1,4 +1,4 @@
-"""What a run gives back: the flow's result, and the output of --json."""
+"""This module defines the reports that flows return and that --json prints."""
 
 from pathlib import Path
 from typing import Literal, Self
@@ -11,7 +11,10 @@ Status = Literal["loaded", "unchanged", "inspected"]
 
 
 class Counts(Record):
-    """Records read = rows + rejected + dropped, unless a transform added rows."""
+    """A Counts record says what became of the records that were read.
+
+    `records` equals `rows + rejected + dropped`, unless a transform added rows.
+    """
 
     records: int
     rows: int
@@ -21,56 +24,70 @@ class Counts(Record):
 
 
 class ColumnReport(Record):
+    """A ColumnReport describes one column of a table: its names, its type and its values."""
+
     name: str
     source_name: str
     type: str
     spelling: str
-    """How its numbers or dates are written, where there are several ways."""
+    """The spelling says how its numbers or dates are written, where there are several ways."""
     missing: dict[str, int]
-    """How often each missing-value marker became NULL."""
+    """This counts how often each missing-value marker became NULL."""
     nulls: int
     range: tuple[str, str] | None
-    """The least and the greatest value. Nothing for text, which has `lengths`."""
+    """The range is the least and the greatest value. It is None for text, which has `lengths`."""
     lengths: tuple[int, int] | None
 
     @property
     def extent(self) -> str:
+        """Return the range of the values, or of their lengths, as text for display."""
         if not self.lengths:
             return " to ".join(self.range or ())
         least, most = self.lengths
-        return f"{least:,} to " * (least < most) + counted(most, "character")
+        longest = counted(most, "character")
+        return f"{least:,} to {longest}" if least < most else longest
 
 
 class PartReport(Record):
+    """A PartReport describes one file of a split: train, test or validation."""
+
     name: str
     path: str
     rows: int
     classes: dict[str, int]
-    """How many rows have each value of the class column."""
+    """This counts the rows that have each value of the class column."""
 
     @property
     def shares(self) -> str:
+        """Return each class's percentage of the part's rows, as text for display."""
         return ", ".join(f"{name}: {n / self.rows:.1%}" for name, n in sorted(self.classes.items()))
 
 
 class SplitReport(Record):
+    """A SplitReport describes the files that a split wrote."""
+
     parts: list[PartReport]
     class_column: str | None = None
     warnings: list[str]
 
 
 class ExportReport(Record):
+    """An ExportReport says where an export went, and how many rows it wrote."""
+
     to: str
     rows: int
     appended: bool
     warnings: list[str]
 
     @property
-    def gist(self) -> str:
+    def summary(self) -> str:
+        """Return the outcome in a few words, such as "12 rows written"."""
         return f"{counted(self.rows, 'row')} {'appended' if self.appended else 'written'}"
 
 
 class TableReport(Record):
+    """A TableReport describes the load or the inspection of one table, and its output files."""
+
     source: str
     table: str
     status: Status
@@ -82,11 +99,11 @@ class TableReport(Record):
     dropped: int
     skipped_lines: int
     merged: dict[str, int] | None = None
-    """How many of the rows were inserted, updated and unchanged."""
+    """After a merge, this counts the rows that were inserted, updated and unchanged."""
     table_rows: int
     files: int
     findings: list[str]
-    """What was detected."""
+    """The findings say what was detected about the source."""
     parquet: Path | str | None = None
     csv: Path | str | None = None
     split: SplitReport | None = None
@@ -94,36 +111,43 @@ class TableReport(Record):
 
     @property
     def effect(self) -> str:
-        """Of an append or a merge."""
+        """Return what an append or a merge did to the table, as text for display."""
         counts = self.merged or {"added": self.rows}
         done = ", ".join(f"{count:,} {what}" for what, count in counts.items())
         return f"{done}; the table has {counted(self.table_rows, 'row')}"
 
 
 class Report(Record):
+    """A Report describes the ingest of one source, with all of its tables."""
+
     source: str
     sha256: str
     tables: list[TableReport]
     other_files: int
-    """Those of the source that are not tables, or were not selected."""
+    """This counts the source's files that are not tables, or were not selected."""
     warnings: list[str]
 
 
 class DatasetReport(Record):
+    """A DatasetReport holds the outcome of one dataset of a sync: its report, or its error."""
+
     name: str
     report: Report | None = None
     error: str | None = None
 
 
 class SyncReport(Record):
+    """A SyncReport describes a sync of the datasets that are listed in one file."""
+
     file: Path
     datasets: list[DatasetReport]
     tables: list[TableReport]
-    """Those of all datasets, as are the warnings."""
+    """These are the tables of all the datasets, and `warnings` has all their warnings."""
     warnings: list[str]
 
     @classmethod
     def of(cls, file: Path, datasets: list[DatasetReport]) -> Self:
+        """Return the report of a sync, with the datasets' tables and warnings collected."""
         reports = [dataset.report for dataset in datasets if dataset.report]
         return cls(
             file=file,
@@ -134,6 +158,9 @@ class SyncReport(Record):
 
 
 class DatasetsFailed(TablehaulError):
-    """Some datasets of a sync failed. The report has the others as well."""
+    """DatasetsFailed means that some datasets of a sync failed.
+
+    Its report covers the others too.
+    """
 
     report: SyncReport

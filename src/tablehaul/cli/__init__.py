@@ -1,4 +1,4 @@
-"""The `tablehaul` command."""
+"""This package implements the `tablehaul` command."""
 
 from tablehaul.cli.app import main
 

@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs late, so that --help answers at once."""
+"""This module defines the commands. Each imports what it needs late, so that --help is quick."""
 
 import io
 import logging
@@ -15,8 +15,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError, validators
 from pydantic import Field
 
-from tablehaul.cli.parameters import taking
-from tablehaul.cli.summary import summary
+from tablehaul.cli.parameters import parameters_from
+from tablehaul.cli.summary import summary_text
 from tablehaul.errors import TablehaulError, UsageError, stating
 from tablehaul.fetch.address import shown
 from tablehaul.messages import printable
@@ -39,7 +39,7 @@ app = App(
 )
 
 
-class Output(Options):
+class OutputOptions(Options):
     """What the command prints."""
 
     json_: bool = Field(default=False, alias="json")
@@ -54,18 +54,18 @@ class Output(Options):
 
 
 @app.command
-@taking(IngestOptions, Output)
-def ingest(options: IngestOptions, output: Output) -> None:
+@parameters_from(IngestOptions, OutputOptions)
+def ingest(options: IngestOptions, output: OutputOptions) -> None:
     """Load a dataset into PostgreSQL tables, and write each as Parquet."""
     from tablehaul.fetch.checksums import head_start
 
-    # Importing Prefect leaves a processor idle for a second or two.
+    # Importing Prefect leaves a processor idle for a second or two, which the checksum can use.
     with head_start(Path(options.source)):
         report = _run_flow("ingest", options, output)
-    print(summary(report, as_json=output.json_))
+    print(summary_text(report, as_json=output.json_))
 
 
-class Showing(Options):
+class PreviewOptions(Options):
     """What the command shows and saves."""
 
     rows: Annotated[int, Field(ge=0)] = 5
@@ -75,74 +75,79 @@ class Showing(Options):
 
 
 @app.command
-@taking(IngestOptions, Showing, Output)
-def inspect(options: IngestOptions, showing: Showing, output: Output) -> None:
+@parameters_from(IngestOptions, PreviewOptions, OutputOptions)
+def inspect(options: IngestOptions, preview: PreviewOptions, output: OutputOptions) -> None:
     """Show what ingest would do with the same options. It needs no database and no Prefect."""
     from tablehaul.cli.inspection import inspection_text
-    from tablehaul.cli.logs import reporting
+    from tablehaul.cli.logs import terminal_output
     from tablehaul.plan import inspection
 
-    with reporting(output.log_level or "warning", output.log_file, verbose=output.verbose) as ready:
-        ready()
-        report, plans = inspection.inspect(options, showing.rows)
-    print(summary(report, as_json=True) if output.json_ else inspection_text(report))
-    if showing.save:
+    with terminal_output(
+        output.log_level or "warning", output.log_file, verbose=output.verbose
+    ) as install_handlers:
+        install_handlers()
+        report, plans = inspection.inspect(options, preview.rows)
+    print(summary_text(report, as_json=True) if output.json_ else inspection_text(report))
+    if preview.save:
         from tablehaul.datasets.save_entry import save_entries
 
-        save_entries(showing.save, options, plans)
+        save_entries(preview.save, options, plans)
 
 
 @app.command
-@taking(ExportOptions, Output)
-def export(options: ExportOptions, output: Output) -> None:
+@parameters_from(ExportOptions, OutputOptions)
+def export(options: ExportOptions, output: OutputOptions) -> None:
     """Write a table, a view or a query to Parquet, CSV or TSV."""
-    print(summary(_run_flow("export", options, output), as_json=output.json_))
+    print(summary_text(_run_flow("export", options, output), as_json=output.json_))
 
 
 @app.command
-@taking(SplitOptions, Output)
-def split(options: SplitOptions, output: Output) -> None:
+@parameters_from(SplitOptions, OutputOptions)
+def split(options: SplitOptions, output: OutputOptions) -> None:
     """Split a table into train and test files."""
-    print(summary(_run_flow("split", options, output), as_json=output.json_))
+    print(summary_text(_run_flow("split", options, output), as_json=output.json_))
 
 
 @app.command
-@taking(ProfileOptions)
+@parameters_from(ProfileOptions)
 def profile(options: ProfileOptions) -> None:
     """Write an HTML page about each column of a table."""
     from tablehaul.plan.column_names import snake_case
     from tablehaul.write.destination import drafting, resolved
     from tablehaul.write.profile import profile_of
-    from tablehaul.write.profile_page import page_of
+    from tablehaul.write.profile_page import render_page
 
     place = options.to or f"{snake_case(options.table)}-profile.html"
-    page = page_of(profile_of(options.table))
+    page = render_page(profile_of(options.table))
     with drafting(place) as draft:
         draft.path.write_text(page, encoding="utf-8")
     print(printable(resolved(place)))
 
 
 @app.command
-@taking(SyncOptions, Output)
-def sync(options: SyncOptions, output: Output) -> None:
+@parameters_from(SyncOptions, OutputOptions)
+def sync(options: SyncOptions, output: OutputOptions) -> None:
     """Load the datasets that are listed in datasets.yaml."""
     try:
-        print(summary(_run_flow("sync", options, output), as_json=output.json_))
+        print(summary_text(_run_flow("sync", options, output), as_json=output.json_))
     except DatasetsFailed as error:
         if error.report.tables or output.json_:
-            print(summary(error.report, as_json=output.json_))
+            print(summary_text(error.report, as_json=output.json_))
         raise
 
 
-def _run_flow(name: str, options: Options, output: Output) -> Any:
-    from tablehaul.cli.logs import reporting
-    from tablehaul.cli.process import importing, keep_prefect_at_home
+def _run_flow(name: str, options: Options, output: OutputOptions) -> Any:
+    """Import the flow of this name, run it with logs and progress shown, and return its report."""
+    from tablehaul.cli.logs import terminal_output
+    from tablehaul.cli.process import gc_paused, set_prefect_home
 
-    keep_prefect_at_home()
-    with reporting(output.log_level, output.log_file, verbose=output.verbose) as imported:
-        with importing():
+    set_prefect_home()
+    with terminal_output(
+        output.log_level, output.log_file, verbose=output.verbose
+    ) as install_handlers:
+        with gc_paused():
             flow = getattr(import_module(f"tablehaul.flows.{name}"), name)
-        imported()
+        install_handlers()
         return flow(**options.model_dump(exclude_defaults=True))
 
 
@@ -183,7 +188,8 @@ def rejects(table: str, /, *, load: int | None = None, to: str | None = None) ->
 
     query = rejects_query(table, load)
     if to:
-        print(summary(export_rows(ExportOptions.parse({"query": query, "to": to})), as_json=False))
+        report = export_rows(ExportOptions.parse({"query": query, "to": to}))
+        print(summary_text(report, as_json=False))
     else:
         print_result(query)
 
@@ -212,7 +218,7 @@ def url() -> None:
 
 
 @app.command
-@taking(UpOptions, positional=False)
+@parameters_from(UpOptions, positional=False)
 def up(options: UpOptions) -> None:
     """Start the database, Prefect's server and UI, a worker and the deployments."""
     from tablehaul.deployments import startup
@@ -256,10 +262,12 @@ def clean(*, dry_run: bool = False) -> None:
 
 
 def _megabytes(size: int) -> str:
+    """Format a number of bytes as megabytes."""
     return f"{size / 1e6:,.1f} MB"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, print any error, and return the exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -284,9 +292,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
+    """Parse the arguments, validate the settings, and run the command."""
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
     except CycloptsError as error:
+        # The parser's message may quote a URL with its password.
         message = str(error)
         for argument in arguments:
             message = message.replace(argument, shown(argument))
@@ -299,5 +309,5 @@ def _dispatch(arguments: Sequence[str]) -> None:
         command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader, such as `head`, has all that it wants.
+        # The pipe's reader, such as `head`, has all that it wants, so the rest is discarded.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

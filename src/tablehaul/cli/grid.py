@@ -1,4 +1,4 @@
-"""Rows as aligned text."""
+"""This module formats rows as a table of aligned text."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,7 +10,7 @@ _MAX_PADDED_WIDTH = 60
 
 
 def grid_lines(names: list[str], pages: Iterable[Sequence[Sequence[str | None]]]) -> Iterator[str]:
-    """The first page sets the widths."""
+    """Yield a header, a rule, and a line for each row. The first page sets the column widths."""
     names = list(map(printable, names))
     widths: list[int] = []
     for page in pages:
@@ -25,6 +25,7 @@ def grid_lines(names: list[str], pages: Iterable[Sequence[Sequence[str | None]]]
 
 
 def _line(cells: list[str], widths: list[int]) -> str:
+    """Join cells into one line, each padded to its column's width on a terminal."""
     padded = (
         cell + " " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)
     )

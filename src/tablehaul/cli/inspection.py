@@ -1,4 +1,4 @@
-"""What `inspect` prints."""
+"""This module formats the output of `tablehaul inspect`."""
 
 import json
 
@@ -9,11 +9,13 @@ from tablehaul.plan.inspection import Inspection, TablePreview
 
 
 def inspection_text(report: Inspection) -> str:
+    """Return the text that describes each table of an inspection, followed by the warnings."""
     lines = [line for table in report.tables for line in _table_lines(table)]
     return "\n".join(map(printable, lines + warning_lines(report))).rstrip()
 
 
 def _table_lines(table: TablePreview) -> list[str]:
+    """Return the lines for one table: its counts, findings, columns and first rows."""
     counts = [counted(table.rows, "row"), counted(len(table.columns), "column")]
     counts += [
         f"{n:,} {what}"

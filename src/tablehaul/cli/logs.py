@@ -1,4 +1,4 @@
-"""What a run shows on standard error: progress bars on a terminal, and log lines elsewhere."""
+"""This module shows a run on standard error: progress bars on a terminal, or else log lines."""
 
 import logging
 import re
@@ -24,11 +24,14 @@ _PREFECT_NOISE = re.compile(r"^Finished in state Failed|^Still processing|Retry 
 
 
 class _Formatter(logging.Formatter):
+    """A _Formatter puts a record on one printable line, followed by its traceback if verbose."""
+
     def __init__(self, *, verbose: bool) -> None:
         super().__init__()
         self._verbose = verbose
 
     def format(self, record: logging.LogRecord) -> str:
+        """Return the record's time, level, task and message as one line."""
         task = getattr(record, "task_run_name", None)
         message = printable(record.getMessage().replace("\n", " "))
         prefix = f"{task}: " if task else ""
@@ -38,15 +41,22 @@ class _Formatter(logging.Formatter):
         return line
 
 
-class _StandardError(logging.Handler):
-    """Looks the stream up each time, because the progress bars replace it while they show."""
+class _StderrHandler(logging.Handler):
+    """A _StderrHandler writes to whatever `sys.stderr` is when a record is emitted.
+
+    It looks the stream up each time, because the progress bars replace it while they are shown.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Print the record, and flush it at once."""
         print(self.format(record), file=sys.stderr, flush=True)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """Prefect tells of one failure four times, and the command ends with it anyway."""
+def _is_worth_showing(record: logging.LogRecord) -> bool:
+    """Return False for Prefect's messages about failures, retries and waiting.
+
+    Prefect logs one failure four times, and the command ends by printing it anyway.
+    """
     if not record.name.startswith("prefect"):
         return True
     is_failure = record.name.endswith("_runs") and record.levelno >= logging.ERROR
@@ -54,23 +64,28 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 
 @contextmanager
-def reporting(
+def terminal_output(
     level: str | None, log_file: Path | None, *, verbose: bool
 ) -> Iterator[Callable[[], None]]:
-    """Yield a function to call once Prefect is imported, since that sets up logging its own way."""
+    """Show progress bars on a terminal, and yield a function that installs the log handlers.
+
+    Call that function after Prefect is imported, because the import sets up logging its own way.
+    """
     console = Console(stderr=True)
     on_terminal = sys.stderr.isatty() and not console.is_dumb_terminal
-    handlers: list[logging.Handler] = [_StandardError()]
-    handlers[0].setLevel((level or ("warning" if on_terminal else "info")).upper())
-    handlers[0].addFilter(lambda record: not hasattr(record, "in_summary"))
+    stderr_handler = _StderrHandler()
+    stderr_handler.setLevel((level or ("warning" if on_terminal else "info")).upper())
+    stderr_handler.addFilter(lambda record: not hasattr(record, "in_summary"))
     if not verbose:
-        handlers[0].addFilter(_is_news)
+        stderr_handler.addFilter(_is_worth_showing)
+    handlers: list[logging.Handler] = [stderr_handler]
     if log_file:
         log_file.parent.mkdir(parents=True, exist_ok=True)
-        handlers.append(logging.FileHandler(log_file, encoding="utf-8"))
-        handlers[1].setLevel((level or "info").upper())
+        file_handler = logging.FileHandler(log_file, encoding="utf-8")
+        file_handler.setLevel((level or "info").upper())
+        handlers.append(file_handler)
 
-    def take_over() -> None:
+    def install_handlers() -> None:
         for handler in handlers:
             handler.setFormatter(_Formatter(verbose=verbose))
         logging.getLogger().handlers = handlers
@@ -78,12 +93,13 @@ def reporting(
 
     with ExitStack() as stack:
         if on_terminal:
-            stack.enter_context(_bars(console))
-        yield take_over
+            stack.enter_context(_progress_bars(console))
+        yield install_handlers
 
 
 @contextmanager
-def _bars(console: Console) -> Iterator[None]:
+def _progress_bars(console: Console) -> Iterator[None]:
+    """Display each step's progress as a bar, during the block."""
     bars = Progress(
         SpinnerColumn(finished_text="✓"),
         TextColumn("{task.description}", markup=False),

@@ -1,4 +1,4 @@
-"""Turn options models into the parameters of a command."""
+"""This module turns options models into the parameters of a command."""
 
 import inspect
 from collections.abc import Callable
@@ -9,12 +9,16 @@ from cyclopts import Group, Parameter
 from tablehaul.options import Option, Options
 
 
-def taking(
+def parameters_from(
     *models: type[Options], positional: bool = True
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """The body takes one instance of each model. The first option may be positional."""
+    """Return a decorator that gives a command one parameter for each option of the models.
+
+    The decorated function receives one validated instance of each model. With `positional`, the
+    first option is a positional argument.
+    """
     options = [option for model in models for option in model.flat()]
-    groups = {option.model: Group.create_ordered(_title(option.model)) for option in options}
+    groups = {option.model: Group.create_ordered(_group_title(option.model)) for option in options}
     first = options[0] if positional else None
     signature = inspect.Signature(
         [_parameter(option, groups[option.model], option is first) for option in options]
@@ -33,11 +37,13 @@ def taking(
     return decorate
 
 
-def _title(model: type[Options]) -> str:
+def _group_title(model: type[Options]) -> str:
+    """Return the heading of a model's options in --help, which is the model's docstring."""
     return (model.__doc__ or "").rstrip(".")
 
 
 def _parameter(option: Option, group: Group, is_positional: bool) -> inspect.Parameter:
+    """Return the parameter that declares one option to cyclopts."""
     kind, default = option.field.annotation, option.default
     presentation = Parameter(
         help=option.help,
@@ -52,12 +58,12 @@ def _parameter(option: Option, group: Group, is_positional: bool) -> inspect.Par
         option.name,
         inspect.Parameter.POSITIONAL_ONLY if is_positional else inspect.Parameter.KEYWORD_ONLY,
         default=inspect.Parameter.empty if option.field.is_required() else default,
-        annotation=Annotated[_plain(kind), presentation],
+        annotation=Annotated[_without_constraints(kind), presentation],
     )
 
 
-def _plain(kind: Any) -> Any:
-    """The type without pydantic's constraints, which the model checks and words better."""
+def _without_constraints(kind: Any) -> Any:
+    """Return the type without pydantic's constraints, which the model checks with better errors."""
     for plain in (int, float, str):
         if any(
             getattr(part, "__origin__", None) is plain for part in getattr(kind, "__args__", ())
@@ -67,5 +73,6 @@ def _plain(kind: Any) -> Any:
 
 
 def _parse(model: type[Options], given: dict[str, Any]) -> Options:
+    """Build a model from those of the given arguments that are its options."""
     own = {option.name: given[option.name] for option in model.flat() if option.name in given}
     return model.parse(model.grouped(own))

@@ -1,4 +1,4 @@
-"""Settings of the whole process, which are for the command to make and not for the library."""
+"""This module changes process-wide settings, which the command may do but the library may not."""
 
 import gc
 import os
@@ -10,8 +10,11 @@ from tablehaul.runtime.settings import home_folder
 
 
 @contextmanager
-def importing() -> Iterator[None]:
-    """Prefect's import makes very many objects that stay, which the collector need not visit."""
+def gc_paused() -> Iterator[None]:
+    """Pause garbage collection during the block, and then freeze the objects that exist.
+
+    Importing Prefect creates very many long-lived objects, which the collector need not visit.
+    """
     gc.disable()
     try:
         yield
@@ -20,8 +23,11 @@ def importing() -> Iterator[None]:
         gc.enable()
 
 
-def keep_prefect_at_home() -> None:
-    """Prefect's state goes under TABLEHAUL_HOME, and the user's own profiles still apply."""
+def set_prefect_home() -> None:
+    """Keep Prefect's state under TABLEHAUL_HOME, unless PREFECT_HOME is set.
+
+    The user's own Prefect profiles still apply.
+    """
     if "PREFECT_HOME" not in os.environ:
         os.environ.setdefault("PREFECT_PROFILES_PATH", str(Path.home() / ".prefect/profiles.toml"))
         os.environ["PREFECT_HOME"] = str(home_folder("prefect"))

@@ -1,4 +1,4 @@
-"""`tablehaul sql`: a query's result as a table, or psql."""
+"""This module implements `tablehaul sql`, which prints a query's result or opens psql."""
 
 import os
 from itertools import chain
@@ -14,8 +14,9 @@ from tablehaul.store.query import Page, execute
 
 
 def open_psql() -> None:
+    """Replace this process with psql, connected to the database."""
     parameters = connection_parameters(database_url())
-    # On the command line, other users could read it.
+    # The password goes in the environment, because other users could read the command line.
     if password := parameters.pop("password", None):
         os.environ["PGPASSWORD"] = password
     program = psql()
@@ -23,6 +24,7 @@ def open_psql() -> None:
 
 
 def print_result(statement: str) -> None:
+    """Run a statement, and print its rows as a table, or its status if it returns none."""
     if not statement.strip():
         raise UsageError("There is no SQL to run.", "Try: tablehaul sql 'select 1'")
     pages = execute(statement)
@@ -36,4 +38,5 @@ def print_result(statement: str) -> None:
     ):
         print(line)
         printed += 1
-    print(f"({counted(printed - 2, 'row')})")
+    rows = printed - 2  # The first two lines are the header and its rule.
+    print(f"({counted(rows, 'row')})")

@@ -1,4 +1,4 @@
-"""The end of a run, for people and for programs."""
+"""This module formats the summary that is printed at the end of a run, as text or as JSON."""
 
 import json
 import shlex
@@ -9,12 +9,13 @@ from tablehaul.report import ExportReport, Report, SplitReport, SyncReport, Tabl
 _MAX_WARNINGS = 20
 
 
-def summary(report: Report | SyncReport | ExportReport | SplitReport, *, as_json: bool) -> str:
+def summary_text(report: Report | SyncReport | ExportReport | SplitReport, *, as_json: bool) -> str:
+    """Return a report as text for people, or as one JSON object."""
     if as_json:
         return json.dumps(report.model_dump(mode="json"))
     ending = []
     if isinstance(report, ExportReport):
-        lines = [f"{report.to}: {report.gist}"]
+        lines = [f"{report.to}: {report.summary}"]
     elif isinstance(report, SplitReport):
         lines = _split_lines(report)
     else:
@@ -25,6 +26,7 @@ def summary(report: Report | SyncReport | ExportReport | SplitReport, *, as_json
 
 
 def warning_lines(report: Report | SyncReport | ExportReport | SplitReport) -> list[str]:
+    """Return the lines that count the files that were not loaded, and show the first warnings."""
     lines = []
     if isinstance(report, Report) and report.other_files:
         lines.append(f"Not loaded: {counted(report.other_files, 'other file')} of the source.")
@@ -35,6 +37,7 @@ def warning_lines(report: Report | SyncReport | ExportReport | SplitReport) -> l
 
 
 def _split_lines(report: SplitReport) -> list[str]:
+    """Return a line for each part of a split."""
     return [
         f"{part.path}: {counted(part.rows, 'row')}"
         + (f"; {report.class_column} {part.shares}" if part.classes else "")
@@ -43,6 +46,7 @@ def _split_lines(report: SplitReport) -> list[str]:
 
 
 def _table_lines(table: TableReport) -> list[str]:
+    """Return the lines that summarise one table's load and its output files."""
     shape = f"{counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}"
     lines = [f"{table.table}: {table.status}, {shape}, from {table.source}"]
     if table.mode != "replace":

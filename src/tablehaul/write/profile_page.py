@@ -1,4 +1,4 @@
-"""A profile as one HTML page, which loads nothing and runs nothing."""
+"""This module renders a profile as one HTML page, which loads no resource and runs no script."""
 
 from html import escape
 
@@ -30,35 +30,39 @@ td + td { background: none; text-align: right; white-space: nowrap; width: 1% }
 </style>"""
 
 
-def page_of(profile: Profile) -> str:
-    title = _text(profile.table)
+def render_page(profile: Profile) -> str:
+    """Return the HTML page for a profile."""
+    title = _html_text(profile.table)
     size = f"{counted(profile.rows, 'row')}, {counted(len(profile.columns), 'column')}"
     cards = "\n".join(_card(column, profile.rows) for column in profile.columns)
     heading = f"<title>{title}</title>\n<h1>{title}</h1>\n<p>{size}</p>"
     return f"{_HEAD}\n{heading}\n<main>\n{cards}\n</main>\n"
 
 
-def _text(text: str) -> str:
+def _html_text(text: str) -> str:
+    """Escape untrusted text for HTML, with a placeholder for the empty string."""
     return escape(printable(text)) or "<small>(empty)</small>"
 
 
 def _card(column: ColumnProfile, rows: int) -> str:
+    """Return the HTML section for one column."""
     share = f" ({column.nulls / rows:.1%})" if column.nulls else ""
     facts = {"Nulls": f"{column.nulls:,}{share}", "Distinct": f"{column.distinct:,}"}
     if column.range:
-        facts["Range"] = " <small>to</small> ".join(map(_text, column.range))
+        facts["Range"] = " <small>to</small> ".join(map(_html_text, column.range))
     return (
-        f"<section><h2>{_text(column.name)} <small>{_text(column.type)}</small></h2><dl>"
+        f"<section><h2>{_html_text(column.name)} <small>{_html_text(column.type)}</small></h2><dl>"
         + "".join(f"<dt>{name}</dt><dd>{fact}</dd>" for name, fact in facts.items())
         + f"</dl>{_histogram(column) if column.histogram else _top_values(column)}</section>"
     )
 
 
 def _histogram(column: ColumnProfile) -> str:
-    edges, tallest = list(map(_text, column.edges)), max(column.histogram)
+    """Return the HTML of a column's histogram."""
+    edges, tallest = list(map(_html_text, column.edges)), max(column.histogram)
     bars = "".join(
-        # A bar with any row at all stays visible.
-        f'<div style="height: {max(count / tallest, bool(count) / 100):.1%}"'
+        # A bar that has any rows is at least 1% high, so that it stays visible.
+        f'<div style="height: {max(count / tallest, 0.01) if count else 0:.1%}"'
         f' title="{edges[index]} to {edges[index + 1]}: {counted(count, "row")}"></div>'
         for index, count in enumerate(column.histogram)
     )
@@ -67,8 +71,9 @@ def _histogram(column: ColumnProfile) -> str:
 
 
 def _top_values(column: ColumnProfile) -> str:
+    """Return the HTML table of a column's commonest values."""
     lines = "".join(
-        f'<tr><td style="--share: {count / column.top[0][1]:.1%}">{_text(value)}<td>{count:,}'
+        f'<tr><td style="--share: {count / column.top[0][1]:.1%}">{_html_text(value)}<td>{count:,}'
         for value, count in column.top
     )
     return f"<table>{lines}</table>"
