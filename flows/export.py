@@ -1,4 +1,4 @@
-"""The export flow. `python flows/export.py ARGS` is `tablehaul export ARGS`."""
+"""This module has the export flow. `python flows/export.py ARGS` is `tablehaul export ARGS`."""
 
 import sys
 

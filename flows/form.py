@@ -1,6 +1,6 @@
-"""An options model as the parameters of a flow, and so as Prefect's run form."""
+"""This module turns an options model into a flow's parameters, and so into Prefect's run form."""
 
-import inspect
+from inspect import Parameter, Signature
 from typing import Annotated, Any
 
 from pydantic import MISSING, Field, WithJsonSchema
@@ -8,42 +8,49 @@ from pydantic import MISSING, Field, WithJsonSchema
 from tablehaul.options import Options
 
 
-def signature_of(model: type[Options], required: str | None) -> inspect.Signature:
-    """The first field may be positional."""
+def signature_of(model: type[Options], required: str | None) -> Signature:
+    """Return a flow's signature, with a parameter for each of the model's fields.
+
+    Only the first may be positional. The field named `required` has no default, even if the model
+    gives it one.
+    """
     parameters = []
-    for index, (name, schema) in enumerate(_fields(model).items()):
+    for index, (name, schema) in enumerate(_field_schemas(model).items()):
         field = model.model_fields[name]
         # The form would send a default of None, and then refuse it for not being text.
         unset = field.default is None or isinstance(field.default, Options)
-        default = MISSING if unset else field.default
+        default: Any
+        if name == required or field.is_required():
+            default = Parameter.empty
+        else:
+            default = MISSING if unset else field.default
+        is_first = index == 0
         schema.pop("default", None)
         described = Field(description=schema["description"])
         parameters.append(
-            inspect.Parameter(
+            Parameter(
                 name,
-                inspect.Parameter.KEYWORD_ONLY
-                if index
-                else inspect.Parameter.POSITIONAL_OR_KEYWORD,
-                default=inspect.Parameter.empty
-                if name == required or field.is_required()
-                else default,
+                Parameter.POSITIONAL_OR_KEYWORD if is_first else Parameter.KEYWORD_ONLY,
+                default=default,
                 annotation=Annotated[Any, WithJsonSchema(schema), described],
             )
         )
-    return inspect.Signature(parameters)
+    return Signature(parameters)
 
 
 def given(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Return the parameters that were given, without those that were left unset."""
     return {name: value for name, value in parameters.items() if value is not MISSING}
 
 
-def _fields(model: type[Options]) -> dict[str, dict[str, Any]]:
+def _field_schemas(model: type[Options]) -> dict[str, dict[str, Any]]:
+    """Return the JSON schema that the run form shows for each of the model's fields."""
     fields = {}
     for position, (name, schema) in enumerate(model.model_json_schema()["properties"].items()):
         field = model.model_fields[name]
         is_group = isinstance(field.default, Options)
         fields[name] = {
-            **(_folded(type(field.default)) if is_group else _plain(schema)),
+            **(_group_schema(type(field.default)) if is_group else _value_schema(schema)),
             "title": name,
             "description": " ".join((field.description or "").split()),
             "position": position,
@@ -51,14 +58,20 @@ def _fields(model: type[Options]) -> dict[str, dict[str, Any]]:
     return fields
 
 
-def _folded(group: type[Options]) -> dict[str, Any]:
-    """The form shows alternatives as tabs, so a group stays out of sight until it is wanted."""
-    opened = {"type": "object", "title": "Set options", "properties": _fields(group)}
+def _group_schema(group: type[Options]) -> dict[str, Any]:
+    """Return the schema of a group of options, as a choice between defaults and setting them.
+
+    The form shows alternatives as tabs, so the group stays out of sight until it is wanted.
+    """
+    opened = {"type": "object", "title": "Set options", "properties": _field_schemas(group)}
     return {"anyOf": [{"type": "null", "title": "Defaults"}, opened]}
 
 
-def _plain(schema: dict[str, Any]) -> dict[str, Any]:
-    """An optional value is a field that may stay empty, not a tab beside one for None."""
+def _value_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """Return the schema of one option, without the alternative of None.
+
+    An optional value is then a field that may stay empty, instead of a tab beside a tab for None.
+    """
     if "anyOf" not in schema:
         return schema
     value = dict(schema["anyOf"][0])

@@ -1,4 +1,4 @@
-"""The Prefect server that a flow reports to: the user's, the service's, or a temporary one."""
+"""This module picks the Prefect server for a flow: the user's, the service's or a temporary one."""
 
 import atexit
 import logging
@@ -26,18 +26,23 @@ from tablehaul.tasks.policies import NOTHING_CHANGED, latest_task_run
 
 log = logging.getLogger(__name__)
 
-_RECORDING_SECONDS = 15
+_RECORDING_TIMEOUT_SECONDS = 15
 
 
 @contextmanager
 def prefect_api() -> Iterator[None]:
+    """Point Prefect at a server during the block, and translate failures to reach it.
+
+    Within a flow run, which has its server already, this does nothing.
+    """
     if FlowRunContext.get():
         yield
         return
     current = get_current_settings()
     updates: dict[Any, Any] = {}
     with stating(NOTHING_CHANGED):
-        # Cached plans quote the files' first lines, and belong with the files they point to.
+        # Results are kept under TABLEHAUL_HOME, because cached plans quote the files' first lines,
+        # and belong with the files that they point to.
         updates["results.local_storage_path"] = home_folder("prefect") / "storage"
         service = Service.read()
         is_temporary = not current.api.url and not service.running("server")
@@ -55,24 +60,28 @@ def prefect_api() -> Iterator[None]:
         except RuntimeError as error:
             if not isinstance(error.__cause__, httpx.TransportError):
                 raise
-            raise _unusable("cannot be reached") from None
+            raise _server_error("cannot be reached") from None
         except httpx.HTTPStatusError as error:
             if error.response.status_code not in (401, 403):
                 raise
-            raise _unusable("refused the login") from None
+            raise _server_error("refused the login") from None
         finally:
             if is_temporary:
                 _wait_for_records(*_temporary_server())
 
 
 def _wait_for_records(url: str, login: str) -> None:
-    """Task states reach the server as events, which it records in order but some time later."""
-    # Within an event loop, as in a notebook, these would only return something to await.
+    """Wait, for a limited time, until the server has recorded the end of the last task run.
+
+    Task states reach the server as events, which it records in order but some time later.
+    """
+    # These run in another thread, because within an event loop, as in a notebook, they would only
+    # return something to await.
     with ThreadPoolExecutor(1) as thread:
         thread.submit(EventsWorker.drain_all).result()
         thread.submit(APILogWorker.drain_all).result()
     user, _, password = login.partition(":")
-    deadline = time.monotonic() + _RECORDING_SECONDS
+    deadline = time.monotonic() + _RECORDING_TIMEOUT_SECONDS
     with httpx.Client(auth=(user, password), trust_env=False) as client, suppress(httpx.HTTPError):
         while latest_task_run and time.monotonic() < deadline:
             record = client.get(f"{url}/task_runs/{latest_task_run[0]}").json()
@@ -81,7 +90,8 @@ def _wait_for_records(url: str, login: str) -> None:
             time.sleep(0.02)
 
 
-def _unusable(problem: str) -> TablehaulError:
+def _server_error(problem: str) -> TablehaulError:
+    """Return the error for a Prefect server that cannot be used."""
     return TablehaulError(
         f"The Prefect server at {shown(str(get_current_settings().api.url))} {problem}.",
         "Check PREFECT_API_URL and its credentials; with none set, a temporary server is used.",
@@ -117,6 +127,7 @@ def _temporary_server() -> tuple[str, str]:
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
+    """Stop the temporary server by closing its standard input, and kill it if it does not exit."""
     try:
         server.communicate(timeout=15)
     except subprocess.TimeoutExpired:

@@ -1,4 +1,4 @@
-"""The split flow. `python flows/split.py ARGS` is `tablehaul split ARGS`."""
+"""This module has the split flow. `python flows/split.py ARGS` is `tablehaul split ARGS`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The sync flow. `python flows/sync.py ARGS` is `tablehaul sync ARGS`."""
+"""This module has the sync flow. `python flows/sync.py ARGS` is `tablehaul sync ARGS`."""
 
 import sys
 
@@ -25,15 +25,16 @@ from tablehaul.tasks.policies import NOTHING_CHANGED
 
 log = logging.getLogger(__name__)
 
-# One holds the table's turn, and two copy chunks.
-_CONNECTIONS_A_DATASET = 3
+# One connection holds the table's lock, and two copy chunks.
+_CONNECTIONS_PER_DATASET = 3
 
 
-def _name(options: SyncOptions) -> str:
+def _run_name(options: SyncOptions) -> str:
+    """Return the flow run's name: the selected datasets, or else the name of the file."""
     return ", ".join(options.only) or Path(options.file or FILE_NAME).name
 
 
-@flow_of(SyncOptions, run_name=_name)
+@flow_of(SyncOptions, run_name=_run_name)
 def sync(options: SyncOptions) -> SyncReport:
     """Load the datasets that are listed in datasets.yaml."""
     with stating(NOTHING_CHANGED):
@@ -41,9 +42,11 @@ def sync(options: SyncOptions) -> SyncReport:
         datasets = read_datasets(file, options, Path.cwd() if deployment.id else file.parent)
     log.info("%s from %s", counted(len(datasets), "dataset"), file)
 
-    lanes = min(len(datasets), max(1, options.connections // _CONNECTIONS_A_DATASET))
-    workers = options.connections // lanes - 1
-    outcomes = side_by_side(lambda one: _ingest(one, workers, options.force), datasets, lanes)
+    concurrency = min(len(datasets), max(1, options.connections // _CONNECTIONS_PER_DATASET))
+    workers = options.connections // concurrency - 1
+    outcomes = side_by_side(
+        lambda dataset: _ingest_dataset(dataset, workers, options.force), datasets, concurrency
+    )
 
     report = SyncReport.of(file, outcomes)
     publish_sync_report(report)
@@ -55,7 +58,8 @@ def sync(options: SyncOptions) -> SyncReport:
     return report
 
 
-def _ingest(dataset: Dataset, workers: int, force: bool) -> DatasetReport:
+def _ingest_dataset(dataset: Dataset, workers: int, force: bool) -> DatasetReport:
+    """Ingest one dataset as a subflow, and return its report or its error instead of raising."""
     values = dataset.options.model_dump(exclude_defaults=True)
     values.setdefault("limits", {})["workers"] = min(workers, dataset.options.limits.worker_count)
     if force:
@@ -63,6 +67,6 @@ def _ingest(dataset: Dataset, workers: int, force: bool) -> DatasetReport:
     try:
         report = ingest.with_options(flow_run_name=lambda: dataset.name)(**values)
     except Exception as error:
-        told = str(error) if isinstance(error, TablehaulError) else repr(error)
-        return DatasetReport(name=dataset.name, error=told)
+        message = str(error) if isinstance(error, TablehaulError) else repr(error)
+        return DatasetReport(name=dataset.name, error=message)
     return DatasetReport(name=dataset.name, report=report)

@@ -1,4 +1,4 @@
-"""Prefect tasks: a few lines around an engine function, with its retries and its cache key."""
+"""This package has the Prefect tasks, which add retries and cache keys to engine functions."""
 
 import os
 

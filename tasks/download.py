@@ -1,4 +1,4 @@
-"""Fetch the source."""
+"""This module has the task that fetches the source."""
 
 from prefect import task
 
@@ -10,6 +10,9 @@ from tablehaul.unpack.selection import Selection
 
 @task(**retried())
 def download(source: str, sha256: str | None, select: list[str]) -> Download:
-    """Never cached by Prefect: only the server knows whether the content has changed."""
+    """Fetch the source, or reuse the downloaded copy if it is still current.
+
+    Prefect never caches this task, because only the server knows whether the content has changed.
+    """
     with step():
         return fetch(source, sha256, Selection(select).choose)

@@ -1,4 +1,4 @@
-"""Write files: those of a loaded table, and exports."""
+"""This module has the tasks that write a loaded table's files, and the task of an export."""
 
 from prefect import task
 
@@ -12,17 +12,20 @@ from tablehaul.write.outputs import with_csv, with_parquet
 
 @task(**retried())
 def export_parquet(loaded: Loaded, options: IngestOptions) -> Loaded:
+    """Write a loaded table as Parquet, and add the file to its report."""
     with step():
         return with_parquet(loaded, options)
 
 
 @task(**retried())
 def export_csv(loaded: Loaded, options: IngestOptions) -> Loaded:
+    """Write a loaded table as CSV or TSV, and add the file to its report."""
     with step():
         return with_csv(loaded, options)
 
 
 @task(**retried())
 def write_export(options: ExportOptions) -> ExportReport:
+    """Export a table, a view or a query."""
     with step():
         return export_rows(options)

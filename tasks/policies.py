@@ -1,4 +1,4 @@
-"""The two kinds of task: those with side effects, and those whose result is cached."""
+"""This module has what tasks share: a wrapper for their bodies, and retry and cache options."""
 
 import logging
 import time
@@ -23,18 +23,22 @@ NOTHING_CHANGED = "No table was changed."
 
 
 latest_task_run: deque[str] = deque(maxlen=1)
-"""A temporary server must not stop before it has recorded this run."""
+"""This holds the latest task run's id, which a temporary server must record before it stops."""
 
 
 @contextmanager
 def step(state: str = NOTHING_CHANGED) -> Iterator[None]:
-    """Wraps each task's body. `state` is what an error says about the data if it does not know."""
+    """Wrap a task's body, to remember its run's id and publish its progress as artifacts.
+
+    `state` is what an error says about the data if it has no state of its own.
+    """
     latest_task_run.append(task_run.id)
     with stating(state), progress.also(progress_bar):
         yield
 
 
-def _is_transient(task: object, run: object, state: State[Any]) -> bool:
+def _should_retry(task: object, run: object, state: State[Any]) -> bool:
+    """Return whether the task failed with a transient error, after any wait that it asks for."""
     if not isinstance(state.data, TransientError):
         return False
     wait = state.data.wait_seconds
@@ -44,7 +48,7 @@ def _is_transient(task: object, run: object, state: State[Any]) -> bool:
 
 
 def retried() -> dict[str, Any]:
-    """Options for a task that always runs, and is tried again after a transient failure."""
+    """Return the options for a task that always runs, and is retried after a transient failure."""
     current = settings()
     return {
         "cache_policy": NO_CACHE,
@@ -52,14 +56,18 @@ def retried() -> dict[str, Any]:
         "retries": current.retries,
         "retry_delay_seconds": [current.retry_delay * 2**n for n in range(current.retries)] or 0,
         "retry_jitter_factor": 0.5,
-        "retry_condition_fn": _is_transient,
+        "retry_condition_fn": _should_retry,
     }
 
 
 def cached(key: Callable[..., str]) -> dict[str, Any]:
-    """Options for a task whose result follows from `key`, which takes the task's parameters."""
+    """Return the options for a task whose result is cached.
+
+    `key` takes the task's parameters, and returns a digest of all that the result depends on.
+    """
     return {
-        # Results point into TABLEHAUL_HOME, so they are of no use to another.
+        # The key includes TABLEHAUL_HOME, because results point into it and are of no use in
+        # another home.
         "cache_key_fn": lambda context, parameters: key_of(home_folder("."), key(**parameters)),
         "persist_result": True,
         "result_serializer": "json",

@@ -1,4 +1,4 @@
-"""Write train and test files: of a table that was just loaded, or of any."""
+"""This module has the tasks that write train and test files."""
 
 from prefect import task
 
@@ -12,11 +12,16 @@ from tablehaul.write.split import split_table
 
 @task(**retried())
 def split_loaded(loaded: Loaded, options: IngestOptions, is_alone: bool) -> Loaded:
+    """Split a table that was just loaded, and add the parts to its report.
+
+    Unless it is the source's only table (`is_alone`), its files go in a subfolder named after it.
+    """
     with step():
         return with_split(loaded, options, is_alone=is_alone)
 
 
 @task(**retried())
 def write_split(options: SplitOptions) -> SplitReport:
+    """Split any table or view into train and test files."""
     with step():
         return split_table(options)
