@@ -1,4 +1,7 @@
-"""Run one peer: `peers.py NAME JOB`, in the environment of peers.txt. JOB is a JSON object."""
+"""This script runs one of tablehaul's peers, in the environment of peers.txt.
+
+It is called as `peers.py NAME JOB`, where NAME is one of its functions and JOB is a JSON object.
+"""
 
 import csv
 import io
@@ -17,12 +20,13 @@ _DIALECT = {"encoding": "utf-8", "delimiter": ",", "decimal": ".", "dates": "%Y-
 
 
 def pandas_to_sql(job: SimpleNamespace) -> None:
-    """In chunks, and by COPY, which is the quickest method in pandas' manual."""
+    """Load with pandas, in chunks and by COPY, which is the quickest method in its manual."""
     import pandas
     from sqlalchemy import create_engine
 
     def copy(table: Any, connection: Any, keys: list[str], rows: Iterator[Any]) -> None:
-        csv.writer(text := io.StringIO()).writerows(rows)
+        text = io.StringIO()
+        csv.writer(text).writerows(rows)
         text.seek(0)
         statement = f"COPY {job.schema}.t FROM STDIN (FORMAT csv)"
         connection.connection.cursor().copy_expert(statement, text)
@@ -47,6 +51,7 @@ def pandas_to_sql(job: SimpleNamespace) -> None:
 
 
 def _duckdb(job: SimpleNamespace) -> Any:
+    """Return a DuckDB connection with the PostgreSQL database attached as `pg`."""
     import duckdb
 
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
@@ -57,30 +62,36 @@ def _duckdb(job: SimpleNamespace) -> Any:
     return database
 
 
-def duckdb_defaults(job: SimpleNamespace, more: str = "") -> None:
+def duckdb_defaults(job: SimpleNamespace, extra_options: str = "") -> None:
+    """Load with DuckDB's `read_csv`, which infers the types from a sample by default."""
     _duckdb(job).execute(
         f"CREATE TABLE pg.{job.schema}.t AS FROM read_csv({job.paths}, normalize_names = true,"
         f" encoding = '{job.encoding}', decimal_separator = '{job.decimal}',"
-        f" dateformat = '{job.dates}'{more})"
+        f" dateformat = '{job.dates}'{extra_options})"
     )
 
 
 def duckdb_exact(job: SimpleNamespace) -> None:
+    """Load with DuckDB, with types inferred from the whole file and with exact decimals."""
     types = {name: "DECIMAL(18,2)" for name, kind in job.columns.items() if kind == "numeric"}
-    more = f", sample_size = -1, names = {list(job.columns)}"
-    duckdb_defaults(job, more + f", types = {types}" * bool(types))
+    extra_options = f", sample_size = -1, names = {list(job.columns)}"
+    if types:
+        extra_options += f", types = {types}"
+    duckdb_defaults(job, extra_options)
 
 
 def duckdb_export(job: SimpleNamespace) -> None:
+    """Export the table `declared` to Parquet with DuckDB."""
     _duckdb(job).execute(f"COPY pg.{job.schema}.declared TO '{job.source}' (COMPRESSION zstd)")
 
 
 def parquet_sums(job: SimpleNamespace) -> None:
+    """Print the totals of a Parquet file, in the form in which psql prints them."""
     print(*_duckdb(job).execute(f"SELECT {job.sums} FROM '{job.source}'").fetchone(), sep="|")
 
 
 def dlt_arrow(job: SimpleNamespace) -> None:
-    """Arrow batches, through Parquet and ADBC."""
+    """Load with dlt, from Arrow batches, through Parquet and ADBC."""
     os.environ.update(RUNTIME__DLTHUB_TELEMETRY="false", DLT_DATA_DIR=job.scratch)
     os.environ.update(DATA_WRITER__FILE_MAX_ITEMS="1000000", LOAD__WORKERS="2")
     import dlt
@@ -106,7 +117,7 @@ def dlt_arrow(job: SimpleNamespace) -> None:
                 ),
             )
 
-    # It insists on a password and a host. The socket in the URL's query overrides them.
+    # dlt insists on a password and a host. The socket in the URL's query overrides them.
     destination = dlt.destinations.postgres(job.url.replace("@/", ":unused@localhost/"))
     pipeline = dlt.pipeline("benchmark", destination=destination, dataset_name=job.schema)
     pipeline.run(batches(), table_name="t", loader_file_format="parquet")

@@ -1,6 +1,6 @@
-"""Write a synthetic sales CSV.
+"""This module writes a synthetic sales CSV.
 
-It has 14 columns (five of text, two US dates, two integers, five amounts), CRLF line ends and
+The file has 14 columns (five of text, two US dates, two integers, five amounts), CRLF line ends and
 about 125 bytes a row.
 """
 
@@ -33,7 +33,10 @@ _STRIDE = 556_230_601  # Shares no factor with the number of ids, so none comes 
 
 
 def write_sales(path: Path, rows: int) -> list[Decimal | int]:
-    """Return the exact totals: of rows, units, profit, and the order dates' days since EPOCH."""
+    """Write the file, and return its exact totals.
+
+    They are the number of rows, and the sums of units, profit, and order dates as days since EPOCH.
+    """
     generator = random.Random(0)
     calendar = [f"{d.month}/{d.day}/{d.year}" for d in (EPOCH + timedelta(n) for n in range(4060))]
     costs = {name: Decimal(generator.randrange(500, 50_000)).scaleb(-2) for name in _GOODS}

@@ -1,6 +1,7 @@
-"""The files to load, each with its exact totals, and what a peer has to be told about it."""
+"""This module generates the files that the benchmark loads."""
 
 import csv
+import math
 import random
 import shutil
 import zipfile
@@ -17,18 +18,21 @@ _WORDS = "the parcel came late but café staff were naïve and kind Zürich São
 
 @dataclass(frozen=True)
 class Workload:
+    """A Workload is a file to load, with its exact totals and what a peer must be told about it."""
+
     name: str
     source: Path
     clean: Path
-    """The same rows as one UTF-8 file that psql can read."""
+    """This file has the same rows, as one UTF-8 CSV that psql can read."""
     columns: dict[str, str]
     sums: str
-    """An SQL list, whose values must be `totals`."""
+    """This is an SQL select list, whose values must equal `totals`."""
     totals: list[Decimal | int]
     dialect: dict[str, str] = field(default_factory=dict)
 
 
 def sales(folder: Path, rows: int) -> Workload:
+    """Write the sales workload, a typical CSV of text, dates and amounts."""
     path = folder / f"sales_{rows}.csv"
     totals = write_sales(path, rows)
     columns = {name.lower().replace(" ", "_"): kind for name, kind in COLUMNS.items()}
@@ -37,9 +41,11 @@ def sales(folder: Path, rows: int) -> Workload:
 
 
 def repeated(workload: Workload, times: int) -> Workload:
+    """Write a workload that has the rows of another, several times over."""
     path = workload.source.with_name("repeated.csv")
     with workload.source.open("rb") as source, path.open("wb") as target:
-        target.write(header := source.readline())
+        header = source.readline()
+        target.write(header)
         for _ in range(times):
             source.seek(len(header))
             shutil.copyfileobj(source, target)
@@ -47,16 +53,15 @@ def repeated(workload: Workload, times: int) -> Workload:
 
 
 def text(folder: Path, rows: int) -> Workload:
-    """Reviews, with quotes, commas, line breaks, accents and NULLs."""
+    """Write a workload of reviews, with quotes, commas, line breaks, accents and NULLs."""
     generator, path = random.Random(1), folder / "text.csv"
     words = [*_WORDS.split() * 3, '"never"', "well,", "so.\nThen"]
     phrases = [" ".join(generator.choices(words, k=generator.randint(3, 40))) for _ in range(5000)]
+    columns = {"id": "bigint", "title": "text", "body": "text", "stars": "bigint"}
     characters = titles = 0
     with path.open("w", encoding="utf-8", newline="") as file:
         out = csv.writer(file, lineterminator="\n")
-        out.writerow(
-            columns := {"id": "bigint", "title": "text", "body": "text", "stars": "bigint"}
-        )
+        out.writerow(columns)
         for n in range(rows):
             title = generator.choice(phrases)[:30].strip() if n % 5 else None
             body = " ".join(generator.choices(phrases, k=3))
@@ -67,7 +72,7 @@ def text(folder: Path, rows: int) -> Workload:
 
 
 def european(folder: Path, rows: int) -> Workload:
-    """cp1252, semicolons, decimal commas and day-first dates."""
+    """Write a workload in cp1252, with semicolons, decimal commas and day-first dates."""
     generator = random.Random(2)
     path, clean = folder / "european.csv", folder / "european_clean.csv"
     columns = {"beleg": "bigint", "datum": "date", "ort": "text", "artikel": "text"}
@@ -96,7 +101,7 @@ def european(folder: Path, rows: int) -> Workload:
 
 
 def wide(folder: Path, rows: int) -> Workload:
-    """785 integer columns, four fifths of them zeros, as in images of digits."""
+    """Write a workload of 785 integer columns, four fifths zeros, as in images of digits."""
     generator, path = random.Random(3), folder / "wide.csv"
     columns = {f"pixel{n}": "bigint" for n in range(785)}
     shades = list(map(str, [*range(256), *[0] * 1024]))
@@ -112,11 +117,11 @@ def wide(folder: Path, rows: int) -> Workload:
 
 
 def small_files(folder: Path, rows: int) -> Workload:
-    """Sales in 500 files of one zip."""
+    """Write a workload of sales, spread over 500 files in one zip."""
     whole, path = sales(folder, rows), folder / "parts.zip"
     with whole.source.open("rb") as file, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as out:
         header = file.readline()
         for n in range(500):
-            lines = [file.readline() for _ in range(-(-rows // 500))]
+            lines = [file.readline() for _ in range(math.ceil(rows / 500))]
             out.writestr(f"part_{n:03}.csv", header + b"".join(lines))
     return replace(whole, name="500 files", source=path)
