@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, TypeVar
 
 from prefect import Flow
@@ -10,9 +11,9 @@ from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 
-from tablehaul.errors import TablehaulError, UsageError, stating
-from tablehaul.fetch.address import shown
-from tablehaul.fetch.streams import is_content, spooled
+from tablehaul.errors import TablehaulError, UsageError, data_state
+from tablehaul.fetch.address import redact_url
+from tablehaul.fetch.streams import spool_stream, spool_written
 from tablehaul.flows.form import given, signature_of
 from tablehaul.flows.orchestration import prefect_api
 from tablehaul.messages import printable
@@ -33,12 +34,12 @@ class TablehaulFlow(Flow[..., Result]):
         kwargs = {name: None for name in self.parameters.required if name in named} | kwargs
         kwargs = self.fn.model.grouped(kwargs)  # type: ignore[attr-defined]
         with ExitStack() as stack:
-            if any(map(is_content, [*args, *kwargs.values()])):
+            if any(map(_is_content, [*args, *kwargs.values()])):
                 # Prefect would send a DataFrame to its server, and a stream can be read only once.
-                with stating(NOTHING_CHANGED):
+                with data_state(NOTHING_CHANGED):
                     stack.enter_context(cache.in_use())
-                    args = tuple(map(spooled, args))
-                    kwargs = {name: spooled(value) for name, value in kwargs.items()}
+                    args = tuple(map(_spool_content, args))
+                    kwargs = {name: _spool_content(value) for name, value in kwargs.items()}
             stack.enter_context(prefect_api())
             result: Result = super().__call__(*args, **kwargs)
         return result
@@ -49,12 +50,26 @@ class TablehaulFlow(Flow[..., Result]):
         values |= super().serialize_parameters(
             {name: value for name, value in values.items() if not _is_plain(value)}
         )
-        return {name: shown(v) if isinstance(v, str) else v for name, v in values.items()}
+        return {name: redact_url(v) if isinstance(v, str) else v for name, v in values.items()}
 
     def with_options(self, **options: Any) -> Flow[..., Result]:
         flow = super().with_options(**options)
         flow.__class__ = type(self)  # Prefect always makes a plain Flow.
         return flow
+
+
+def _is_content(value: object) -> bool:
+    """Return whether an argument is a DataFrame or a file object, and not an address."""
+    return hasattr(value, "read") or hasattr(value, "to_parquet")
+
+
+def _spool_content(value: Any) -> Any:
+    """Put a DataFrame or a file object in the cache, and return its address. Other values pass."""
+    if hasattr(value, "to_parquet"):
+        from tablehaul.formats.dataframe import write_frame
+
+        return spool_written("dataframe", partial(write_frame, value))
+    return spool_stream(value) if hasattr(value, "read") else value
 
 
 def _is_plain(value: Any) -> bool:

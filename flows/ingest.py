@@ -1,4 +1,7 @@
-"""The ingest flow. `python flows/ingest.py ARGS` is `tablehaul ingest ARGS`."""
+"""This module has the ingest flow. `python flows/ingest.py ARGS` is `tablehaul ingest ARGS`.
+
+download -> unzip -> parse headers -> stage -> check -> publish -> export
+"""
 
 import sys
 
@@ -7,26 +10,26 @@ if __name__ == "__main__":
 
     sys.exit(main(["ingest", *sys.argv[1:]]))
 
-from tablehaul.errors import TablehaulError
+from prefect import task
+
 from tablehaul.flows.declaration import flow_of, log_warnings
+from tablehaul.flows.each_table import for_each_table
 from tablehaul.options import IngestOptions
-from tablehaul.plan.table_names import dataset_name, tables_of
+from tablehaul.plan.table_names import dataset_name
 from tablehaul.plan.table_plan import Plan
+from tablehaul.records.files import Download
 from tablehaul.report import Report
-from tablehaul.runtime.parallel import side_by_side
-from tablehaul.runtime.settings import settings
-from tablehaul.store.load import Loaded
+from tablehaul.store.delivery import Loaded
 from tablehaul.tasks.artifacts import publish_report
 from tablehaul.tasks.download import download
 from tablehaul.tasks.export import export_csv, export_parquet
 from tablehaul.tasks.headers import parse_headers
-from tablehaul.tasks.load import connect, find_new_files, load
+from tablehaul.tasks.load import check, connect, find_loaded_files, locked_table, publish, stage
+from tablehaul.tasks.policies import retry_options
 from tablehaul.tasks.split import split_loaded
 from tablehaul.tasks.transform import transform
 from tablehaul.tasks.unzip import unzip
 from tablehaul.write.outputs import check_destinations
-
-_TABLES_ON_A_CLUSTER = 4
 
 
 @flow_of(IngestOptions, run_name=dataset_name, required="source")
@@ -35,49 +38,49 @@ def ingest(options: IngestOptions) -> Report:
     connect()
     fetched = download(options.source, options.sha256, options.select)
     contents = unzip(fetched, options.select, options.limits, bool(options.table))
-    tables = tables_of(fetched, contents, options.table)
-    check_destinations(options, len(tables))
-    if appends := options.mode == "append":
-        tables = {table: find_new_files(files, table, options) for table, files in tables.items()}
-    plans = [
-        parse_headers(files, options.reading, options.cleaning, appends)
-        for files in tables.values()
-    ]
+    loaded_files = find_loaded_files(options) if options.mode == "append" and options.table else []
+    source = parse_headers(fetched, contents, options, loaded_files)
+    plans = source.plans
+    check_destinations(options, len(plans))
     if spec := options.cleaning.transform:
-        plans = [transform(plan, spec, options) for plan in plans]
+        plans = {table: transform(plan, spec, options) for table, plan in plans.items()}
 
-    complete: list[str] = []
-
-    def haul(item: tuple[Plan, str]) -> Loaded:
-        loaded = load(fetched, *item, options)
+    def export(loaded: Loaded) -> Loaded:
         if not options.no_parquet:
             loaded = export_parquet(loaded, options)
         if options.csv:
             loaded = export_csv(loaded, options)
         if options.split_to:
-            loaded = split_loaded(loaded, options, len(tables) == 1)
-        complete.append(loaded.report.table)
+            loaded = split_loaded(loaded, options, len(plans) == 1)
         return loaded
 
-    items = list(zip(plans, tables, strict=True))
-    try:
-        if settings().dask_scheduler and items[1:] and not options.limits.workers:
-            results = side_by_side(haul, items, _TABLES_ON_A_CLUSTER)
-        else:
-            results = list(map(haul, items))
-    except TablehaulError as error:
-        if complete:
-            error.state += f" Already complete: {', '.join(complete)}."
-        raise
+    results = for_each_table(
+        lambda table: export(load(fetched, plans[table], table, options)), list(plans), options
+    )
 
-    warnings = [*contents.warnings, *(text for result in results for text in result.warnings)]
+    warnings = source.warnings + [text for result in results for text in result.warnings]
     log_warnings(warnings)
     report = Report(
         source=fetched.address,
         sha256=fetched.sha256,
         tables=[result.report for result in results],
-        other_files=contents.other_files,
+        other_files=source.other_files,
         warnings=warnings,
     )
     publish_report(report)
     return report
+
+
+@task(**retry_options())
+def load(fetched: Download, plan: Plan, table: str, options: IngestOptions) -> Loaded:
+    """Load one table, under its lock.
+
+    The three steps are retried together: with a lost connection the lock is lost too, so what was
+    staged must be checked again. Chunks that were committed are not sent again.
+    """
+    with locked_table(fetched, plan, table, options) as locked:
+        if unchanged := locked.earlier_result():
+            return unchanged
+        staged = stage(locked, options.limits.workers)
+        check(locked, staged)
+        return publish(locked, staged)

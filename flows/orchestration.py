@@ -18,8 +18,8 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings, temporary_settings
 
-from tablehaul.errors import TablehaulError, stating
-from tablehaul.fetch.address import shown
+from tablehaul.errors import TablehaulError, data_state
+from tablehaul.fetch.address import redact_url
 from tablehaul.runtime.settings import home_folder
 from tablehaul.servers.service import Service, bypass_proxies, new_password, prefect_environment
 from tablehaul.tasks.policies import NOTHING_CHANGED, latest_task_run
@@ -40,7 +40,7 @@ def prefect_api() -> Iterator[None]:
         return
     current = get_current_settings()
     updates: dict[Any, Any] = {}
-    with stating(NOTHING_CHANGED):
+    with data_state(NOTHING_CHANGED):
         # Results are kept under TABLEHAUL_HOME, because cached plans quote the files' first lines,
         # and belong with the files that they point to.
         updates["results.local_storage_path"] = home_folder("prefect") / "storage"
@@ -93,7 +93,7 @@ def _wait_for_records(url: str, login: str) -> None:
 def _server_error(problem: str) -> TablehaulError:
     """Return the error for a Prefect server that cannot be used."""
     return TablehaulError(
-        f"The Prefect server at {shown(str(get_current_settings().api.url))} {problem}.",
+        f"The Prefect server at {redact_url(str(get_current_settings().api.url))} {problem}.",
         "Check PREFECT_API_URL and its credentials; with none set, a temporary server is used.",
     )
 

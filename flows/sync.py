@@ -13,13 +13,13 @@ from pathlib import Path
 from prefect.runtime import deployment
 
 from tablehaul.datasets.entries import FILE_NAME, Dataset, find_file, read_datasets
-from tablehaul.errors import TablehaulError, stating
+from tablehaul.errors import TablehaulError, data_state
 from tablehaul.flows.declaration import flow_of
 from tablehaul.flows.ingest import ingest
 from tablehaul.messages import counted
 from tablehaul.options import SyncOptions
 from tablehaul.report import DatasetReport, DatasetsFailed, SyncReport
-from tablehaul.runtime.parallel import side_by_side
+from tablehaul.runtime.parallel import run_concurrently
 from tablehaul.tasks.artifacts import publish_sync_report
 from tablehaul.tasks.policies import NOTHING_CHANGED
 
@@ -37,14 +37,14 @@ def _run_name(options: SyncOptions) -> str:
 @flow_of(SyncOptions, run_name=_run_name)
 def sync(options: SyncOptions) -> SyncReport:
     """Load the datasets that are listed in datasets.yaml."""
-    with stating(NOTHING_CHANGED):
+    with data_state(NOTHING_CHANGED):
         file = find_file(options.file)
         datasets = read_datasets(file, options, Path.cwd() if deployment.id else file.parent)
     log.info("%s from %s", counted(len(datasets), "dataset"), file)
 
     concurrency = min(len(datasets), max(1, options.connections // _CONNECTIONS_PER_DATASET))
     workers = options.connections // concurrency - 1
-    outcomes = side_by_side(
+    outcomes = run_concurrently(
         lambda dataset: _ingest_dataset(dataset, workers, options.force), datasets, concurrency
     )
 

@@ -2,17 +2,16 @@
 
 from prefect import task
 
-from tablehaul.fetch.source import fetch
+from tablehaul.plan.source_plan import fetch_source
 from tablehaul.records.files import Download
-from tablehaul.tasks.policies import retried, step
-from tablehaul.unpack.selection import Selection
+from tablehaul.tasks.policies import retry_options, task_step
 
 
-@task(**retried())
+@task(**retry_options())
 def download(source: str, sha256: str | None, select: list[str]) -> Download:
     """Fetch the source, or reuse the downloaded copy if it is still current.
 
     Prefect never caches this task, because only the server knows whether the content has changed.
     """
-    with step():
-        return fetch(source, sha256, Selection(select).choose)
+    with task_step():
+        return fetch_source(source, sha256, select)

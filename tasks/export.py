@@ -4,28 +4,28 @@ from prefect import task
 
 from tablehaul.options import ExportOptions, IngestOptions
 from tablehaul.report import ExportReport
-from tablehaul.store.load import Loaded
-from tablehaul.tasks.policies import retried, step
+from tablehaul.store.delivery import Loaded
+from tablehaul.tasks.policies import retry_options, task_step
 from tablehaul.write.export import export_rows
 from tablehaul.write.outputs import with_csv, with_parquet
 
 
-@task(**retried())
+@task(**retry_options())
 def export_parquet(loaded: Loaded, options: IngestOptions) -> Loaded:
     """Write a loaded table as Parquet, and add the file to its report."""
-    with step():
+    with task_step():
         return with_parquet(loaded, options)
 
 
-@task(**retried())
+@task(**retry_options())
 def export_csv(loaded: Loaded, options: IngestOptions) -> Loaded:
     """Write a loaded table as CSV or TSV, and add the file to its report."""
-    with step():
+    with task_step():
         return with_csv(loaded, options)
 
 
-@task(**retried())
+@task(**retry_options())
 def write_export(options: ExportOptions) -> ExportReport:
     """Export a table, a view or a query."""
-    with step():
+    with task_step():
         return export_rows(options)

@@ -1,44 +1,25 @@
-"""Plan how to read a table's files."""
+"""This module has the task that opens the data files, and plans how to read their tables."""
 
 import logging
 
 from prefect import task
 
-from tablehaul.options import Cleaning, Reading
-from tablehaul.plan.planning import make_plan, plan_key
-from tablehaul.plan.table_plan import Plan
-from tablehaul.records.base import key_of
-from tablehaul.runtime import cache
-from tablehaul.tasks.policies import cached, step
-from tablehaul.unpack.contents import DataFile
+from tablehaul.options import IngestOptions
+from tablehaul.plan.source_plan import SourcePlan, plan_source, source_plan_key
+from tablehaul.records.files import Contents, Download
+from tablehaul.tasks.policies import cache_options, task_step, while_files_last
 
 log = logging.getLogger(__name__)
 
 
-def _key(files: list[DataFile], reading: Reading, cleaning: Cleaning, may_grow: bool) -> str:
-    return key_of(
-        "plan",
-        may_grow,
-        plan_key(files, reading, cleaning),
-        [(data.name, data.file.path) for data in files],
-    )
-
-
-@task(name="parse_headers", **cached(_key))
-def _parse_headers(
-    files: list[DataFile], reading: Reading, cleaning: Cleaning, may_grow: bool
-) -> Plan:
-    with step():
-        plan = make_plan(files, reading, cleaning, may_grow=may_grow)
-    log.info("%s: %s", plan.name, ", ".join(plan.findings))
-    return plan
-
-
+@while_files_last
+@task(**cache_options(source_plan_key))
 def parse_headers(
-    files: list[DataFile], reading: Reading, cleaning: Cleaning, may_grow: bool
-) -> Plan:
-    plan = _parse_headers(files, reading, cleaning, may_grow)
-    if cache.claim(plan.files):
-        return plan
-    # Prefect returns a cached result even after its files were deleted.
-    return _parse_headers.with_options(refresh_cache=True)(files, reading, cleaning, may_grow)
+    download: Download, contents: Contents, options: IngestOptions, loaded: list[str]
+) -> SourcePlan:
+    """Find each table's layout, names and provisional types."""
+    with task_step():
+        source = plan_source(download, contents, options, loaded)
+    for plan in source.plans.values():
+        log.info("%s: %s", plan.name, ", ".join(plan.findings))
+    return source

@@ -1,6 +1,7 @@
-"""Reach the database, and load a data file into it."""
+"""This module has the tasks that reach the database, and that load a table into it."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 from prefect import task
@@ -12,16 +13,17 @@ from tablehaul.plan.table_plan import Plan
 from tablehaul.records.files import Download
 from tablehaul.runtime.settings import settings
 from tablehaul.store.catalog import Target
-from tablehaul.store.load import Loaded, check_database, load_table
-from tablehaul.store.loaded_files import new_files
-from tablehaul.tasks.policies import retried, step
-from tablehaul.unpack.contents import DataFile
+from tablehaul.store.delivery import Loaded
+from tablehaul.store.load import Load, check_database, open_load
+from tablehaul.store.loaded_files import loaded_checksums
+from tablehaul.store.staging import Staged
+from tablehaul.tasks.policies import RUN_ONCE, retry_options, task_step
 
 
-@task(**retried())
+@task(**retry_options())
 def connect() -> None:
-    """A wrong password should show before a long download, not after it."""
-    with step():
+    """Reach the database, so that a wrong password shows before a long download."""
+    with task_step():
         if settings().dask_scheduler:
             _check_scale_out()
         check_database()
@@ -40,18 +42,41 @@ def _check_scale_out() -> None:
         )
 
 
-@task(**retried())
-def find_new_files(files: list[DataFile], table: str, options: IngestOptions) -> list[DataFile]:
-    with step():
-        return new_files(Target(schema_name=options.schema, name=table), files)
+@task(**retry_options())
+def find_loaded_files(options: IngestOptions) -> list[str]:
+    """Return the checksums of the files that the table of --table already has."""
+    assert options.table
+    with task_step():
+        return loaded_checksums(Target(schema_name=options.schema, name=options.table))
 
 
-@task(**retried())
-def load(download: Download, plan: Plan, table: str, options: IngestOptions) -> Loaded:
-    with step(), ExitStack() as stack:
-        executor = None
-        if address := settings().dask_scheduler:
-            from tablehaul.tasks.scale_out import cluster_at
+@contextmanager
+def locked_table(
+    download: Download, plan: Plan, table: str, options: IngestOptions
+) -> Iterator[Load]:
+    """Hold a table's lock within a task, which calls `stage`, `check` and `publish`."""
+    with task_step(), open_load(download, plan, table, options, flow_run.id) as load:
+        yield load
 
-            executor = stack.enter_context(cluster_at(address, plan.size, options.limits.workers))
-        return load_table(download, plan, table, options, flow_run.id, executor)
+
+@task(**RUN_ONCE)
+def stage(load: Load, workers: int | None) -> Staged:
+    """Copy the rows into a staging table, from this process or from a Dask cluster."""
+    if not (address := settings().dask_scheduler):
+        return load.stage()
+    from tablehaul.tasks.scale_out import cluster_at
+
+    with cluster_at(address, load.plan.size, workers) as cluster:
+        return load.stage(cluster)
+
+
+@task(**RUN_ONCE)
+def check(load: Load, staged: Staged) -> None:
+    """Check in the database that every record is accounted for."""
+    load.check(staged)
+
+
+@task(**RUN_ONCE)
+def publish(load: Load, staged: Staged) -> Loaded:
+    """Change the table, all at once."""
+    return load.publish(staged)

@@ -5,36 +5,50 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ParamSpec, Protocol, TypeVar
 
+from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.runtime import task_run
 
-from tablehaul.errors import TransientError, stating
+from tablehaul.errors import TransientError, data_state
 from tablehaul.records.base import key_of
-from tablehaul.runtime import progress
+from tablehaul.records.files import StampedFile
+from tablehaul.runtime import cache, progress
 from tablehaul.runtime.settings import home_folder, settings
 from tablehaul.tasks.artifacts import progress_bar
 
 log = logging.getLogger(__name__)
 
-NOTHING_CHANGED = "No table was changed."
 
+class _NeedsFiles(Protocol):
+    @property
+    def needed_files(self) -> list[StampedFile]: ...
+
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result", bound=_NeedsFiles)
+
+NOTHING_CHANGED = "No table was changed."
+RUN_ONCE: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
+"""These are the options of a task that is neither cached nor retried on its own."""
 
 latest_task_run: deque[str] = deque(maxlen=1)
-"""This holds the latest task run's id, which a temporary server must record before it stops."""
+"""This holds the id of the task run that ended last, which a temporary server must record."""
 
 
 @contextmanager
-def step(state: str = NOTHING_CHANGED) -> Iterator[None]:
+def task_step(state: str = NOTHING_CHANGED) -> Iterator[None]:
     """Wrap a task's body, to remember its run's id and publish its progress as artifacts.
 
     `state` is what an error says about the data if it has no state of its own.
     """
-    latest_task_run.append(task_run.id)
-    with stating(state), progress.also(progress_bar):
-        yield
+    try:
+        with data_state(state), progress.add_display(progress_bar):
+            yield
+    finally:
+        latest_task_run.append(task_run.id)
 
 
 def _should_retry(task: object, run: object, state: State[Any]) -> bool:
@@ -47,12 +61,11 @@ def _should_retry(task: object, run: object, state: State[Any]) -> bool:
     return True
 
 
-def retried() -> dict[str, Any]:
+def retry_options() -> dict[str, Any]:
     """Return the options for a task that always runs, and is retried after a transient failure."""
     current = settings()
     return {
-        "cache_policy": NO_CACHE,
-        "persist_result": False,
+        **RUN_ONCE,
         "retries": current.retries,
         "retry_delay_seconds": [current.retry_delay * 2**n for n in range(current.retries)] or 0,
         "retry_jitter_factor": 0.5,
@@ -60,7 +73,7 @@ def retried() -> dict[str, Any]:
     }
 
 
-def cached(key: Callable[..., str]) -> dict[str, Any]:
+def cache_options(key: Callable[..., str]) -> dict[str, Any]:
     """Return the options for a task whose result is cached.
 
     `key` takes the task's parameters, and returns a digest of all that the result depends on.
@@ -72,3 +85,18 @@ def cached(key: Callable[..., str]) -> dict[str, Any]:
         "persist_result": True,
         "result_serializer": "json",
     }
+
+
+def while_files_last(task: Task[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Run a cached task again if the files that its result points to were deleted or changed.
+
+    Prefect would return the cached result all the same.
+    """
+
+    def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        result: Result = task(*args, **kwargs)
+        if cache.claim(result.needed_files):
+            return result
+        return task.with_options(refresh_cache=True)(*args, **kwargs)
+
+    return call

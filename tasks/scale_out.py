@@ -9,16 +9,16 @@ from typing import Any
 
 import distributed
 from prefect import task
-from prefect.cache_policies import NO_CACHE
 from prefect_dask import DaskTaskRunner
 
-from tablehaul.errors import TablehaulError, TransientError, stating
+from tablehaul.errors import TablehaulError, TransientError, data_state
 from tablehaul.messages import counted
 from tablehaul.plan.batches import Batch
-from tablehaul.runtime.parallel import taken_ahead
+from tablehaul.runtime.parallel import prefetch
 from tablehaul.runtime.settings import settings
 from tablehaul.store.copying import Connections, Done, Job
 from tablehaul.store.database import Database
+from tablehaul.tasks.policies import RUN_ONCE
 
 log = logging.getLogger(__name__)
 
@@ -33,21 +33,21 @@ class _Outcome:
         self.batches = batches
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
+@task(**RUN_ONCE)
 def load_chunks(job: Job) -> _Outcome:
     """A worker has its own TABLEHAUL_DATABASE_URL, so that the password is not sent to it."""
     if not settings().database_url:
         raise TablehaulError(
             "A Dask worker has no TABLEHAUL_DATABASE_URL.", "Start every worker with it."
         )
-    for path in {chunk.part.text.file.path for chunk in job.chunks}:
+    for path in {file.path for chunk in job.chunks for file in chunk.part.table.files}:
         if not os.access(path, os.R_OK):
             raise TablehaulError(
                 f"A Dask worker cannot read {path}.",
                 "Keep TABLEHAUL_HOME and local sources on storage that every worker has at the"
                 " same path.",
             )
-    with stating(""), Connections(Database()) as connections:
+    with data_state(""), Connections(Database()) as connections:
         return _Outcome(job.do(connections))
 
 
@@ -86,7 +86,7 @@ class Cluster:
             return job, batches
 
         try:
-            yield map(finish, taken_ahead(map(submit, map(Job.portable, jobs)), self._at_once - 1))
+            yield map(finish, prefetch(map(submit, map(Job.portable, jobs)), self._at_once - 1))
         finally:
             with suppress(OSError):
                 self._client.cancel([future.wrapped_future for future in unfinished.values()])

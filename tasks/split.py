@@ -4,24 +4,24 @@ from prefect import task
 
 from tablehaul.options import IngestOptions, SplitOptions
 from tablehaul.report import SplitReport
-from tablehaul.store.load import Loaded
-from tablehaul.tasks.policies import retried, step
+from tablehaul.store.delivery import Loaded
+from tablehaul.tasks.policies import retry_options, task_step
 from tablehaul.write.outputs import with_split
 from tablehaul.write.split import split_table
 
 
-@task(**retried())
+@task(**retry_options())
 def split_loaded(loaded: Loaded, options: IngestOptions, is_alone: bool) -> Loaded:
     """Split a table that was just loaded, and add the parts to its report.
 
     Unless it is the source's only table (`is_alone`), its files go in a subfolder named after it.
     """
-    with step():
+    with task_step():
         return with_split(loaded, options, is_alone=is_alone)
 
 
-@task(**retried())
+@task(**retry_options())
 def write_split(options: SplitOptions) -> SplitReport:
     """Split any table or view into train and test files."""
-    with step():
+    with task_step():
         return split_table(options)

@@ -1,16 +1,15 @@
-"""Pass a table's rows through the user's function."""
+"""This module has the task that passes a table's rows through the user's function."""
 
 from prefect import task
-from prefect.cache_policies import NO_CACHE
 
 from tablehaul.options import IngestOptions
 from tablehaul.plan.table_plan import Plan
-from tablehaul.plan.transform import transformed
-from tablehaul.tasks.policies import step
+from tablehaul.plan.transform import transform_plan
+from tablehaul.tasks.policies import RUN_ONCE, task_step
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
+@task(**RUN_ONCE)
 def transform(plan: Plan, spec: str, options: IngestOptions) -> Plan:
-    """The engine caches its result, by the function's source."""
-    with step():
-        return transformed(plan, spec, options.limits, force=options.force)
+    """Return the plan of the function's result, which the engine caches by the function's code."""
+    with task_step():
+        return transform_plan(plan, spec, options.limits, force=options.force)

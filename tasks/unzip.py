@@ -1,22 +1,17 @@
-"""Find the data files in the download."""
+"""This module has the task that finds the data files in a download."""
 
 from prefect import task
 
 from tablehaul.options import Limits
-from tablehaul.records.files import Download
-from tablehaul.tasks.policies import cached, step
-from tablehaul.unpack.contents import Contents, contents_key, unpack
+from tablehaul.plan.source_plan import unpack_source
+from tablehaul.records.files import Contents, Download
+from tablehaul.tasks.policies import cache_options, task_step, while_files_last
+from tablehaul.unpack.contents import contents_key
 
 
-@task(name="unzip", **cached(contents_key))
-def _unzip(download: Download, select: list[str], limits: Limits, one_table: bool) -> Contents:
-    with step():
-        return unpack(download, select, limits, one_table)
-
-
+@while_files_last
+@task(**cache_options(contents_key))
 def unzip(download: Download, select: list[str], limits: Limits, one_table: bool) -> Contents:
-    contents = _unzip(download, select, limits, one_table)
-    if contents.claim():
-        return contents
-    # Prefect returns a cached result even after its files were deleted.
-    return _unzip.with_options(refresh_cache=True)(download, select, limits, one_table)
+    """Unpack any archives, and keep the files that may be data."""
+    with task_step():
+        return unpack_source(download, select, limits, one_table)

@@ -144,24 +144,28 @@ def write(tmp_path):
 @pytest.fixture
 def load(db, write):
     """Load text into the table t with the engine alone, which is quicker than a flow."""
-    from tablehaul.fetch.source import fetch
     from tablehaul.options import IngestOptions
-    from tablehaul.plan.planning import make_plan
+    from tablehaul.plan.source_plan import fetch_source, plan_source, unpack_source
     from tablehaul.store.catalog import Target
-    from tablehaul.store.load import check_database, load_table
-    from tablehaul.store.loaded_files import new_files
-    from tablehaul.unpack.contents import unpack
+    from tablehaul.store.load import check_database, open_load
+    from tablehaul.store.loaded_files import loaded_checksums
     from tablehaul.write import outputs
 
     def load(content, name="t.csv", *, with_parquet=False, **values):
-        options = IngestOptions.parse(IngestOptions.grouped(values))
-        download = fetch(str(content if isinstance(content, Path) else write(content, name)))
-        files = unpack(download, [], options.limits, one_table=True).files
-        if appends := options.mode == "append":
+        options = IngestOptions.parse(IngestOptions.grouped({"table": "t", **values}))
+        path = content if isinstance(content, Path) else write(content, name)
+        download = fetch_source(str(path), None, [])
+        contents = unpack_source(download, [], options.limits, one_table=True)
+        known = []
+        if options.mode == "append":
             check_database()
-            files = new_files(Target(schema_name=options.schema, name=options.table or "t"), files)
-        plan = make_plan(files, options.reading, options.cleaning, may_grow=appends)
-        loaded = load_table(download, plan, options.table or "t", options, None)
+            known = loaded_checksums(Target(schema_name=options.schema, name=options.table))
+        plan = plan_source(download, contents, options, known).plans[options.table]
+        with open_load(download, plan, options.table, options, None) as steps:
+            if not (loaded := steps.earlier_result()):
+                staged = steps.stage()
+                steps.check(staged)
+                loaded = steps.publish(staged)
         return outputs.with_parquet(loaded, options) if with_parquet else loaded
 
     return load

@@ -36,7 +36,7 @@ class UsageError(TablehaulError):
 
 
 @contextmanager
-def stating(state: str) -> Iterator[None]:
+def data_state(state: str) -> Iterator[None]:
     """Add `state`, the state of the data, to any error of the block that has none.
 
     An OSError is converted to a TablehaulError, so that it carries the state too.

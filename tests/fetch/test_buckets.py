@@ -43,7 +43,7 @@ def test_it_resumes_and_never_joins_two_versions(bucket, home, monkeypatch):
                 done.append(action())
 
         done = []
-        with progress.also(lambda label, total: nullcontext(tell)):
+        with progress.add_display(lambda label, total: nullcontext(tell)):
             fetch(url)
 
     def lose_connection():

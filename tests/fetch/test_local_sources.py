@@ -15,7 +15,7 @@ from packing import COMPRESSORS, pack
 from prefect_api import eventually
 
 from tablehaul.errors import TablehaulError
-from tablehaul.fetch.checksums import head_start
+from tablehaul.fetch.checksums import hash_in_background
 from tablehaul.fetch.source import fetch
 
 CSV = b"id,city\n1,Bern\n2,Chur\n"
@@ -27,7 +27,7 @@ def test_a_checksum_that_was_begun_early_is_that_of_the_file_when_it_is_fetched(
     write, rows, change
 ):
     path = write(CSV * rows)
-    with head_start(path):
+    with hash_in_background(path):
         if change:
             path.write_bytes(change + CSV * rows)
         found = fetch(str(path)).sha256

@@ -8,7 +8,7 @@ import pytest
 from web_server import Answer, WebServer
 
 from tablehaul.errors import TablehaulError, TransientError, UsageError
-from tablehaul.fetch.address import shown, url_identity
+from tablehaul.fetch.address import redact_url, url_identity
 from tablehaul.fetch.source import fetch
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -221,7 +221,7 @@ def test_unusable_sources_are_named(tmp_path):
     ],
 )
 def test_a_shown_address_has_no_secrets(address, expected):
-    assert shown(address) == expected
+    assert redact_url(address) == expected
 
 
 def test_a_signature_is_no_part_of_a_source_but_other_parameters_are():

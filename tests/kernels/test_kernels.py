@@ -15,16 +15,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tablehaul.columnar.column_types import ARROW_TYPES
 from tablehaul.errors import TablehaulError
 from tablehaul.formats.delimited.dialect import Dialect
 from tablehaul.formats.delimited.ranges import whole_records
 from tablehaul.formats.delimited.tokens import Tokens
-from tablehaul.infer.candidates import Survey
-from tablehaul.infer.decision import ARROW_TYPES
+from tablehaul.infer.candidates import Candidates
 from tablehaul.infer.patterns import Patterns, pattern_of
 from tablehaul.kernels import datetimes, decimals, fields, linking, numbers, patterns, rows
 from tablehaul.store.binary import encode
-from tablehaul.write.arrow_types import Typing, typed
+from tablehaul.write.arrow_types import SchemaBuilder, convert_batch
 from tablehaul.write.rows import Field
 
 LIBC = ctypes.CDLL(None)
@@ -95,10 +95,10 @@ def test_no_kernel_touches_memory_outside_its_arrays(monkeypatch, at_end):
     @given(st.lists(st.sampled_from(VALUES), min_size=1, max_size=3))
     def read_and_encode(texts):
         values = pa.array([*texts, ""][::-1] + texts)
-        survey = Survey(values, 1, allow_padding=True, first_year=9900)
+        survey = Candidates(values, 1, allow_padding=True, first_year=9900)
         columns = [values] + [
-            survey.convert(kind, spelling, ARROW_TYPES[kind])
-            for kind, spelling in survey.evidence()[0].complete_fits()
+            survey.convert(kind, spelling)
+            for kind, spelling in survey.counts()[0].complete_fits()
             if kind in ARROW_TYPES
         ]
         encode(pa.record_batch(columns * 2, ["c"] * len(columns) * 2))
@@ -106,9 +106,11 @@ def test_no_kernel_touches_memory_outside_its_arrays(monkeypatch, at_end):
     @given(st.lists(st.none() | st.decimals(-999, 999, places=2).map(str)))
     def export(texts):
         batch = pa.record_batch([pa.array(texts, pa.string())], ["n"])
-        typing = Typing([Field("n", "numeric")], floats=False)
+        typing = SchemaBuilder([Field("n", "numeric")], floats=False)
         typing.observe(batch)
-        assert typed(batch, typing.schema)["n"].to_pylist() == [t and Decimal(t) for t in texts]
+        assert convert_batch(batch, typing.schema)["n"].to_pylist() == [
+            t and Decimal(t) for t in texts
+        ]
 
     for check in (split, read_and_encode, export):
         check()
@@ -140,9 +142,9 @@ def test_exported_decimals_are_arrows_own_or_fail_as_they_do(texts, digits):
         expected = batch.cast(schema)
     except pa.ArrowInvalid:
         with pytest.raises(TablehaulError, match="which is no decimal"):
-            typed(batch, schema)
+            convert_batch(batch, schema)
     else:
-        assert typed(batch, schema) == expected
+        assert convert_batch(batch, schema) == expected
 
 
 def test_an_array_of_the_wrong_type_is_refused():

@@ -23,7 +23,7 @@ from tablehaul.errors import TablehaulError, TransientError
 from tablehaul.runtime import progress
 from tablehaul.servers import cluster
 from tablehaul.store.load import check_database
-from tablehaul.store.publish import Publisher
+from tablehaul.store.publisher import Publisher
 
 MODES = {
     "replace": {"mode": "replace"},
@@ -218,7 +218,10 @@ def test_a_full_disk(scene, db):
             file.symlink_to("/dev/full")
         return nullcontext(lambda size: None)
 
-    with progress.also(fill), pytest.raises(TablehaulError, match=r"(?s)No space left.*Free some"):
+    with (
+        progress.add_display(fill),
+        pytest.raises(TablehaulError, match=r"(?s)No space left.*Free some"),
+    ):
         scene.load()
     assert (scene.state(), db.tables()) == ("old", ["t"])
     scene.rerun()
@@ -247,7 +250,7 @@ def test_a_load_resumes_under_the_types_that_it_had_reached(load, db, write):
         passes.append(label)
         yield lambda size: passes.count("Loading t.csv") == 2 and interrupt()
 
-    with progress.also(second_pass), pytest.raises(KeyboardInterrupt):
+    with progress.add_display(second_pass), pytest.raises(KeyboardInterrupt):
         load(path, chunk_size="100kB")
     (staged,) = db(f"select distinct xmin::text from {db.tables()[0]} limit 1")
     report = load(path, chunk_size="30kB").report
@@ -280,7 +283,7 @@ def test_small_files_commit_together_and_each_once_however_they_are_bundled(
     for n in range(20):
         folder = write(f"id,n\n{n},1\n{n},2\n{n},3,malformed\n", f"parts/{n:02}.csv").parent
     with monkeypatch.context() as patch:
-        patch.setattr(Publisher, "create", lambda _: signal.raise_signal(signal.SIGINT))
+        patch.setattr(Publisher, "rename_staging", lambda _: signal.raise_signal(signal.SIGINT))
         with pytest.raises(KeyboardInterrupt):
             load(folder, max_rejects="20")
     assert db("select count(*), count(distinct xmin::text) from _tablehaul.chunks") == [(20, 1)]

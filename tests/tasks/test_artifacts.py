@@ -79,7 +79,9 @@ def test_progress_shows_while_a_step_runs(ingest, write, api, monkeypatch):
         found = api.of_run("artifacts", api.last_run())
         return [one["data"] for one in found if "Loading t.csv" in one["description"]]
 
-    with progress.also(lambda label, total: nullcontext(lambda size: seen.extend(loading()))):
+    with progress.add_display(
+        lambda label, total: nullcontext(lambda size: seen.extend(loading()))
+    ):
         ingest(write("a,b\n" + "1,2\n" * 8), limits={"chunk_size": 8})
     assert seen[:3] == [25, 50, 75]
     assert loading() == [100]

@@ -15,8 +15,8 @@ from packing import ARCHIVES, COMPRESSORS, aes_zip, pack, zip_with_method
 from tablehaul.errors import TablehaulError
 from tablehaul.fetch.source import fetch
 from tablehaul.options import Limits
+from tablehaul.plan.source_plan import unpack_source
 from tablehaul.runtime import progress
-from tablehaul.unpack.contents import unpack
 
 CSV = b"a,b\n1,2\n3,4\n"
 # a.csv, by `zip -P s3cret`.
@@ -31,7 +31,7 @@ NOISY = b"a,b\n" + b"".join(b"%d,%d\n" % (n, random.Random(n).getrandbits(60)) f
 @pytest.fixture
 def unpacked(home, write):
     def unpacked(content, name="set.bin", select=(), **limits):
-        return unpack(fetch(str(write(content, name))), list(select), Limits(**limits))
+        return unpack_source(fetch(str(write(content, name))), list(select), Limits(**limits))
 
     return unpacked
 
@@ -198,7 +198,7 @@ def test_a_zip_that_declares_too_much_is_refused_before_a_byte_is_unpacked(unpac
         entry.file_size = 10**18
     seen = []
     with (
-        progress.also(lambda label, total: nullcontext(lambda n: seen.append(label))),
+        progress.add_display(lambda label, total: nullcontext(lambda n: seen.append(label))),
         pytest.raises(TablehaulError, match="can be spared"),
     ):
         unpacked(buffer.getvalue())

@@ -17,8 +17,8 @@ from pydantic import Field
 
 from tablehaul.cli.parameters import parameters_from
 from tablehaul.cli.summary import summary_text
-from tablehaul.errors import TablehaulError, UsageError, stating
-from tablehaul.fetch.address import shown
+from tablehaul.errors import TablehaulError, UsageError, data_state
+from tablehaul.fetch.address import redact_url
 from tablehaul.messages import printable
 from tablehaul.options import (
     ExportOptions,
@@ -57,10 +57,10 @@ class OutputOptions(Options):
 @parameters_from(IngestOptions, OutputOptions)
 def ingest(options: IngestOptions, output: OutputOptions) -> None:
     """Load a dataset into PostgreSQL tables, and write each as Parquet."""
-    from tablehaul.fetch.checksums import head_start
+    from tablehaul.fetch.checksums import hash_in_background
 
     # Importing Prefect leaves a processor idle for a second or two, which the checksum can use.
-    with head_start(Path(options.source)):
+    with hash_in_background(Path(options.source)):
         report = _run_flow("ingest", options, output)
     print(summary_text(report, as_json=output.json_))
 
@@ -113,15 +113,15 @@ def split(options: SplitOptions, output: OutputOptions) -> None:
 def profile(options: ProfileOptions) -> None:
     """Write an HTML page about each column of a table."""
     from tablehaul.plan.column_names import snake_case
-    from tablehaul.write.destination import drafting, resolved
+    from tablehaul.write.destination import display_name, open_draft
     from tablehaul.write.profile import profile_of
     from tablehaul.write.profile_page import render_page
 
     place = options.to or f"{snake_case(options.table)}-profile.html"
     page = render_page(profile_of(options.table))
-    with drafting(place) as draft:
+    with open_draft(place) as draft:
         draft.path.write_text(page, encoding="utf-8")
-    print(printable(resolved(place)))
+    print(printable(display_name(place)))
 
 
 @app.command
@@ -272,7 +272,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with stating(""):
+        with data_state(""):
             _dispatch(arguments)
     except TablehaulError as error:
         if "--verbose" in arguments:
@@ -299,7 +299,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
         # The parser's message may quote a URL with its password.
         message = str(error)
         for argument in arguments:
-            message = message.replace(argument, shown(argument))
+            message = message.replace(argument, redact_url(argument))
         fix = "--help lists the options."
         if isinstance(error, UnusedCliTokensError):
             fix = f"For several files, give their folder, or a pattern in quotes. {fix}"

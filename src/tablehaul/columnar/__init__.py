@@ -1,1 +1,1 @@
-"""Arrow arrays as the other packages use them: NumPy views, exact decimals and column types."""
+"""This package holds columns of values in Arrow arrays, and converts between their forms."""

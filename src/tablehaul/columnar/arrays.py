@@ -3,12 +3,13 @@
 `pa.array` would do for some of these, but it imports pandas wherever that is installed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
@@ -56,6 +57,27 @@ def string_parts(values: pa.Array) -> tuple[Array, Array]:
 def strings(offsets: Array, data: Array | bytes, valid: Array | None = None) -> pa.Array:
     buffers = [bitmap(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def from_texts(texts: Sequence[str], valid: Array | None = None) -> pa.Array:
+    """Return Python strings as a string array."""
+    encoded = list(map(str.encode, texts))
+    data = b"".join(encoded)
+    assert len(data) < 1 << 31, "kernels trust the offsets"
+    offsets = np.zeros(len(encoded) + 1, np.int32)
+    np.cumsum(np.fromiter(map(len, encoded), np.int32, len(encoded)), out=offsets[1:])
+    return strings(offsets, data, valid)
+
+
+def with_nulls(values: pa.Array, is_null: Array) -> pa.Array:
+    """Return the values, with nulls in the marked places."""
+    return values.take(from_numpy(np.arange(len(values)), valid=~is_null))
+
+
+def equal_to(texts: pa.Array, text: str) -> Array:
+    """Return which of the texts are this one. A null is not."""
+    matches = to_numpy(pc.equal(texts, scalar(text)), bool)
+    return matches if (valid := validity(texts)) is None else matches & valid
 
 
 def own_copy(values: pa.Array) -> pa.Array:

@@ -10,7 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablehaul.columnar.arrays import Array, bitmap, from_numpy, scalar, to_numpy, validity
+from tablehaul.columnar.arrays import (
+    Array,
+    bitmap,
+    from_numpy,
+    scalar,
+    string_parts,
+    to_numpy,
+    validity,
+)
 
 DECIMAL = pa.struct(
     [
@@ -115,3 +123,21 @@ def as_fixed(values: pa.Array, kind: pa.DataType, whole_digits: int) -> pa.Array
     low = np.where(parts.negative, -low, low)
     words = np.column_stack([low, low >> 63])
     return pa.Array.from_buffers(kind, len(values), [bitmap(parts.valid), pa.py_buffer(words)])
+
+
+def from_fixed(values: pa.Array) -> pa.Array:
+    """Return Arrow's 128-bit decimals, of at most 18 digits, as exact decimals."""
+    count = len(values)
+    words = np.frombuffer(values.buffers()[1], np.int64, 2 * (values.offset + count))
+    low = words[2 * values.offset :: 2]
+    scales = np.full(count, values.type.scale, np.int32)
+    valid = to_numpy(values.is_valid(), bool)
+    return decimals(low < 0, abs(low).view(np.uint64), pa.nulls(count, pa.string()), scales, valid)
+
+
+def most_digits(values: pa.Array) -> tuple[int, int]:
+    """Return the most digits that any of the decimals has before the point, and after it."""
+    parts = parts_of(values.drop_null())
+    lengths = np.maximum(np.searchsorted(POWERS_OF_TEN, parts.digits, side="right"), 1)
+    lengths = np.maximum(lengths, np.diff(string_parts(parts.long_digits)[0]))
+    return int((lengths - parts.scale).max(initial=0)), int(parts.scale.max(initial=0))

@@ -1,4 +1,4 @@
-"""Between Arrow and pandas, without turning integers into floats."""
+"""This module turns Arrow rows into pandas DataFrames, without turning integers into floats."""
 
 import pandas as pd
 import pyarrow as pa
@@ -12,23 +12,12 @@ _NULLABLE = {
 
 
 def nullable_frame(rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
-    """Decimals stay Arrow's, which are exact and compute with floats and integers alike."""
+    """Return the rows as a DataFrame whose integers and booleans can be missing.
+
+    Decimals keep Arrow's type, which is exact and computes with floats and integers alike.
+    """
 
     def dtype(kind: pa.DataType) -> object:
         return pd.ArrowDtype(kind) if pa.types.is_decimal(kind) else _NULLABLE.get(kind)
 
     return rows.to_pandas(types_mapper=dtype, date_as_object=False, use_threads=False)
-
-
-def arrow_table(frame: pd.DataFrame) -> pa.Table:
-    """An index is a column if it has a name. A column of mixed types is text."""
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    arrays, names = [], []
-    for label, column in frame.items():
-        try:
-            arrays.append(pa.array(column, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
-            arrays.append(pa.array(column.astype("string"), from_pandas=True))
-        names.append(" ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label))
-    return pa.Table.from_arrays(arrays, names)

@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from tablehaul.errors import UsageError
-from tablehaul.fetch.address import check_url, is_local, is_url, shown
+from tablehaul.fetch.address import check_url, is_local, is_url, redact_url
 from tablehaul.fetch.kaggle_address import kaggle_address
 from tablehaul.messages import listed
 from tablehaul.options import IngestOptions, SyncOptions, validation_problems
@@ -156,7 +156,9 @@ def _option_nodes(mapping: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
         else:
             close = get_close_matches(name.lower(), ["name", *_OPTIONS], 1)
             hint = f" Did you mean {close[0]}?" if close else ""
-            raise _EntryError(key, f"there is no option {listed([shown(str(key.value))])}.{hint}")
+            raise _EntryError(
+                key, f"there is no option {listed([redact_url(str(key.value))])}.{hint}"
+            )
 
 
 def _option_value(key: str, node: yaml.Node) -> Any:

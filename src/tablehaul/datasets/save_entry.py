@@ -1,4 +1,4 @@
-"""Write what `inspect` found as entries of datasets.yaml."""
+"""This module writes what `inspect` found as entries of datasets.yaml."""
 
 import os
 from pathlib import Path
@@ -9,15 +9,17 @@ import yaml
 from tablehaul.datasets.entries import read_datasets
 from tablehaul.errors import UsageError
 from tablehaul.fetch.address import is_local
+from tablehaul.formats.contract import SourceTable
+from tablehaul.formats.delimited.table import DelimitedTable
 from tablehaul.messages import listed
 from tablehaul.options import IngestOptions, SyncOptions
 from tablehaul.options.ingest import ColumnType
 from tablehaul.plan.table_plan import Plan
-from tablehaul.runtime.disk import replacing
+from tablehaul.runtime.disk import atomic_write
 
 
 def save_entries(path: Path, options: IngestOptions, plans: dict[str, Plan]) -> None:
-    """After those that the file has, whose comments stay."""
+    """Add an entry for each table after those that the file has, whose comments stay."""
     earlier = path.read_text(encoding="utf-8") if path.exists() else ""
     if any(line.strip() and not line.lstrip().startswith("#") for line in earlier.splitlines()):
         names = {dataset.name for dataset in read_datasets(path, SyncOptions(), path.parent)}
@@ -49,38 +51,42 @@ def save_entries(path: Path, options: IngestOptions, plans: dict[str, Plan]) -> 
             entry["select"] = [plan.name]
         entries.append(entry)
     text = yaml.safe_dump(entries, sort_keys=False, allow_unicode=True)
-    with replacing(path) as temporary:
+    with atomic_write(path) as temporary:
         temporary.write_text(f"{earlier.rstrip()}\n\n{text}".lstrip("\n"), encoding="utf-8")
         if earlier:
             temporary.chmod(path.stat().st_mode)
 
 
 def _findings(plan: Plan) -> dict[str, Any]:
-    """Only what all the files share, and the option can say."""
+    """Return the options that pin what was found, as far as all the table's files agree."""
     if plan.origin:
         return {}
-    layouts = [
-        {
-            "encoding": None if part.text.encoding == "ascii" else part.text.encoding,
-            "delimiter": part.dialect.delimiter_name.strip('"'),
-            "quote": part.dialect.quote or "none",
-            "skip_lines": part.lines_above,
-            "header": part.header is not None,
-            "header_rows": part.header_rows if part.header else None,
-        }
-        for part in plan.parts
-        if not part.is_exact
-    ]
+    layouts = [_layout_options(part.table) for part in plan.parts if part.table.layout]
     found: dict[str, Any] = {
         key: value
         for key, value in (layouts[0] if layouts else {}).items()
-        if value is not None and all(layout[key] == value for layout in layouts)
+        if value is not None and all(layout.get(key) == value for layout in layouts)
     }
     conventions = zip(("date_order", "decimal_mark"), plan.conventions, strict=True)
     found |= {option: value for option, value in conventions if value}
     found["type"] = [
-        f"{column.name}={column.type}"
+        f"{column.name}={column.type.name}"
         for column in plan.table_columns
-        if column.position >= 0 and column.extent and column.type in get_args(ColumnType)
+        if column.position >= 0
+        and column.statistics.has_values
+        and column.type.name in get_args(ColumnType)
     ]
     return found
+
+
+def _layout_options(table: SourceTable) -> dict[str, Any]:
+    assert table.layout
+    options: dict[str, Any] = {}
+    if isinstance(table, DelimitedTable):
+        options["encoding"] = None if table.text.encoding == "ascii" else table.text.encoding
+        options["delimiter"] = table.dialect.delimiter_name.strip('"')
+        options["quote"] = table.dialect.quote or "none"
+    options["skip_lines"] = table.lines_above
+    options["header"] = table.layout.header is not None
+    options["header_rows"] = table.layout.header_rows or None
+    return options

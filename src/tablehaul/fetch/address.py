@@ -47,7 +47,7 @@ def side_name(path: str) -> str:
     return re.sub(r"(?i)(\.\w+)?(\.(gz|bz2|xz|zst))?$", ".names", path, count=1)
 
 
-def shown(source: str) -> str:
+def redact_url(source: str) -> str:
     """Return the address without its login and query, so that it is safe to display.
 
     The whole query is hidden because any parameter may be a secret, whatever its name.
@@ -70,12 +70,12 @@ def check_url(url: str) -> None:
         usable = False
     if not usable:
         raise UsageError(
-            f"{shown(url)} is not a valid address.",
+            f"{redact_url(url)} is not a valid address.",
             "Check its host and port, and percent-encode special characters in a password.",
         )
     if parts.scheme not in ("http", "https", *BUCKET_EXTRAS):
         raise UsageError(
-            f"{shown(url)}: {parts.scheme}:// addresses are not supported.",
+            f"{redact_url(url)}: {parts.scheme}:// addresses are not supported.",
             "Give an http, https, s3, gs or az URL, or a local path.",
         )
 

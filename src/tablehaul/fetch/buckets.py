@@ -10,12 +10,12 @@ from typing import Any
 import fsspec
 
 from tablehaul.errors import TablehaulError, TransientError
-from tablehaul.fetch.address import BUCKET_EXTRAS, is_pattern, pattern_root, shown, side_name
-from tablehaul.fetch.download_cache import Version, shelf_of
+from tablehaul.fetch.address import BUCKET_EXTRAS, is_pattern, pattern_root, redact_url, side_name
+from tablehaul.fetch.download_cache import Version, open_entry
 from tablehaul.messages import printable
 from tablehaul.records.base import key_of
 from tablehaul.records.files import Choose, Download, Fetched
-from tablehaul.runtime.parallel import mapped
+from tablehaul.runtime.parallel import parallel_map
 from tablehaul.runtime.progress import Advance, track
 
 log = logging.getLogger(__name__)
@@ -46,9 +46,9 @@ def file_system(url: str, **options: Any) -> tuple[Any, str]:
         system, path = fsspec.url_to_fs(url, skip_instance_cache=True, **options)
     except ImportError as error:
         if not (extra := BUCKET_EXTRAS.get(url.partition(":")[0])):
-            raise TablehaulError(f"{shown(url)}: {error}") from None
+            raise TablehaulError(f"{redact_url(url)}: {error}") from None
         raise TablehaulError(
-            f"{shown(url)} needs the extra {extra}, which is not installed.",
+            f"{redact_url(url)} needs the extra {extra}, which is not installed.",
             f"In tablehaul's checkout, run: pip install '.[{extra}]'",
         ) from None
     return system, path
@@ -66,17 +66,17 @@ def bucket_errors(url: str) -> Iterator[None]:
     except TablehaulError:
         raise
     except FileNotFoundError:
-        raise TablehaulError(f"{shown(url)} does not exist.", "Check the address.") from None
+        raise TablehaulError(f"{redact_url(url)} does not exist.", "Check the address.") from None
     except PermissionError as error:
         raise TablehaulError(
-            f"{shown(url)}: access is denied ({error}).",
+            f"{redact_url(url)}: access is denied ({error}).",
             "Give credentials as you would to the provider's own command.",
         ) from None
     except Exception as error:
-        reason = " ".join(map(shown, str(error).replace('"', " ").split()))
+        reason = " ".join(map(redact_url, str(error).replace('"', " ").split()))
         error_class = TablehaulError if isinstance(error, ValueError) else TransientError
         raise error_class(
-            f"{shown(url)}: {type(error).__name__}: {reason.rstrip('.')}.",
+            f"{redact_url(url)}: {type(error).__name__}: {reason.rstrip('.')}.",
             "Check the address, the credentials and the network.",
         ) from None
 
@@ -100,12 +100,12 @@ def _fetch(url: str, choose: Choose, **options: Any) -> Download:
 
     with (
         track(f"Downloading {name}", sum(objects[member]["size"] for member in chosen)) as advance,
-        mapped(download, chosen, _PARALLEL_DOWNLOADS) as results,
+        parallel_map(download, chosen, _PARALLEL_DOWNLOADS) as results,
     ):
         files = list(results)
     parent = PurePosixPath(root).parent if is_folder else PurePosixPath(root)
     return Download(
-        address=shown(url),
+        address=redact_url(url),
         identity=key_of(url.rstrip("/")),
         name=name,
         folder_name=printable(parent.name),
@@ -157,7 +157,7 @@ def _download(
 ) -> Fetched:
     """Download one object unless the cache has its version, resuming a partial download."""
     path, version = info["name"], _version(info)
-    with shelf_of(identity) as entry:
+    with open_entry(identity) as entry:
         if version and (stored := entry.stored) and stored.version == version:
             on_progress(info["size"])
             return stored.fetched.replace(name=name)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tablehaul.runtime.disk import Stamped, blocks_of
+from tablehaul.records.files import StampedFile
+from tablehaul.runtime.disk import read_blocks
 from tablehaul.runtime.progress import Advance
 
 # Blocks are large because the thread waits for the GIL twice a block, and each wait is long while
@@ -18,7 +19,7 @@ _BACKGROUND_BLOCK = 16 << 20
 class _BackgroundHash:
     """A _BackgroundHash hashes a file in a thread, until the file ends or it is stopped."""
 
-    def __init__(self, file: Stamped) -> None:
+    def __init__(self, file: StampedFile) -> None:
         self.digest, self.size = hashlib.sha256(), 0
         self._is_stopped = False
         self._thread = threading.Thread(target=self._read, args=[file.path], name="tablehaul")
@@ -39,18 +40,18 @@ class _BackgroundHash:
         self._thread.join()
 
 
-_background_hashes: dict[Stamped, _BackgroundHash] = {}
+_background_hashes: dict[StampedFile, _BackgroundHash] = {}
 
 
 @contextmanager
-def head_start(path: Path) -> Iterator[None]:
+def hash_in_background(path: Path) -> Iterator[None]:
     """Hash the file in the background during the block, for `checksum` to continue from.
 
     Nothing happens if the path is not a regular file.
     """
     with suppress(OSError, ValueError):
         if path.is_file():
-            file = Stamped.of(Path(os.path.abspath(path)))  # noqa: PTH100
+            file = StampedFile.of(Path(os.path.abspath(path)))  # noqa: PTH100
             _background_hashes[file] = _BackgroundHash(file)
     try:
         yield
@@ -60,13 +61,13 @@ def head_start(path: Path) -> Iterator[None]:
 
 
 def checksum(path: Path, on_progress: Advance = lambda size: None) -> str:
-    """Return the file's SHA-256 in hex, continuing from what `head_start` has hashed."""
+    """Return the file's SHA-256 in hex, continuing from what `hash_in_background` has hashed."""
     digest, size = hashlib.sha256(), 0
-    if background := _background_hashes.pop(Stamped.of(path), None):
+    if background := _background_hashes.pop(StampedFile.of(path), None):
         background.stop()
         digest, size = background.digest, background.size
         on_progress(size)
-    with blocks_of(path, size) as blocks:
+    with read_blocks(path, size) as blocks:
         for block in blocks:
             digest.update(block)
             on_progress(len(block))

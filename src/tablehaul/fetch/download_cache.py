@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tablehaul.fetch.checksums import checksum
 from tablehaul.records.base import Record, key_of
-from tablehaul.records.files import Fetched
+from tablehaul.records.files import Fetched, StampedFile
 from tablehaul.runtime import cache
-from tablehaul.runtime.disk import Allowance, Stamped, read_record, write_record
+from tablehaul.runtime.disk import DiskBudget, read_record, write_record
 from tablehaul.runtime.progress import Advance
 
 
@@ -48,7 +48,7 @@ class CacheEntry:
     def stored(self) -> CachedDownload | None:
         """Return the last complete download, or None if there is none or its file is not intact."""
         stored = read_record(self._record, CachedDownload)
-        fetched = stored and stored_content(stored.fetched.name, stored.fetched.sha256)
+        fetched = stored and cached_content(stored.fetched.name, stored.fetched.sha256)
         return stored.replace(fetched=fetched) if stored and fetched else None
 
     @property
@@ -73,11 +73,11 @@ class CacheEntry:
         self, name: str, size: int | None, blocks: Iterable[bytes], on_progress: Advance
     ) -> None:
         """Append the blocks to the partial file. `size` is their total length, if it is known."""
-        allowance = Allowance(self._folder, f"Downloading {name}")
+        budget = DiskBudget(self._folder, f"Downloading {name}")
         with self.partial.open("ab") as file:
-            allowance.expect(size or 0)
+            budget.expect(size or 0)
             for block in blocks:
-                allowance.spend(len(block))
+                budget.spend(len(block))
                 file.write(block)
                 on_progress(len(block))
             file.flush()
@@ -91,8 +91,8 @@ class CacheEntry:
         """
         sha256 = checksum(self.partial)
         with cache.locked("downloads", key_of("content", sha256)) as folder:
-            if not (fetched := stored_content(name, sha256)):
-                file = Stamped.of(self.partial.replace(folder / "content"))
+            if not (fetched := cached_content(name, sha256)):
+                file = StampedFile.of(self.partial.replace(folder / "content"))
                 write_record(folder / "stamp.json", file)
                 fetched = Fetched(name=name, file=file, sha256=sha256)
         write_record(
@@ -103,7 +103,7 @@ class CacheEntry:
 
 
 @contextmanager
-def shelf_of(identity: str | None) -> Iterator[CacheEntry]:
+def open_entry(identity: str | None) -> Iterator[CacheEntry]:
     """Lock and yield the cache entry of the address with this identity.
 
     If the identity is None, the entry is a temporary one, which is emptied after the block.
@@ -120,10 +120,10 @@ def shelf_of(identity: str | None) -> Iterator[CacheEntry]:
                 cache.empty(folder)
 
 
-def stored_content(name: str, sha256: str) -> Fetched | None:
+def cached_content(name: str, sha256: str) -> Fetched | None:
     """Return the cached file with this checksum, or None if it is missing or has changed."""
     folder = cache.entry("downloads", key_of("content", sha256))
-    file = read_record(folder / "stamp.json", Stamped)
+    file = read_record(folder / "stamp.json", StampedFile)
     # A copy of TABLEHAUL_HOME has stamps that point into the original.
     if file and file.path.parent == folder and file.is_intact():
         return Fetched(name=name, file=file, sha256=sha256)

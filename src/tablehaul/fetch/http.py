@@ -13,8 +13,8 @@ from pathlib import Path
 import httpx
 
 from tablehaul.errors import TablehaulError, TransientError
-from tablehaul.fetch.address import shown
-from tablehaul.fetch.pages import download_address
+from tablehaul.fetch.address import redact_url
+from tablehaul.fetch.page_urls import download_address
 from tablehaul.runtime.settings import settings
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,9 @@ def _client(prepare: Callable[[httpx.Request], None]) -> httpx.Client:
 def _redact_url(record: logging.LogRecord) -> bool:
     """Redact the URL in a log record of httpx, which logs the whole URL of each request."""
     if isinstance(record.args, tuple):
-        record.args = tuple(shown(str(a)) if isinstance(a, httpx.URL) else a for a in record.args)
+        record.args = tuple(
+            redact_url(str(a)) if isinstance(a, httpx.URL) else a for a in record.args
+        )
     return True
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
 from tablehaul.errors import UsageError
-from tablehaul.fetch.address import shown
+from tablehaul.fetch.address import redact_url
 
 _SLUG = r"[\w.-]+"
 _VERSION = r"(?:/versions?/(?P<version>\d+))?"
@@ -51,6 +51,6 @@ def kaggle_address(source: str) -> KaggleAddress | None:
                 file=parse_qs(parts.query).get("select", [None])[0],
             )
     raise UsageError(
-        f"{shown(source)} is not a dataset or a competition on Kaggle.",
+        f"{redact_url(source)} is not a dataset or a competition on Kaggle.",
         "Give the address of its page, kaggle:OWNER/DATASET or kaggle:COMPETITION.",
     )

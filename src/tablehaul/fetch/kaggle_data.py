@@ -4,7 +4,7 @@ import logging
 from contextlib import closing, suppress
 from pathlib import PurePosixPath
 
-from tablehaul.fetch.download_cache import shelf_of
+from tablehaul.fetch.download_cache import open_entry
 from tablehaul.fetch.kaggle_address import KaggleAddress
 from tablehaul.fetch.kaggle_client import KaggleClient, NotFoundError
 from tablehaul.fetch.web import download_if_changed
@@ -43,7 +43,7 @@ def _fetch(
     A competition has no versions, so the storage server's ETag shows whether it is unchanged.
     """
     release = str(version or "")
-    with shelf_of(key_of(str(address), file)) as entry:
+    with open_entry(key_of(str(address), file)) as entry:
         if release and (stored := entry.stored) and stored.release == release:
             log.info("%s is still at version %s: no download", address, release)
             return stored.fetched

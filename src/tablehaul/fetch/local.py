@@ -10,8 +10,7 @@ from tablehaul.fetch.address import is_pattern, pattern_root, side_name
 from tablehaul.fetch.checksums import checksum
 from tablehaul.messages import printable
 from tablehaul.records.base import key_of
-from tablehaul.records.files import Choose, Download, Fetched
-from tablehaul.runtime.disk import Stamped
+from tablehaul.records.files import Choose, Download, Fetched, StampedFile
 from tablehaul.runtime.progress import Advance, track
 from tablehaul.runtime.settings import OWN_FOLDERS, home_folder
 
@@ -96,9 +95,9 @@ def _own_folders() -> set[Path]:
 
 def _checksum_files(root: Path, names: list[str], label: str) -> list[Fetched]:
     """Return a record of each named file with its checksum, and report the progress."""
-    files = [Stamped.of(root / name) for name in names]
+    files = [StampedFile.of(root / name) for name in names]
 
-    def read(name: str, file: Stamped, advance: Advance) -> Fetched:
+    def read(name: str, file: StampedFile, advance: Advance) -> Fetched:
         return Fetched(name=printable(name), file=file, sha256=checksum(file.path, advance))
 
     with track(f"Reading {label}", sum(file.size for file in files)) as advance:

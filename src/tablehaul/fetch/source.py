@@ -6,7 +6,7 @@ from tablehaul.errors import TablehaulError
 from tablehaul.fetch.address import BUCKET_EXTRAS, SAMPLE, check_url, is_url
 from tablehaul.fetch.kaggle_address import kaggle_address
 from tablehaul.fetch.local import fetch_local
-from tablehaul.fetch.pages import download_address
+from tablehaul.fetch.page_urls import download_address
 from tablehaul.fetch.streams import SPOOLED, fetch_pipe, fetch_spooled
 from tablehaul.fetch.web import fetch_url
 from tablehaul.options import SAMPLE_ADDRESS

@@ -2,15 +2,13 @@
 
 import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote, unquote
 
-import pyarrow.parquet as pq
-
 from tablehaul.errors import TablehaulError, UsageError
-from tablehaul.fetch.download_cache import Version, shelf_of, stored_content
+from tablehaul.fetch.download_cache import Version, cached_content, open_entry
 from tablehaul.messages import printable
 from tablehaul.records.base import key_of
 from tablehaul.records.files import Download
@@ -20,24 +18,18 @@ from tablehaul.runtime.progress import track
 SPOOLED = "tablehaul:stream/"
 
 
-def is_content(source: object) -> bool:
-    return hasattr(source, "read") or hasattr(source, "to_parquet")
+def spool_stream(stream: IO[Any]) -> str:
+    """Copy a file object's content to the cache, and return the address that fetches it."""
+    name = getattr(stream, "name", None)
+    is_named = isinstance(name, str) and name and not name.startswith("<")
+    return _spool(Path(str(name)).name if is_named else "stream", _blocks(stream))
 
 
-def spooled(source: Any) -> Any:
-    """Put an object's content in the cache, and return its address. Other values pass."""
-    if hasattr(source, "to_parquet"):
-        from tablehaul.columnar.frames import arrow_table
-
-        with shelf_of(None) as shelf:
-            pq.write_table(arrow_table(source), shelf.partial)
-            fetched = shelf.finish("dataframe", Version())
-        return f"{SPOOLED}{fetched.sha256}/{fetched.name}"
-    if hasattr(source, "read"):
-        name = getattr(source, "name", None)
-        is_named = isinstance(name, str) and name and not name.startswith("<")
-        return _spool(Path(str(name)).name if is_named else "stream", _blocks(source))
-    return source
+def spool_written(name: str, write: Callable[[Path], None]) -> str:
+    """Have a function write a file into the cache, and return the address that fetches it."""
+    with open_entry(None) as entry:
+        write(entry.partial)
+        return f"{SPOOLED}{entry.finish(name, Version()).sha256}/{name}"
 
 
 def fetch_pipe(path: Path | None) -> Download:
@@ -53,15 +45,15 @@ def fetch_spooled(address: str) -> Download:
     """A stream has no address, so only the same content is the same source."""
     sha256, _, name = address.removeprefix(SPOOLED).partition("/")
     name = printable(unquote(name))
-    if not (fetched := stored_content(name, sha256)):
+    if not (fetched := cached_content(name, sha256)):
         raise TablehaulError(f"The content of {name} is no longer in the cache.", "Pass it again.")
     return Download.of(name, key_of("stream", sha256), "", [fetched])
 
 
 def _spool(name: str, blocks: Iterable[bytes]) -> str:
-    with shelf_of(None) as shelf, track(f"Reading {name}", None) as advance:
-        shelf.receive(name, None, blocks, advance)
-        return f"{SPOOLED}{shelf.finish(name, Version()).sha256}/{quote(printable(name))}"
+    with open_entry(None) as entry, track(f"Reading {name}", None) as advance:
+        entry.receive(name, None, blocks, advance)
+        return f"{SPOOLED}{entry.finish(name, Version()).sha256}/{quote(printable(name))}"
 
 
 def _blocks(stream: IO[Any]) -> Iterator[bytes]:

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from tablehaul.errors import TransientError
 from tablehaul.fetch import http
-from tablehaul.fetch.address import shown, side_name, url_identity, url_path
-from tablehaul.fetch.download_cache import CacheEntry, Version, shelf_of
+from tablehaul.fetch.address import redact_url, side_name, url_identity, url_path
+from tablehaul.fetch.download_cache import CacheEntry, Version, open_entry
 from tablehaul.messages import printable
 from tablehaul.records.files import Download, Fetched
 from tablehaul.runtime.disk import BLOCK
@@ -38,14 +38,16 @@ def fetch_url(url: str) -> Download:
             side = _fetch(parts._replace(path=side_name(parts.path)).geturl())
             files.append(side.replace(name=side_name(files[0].name)))
         except http.RefusedError:
-            log.info("There is no .names file beside %s", shown(url))
-    return Download.of(shown(url), url_identity(url), printable(url_path(url).parent.name), files)
+            log.info("There is no .names file beside %s", redact_url(url))
+    return Download.of(
+        redact_url(url), url_identity(url), printable(url_path(url).parent.name), files
+    )
 
 
 def _fetch(url: str) -> Fetched:
     """Download one URL through its cache entry."""
-    with shelf_of(url_identity(url)) as entry:
-        return download_if_changed(entry, url, shown(url))
+    with open_entry(url_identity(url)) as entry:
+        return download_if_changed(entry, url, redact_url(url))
 
 
 def download_if_changed(entry: CacheEntry, url: str, label: str, release: str = "") -> Fetched:

@@ -9,15 +9,17 @@ from pathlib import Path
 import chardet
 
 from tablehaul.errors import TablehaulError
+from tablehaul.messages import counted, excerpt
+from tablehaul.options import Reading
 from tablehaul.records.base import Record, key_of
+from tablehaul.records.files import StampedFile
 from tablehaul.runtime import cache
 from tablehaul.runtime.disk import (
     BLOCK,
-    Allowance,
-    Stamped,
-    blocks_of,
+    DiskBudget,
+    atomic_write,
+    read_blocks,
     read_record,
-    replacing,
     write_record,
 )
 
@@ -31,15 +33,35 @@ _EVIDENCE_BYTES = 200_000
 
 
 class Text(Record):
-    file: Stamped
+    file: StampedFile
     """The source itself if it is UTF-8 without NULs, and otherwise a copy that is."""
     encoding: str
     nul_count: int
     example: str
     """A line that shows whether a code page was guessed rightly."""
 
+    def finding(self, reading: Reading) -> str:
+        """Return which encoding was used, and why."""
+        why = "chardet's guess" if self.example else "all is ASCII"
+        return f"encoding {self.encoding} ({'as asked' if reading.encoding else why})"
 
-def as_text(name: str, source: Stamped, sha256: str, encoding: str | None) -> Text:
+    def warnings(self, reading: Reading) -> list[str]:
+        """Return a warning for a guessed code page, and one for NULs."""
+        warnings = []
+        if not reading.encoding and self.example and not self.encoding.startswith("utf"):
+            warnings.append(
+                f'read as {self.encoding}, which gives "{excerpt(self.example)}".'
+                " If that looks wrong, pass --encoding."
+            )
+        return warnings + nul_warnings(self.nul_count)
+
+
+def nul_warnings(count: int) -> list[str]:
+    """Return a list with the warning that NULs were removed, which is empty if there were none."""
+    return [f"{counted(count, 'NUL byte')} removed: PostgreSQL has none."] if count else []
+
+
+def as_text(name: str, source: StampedFile, sha256: str, encoding: str | None) -> Text:
     if not encoding:
         evidence = _telling_lines(source.path)
         if _is_plain(evidence):
@@ -53,7 +75,7 @@ def as_text(name: str, source: Stamped, sha256: str, encoding: str | None) -> Te
     return _copy(name, source, sha256, encoding)
 
 
-def _checked(name: str, source: Stamped, encoding: str, take: Callable[[str], object]) -> Text:
+def _checked(name: str, source: StampedFile, encoding: str, take: Callable[[str], object]) -> Text:
     nul_count = 0
     example = ""
     for text in _decoded(name, source.path, encoding):
@@ -83,7 +105,7 @@ def _telling_lines(path: Path) -> bytes:
     """
     with path.open("rb") as file:
         evidence = bytearray(file.readline(200))
-        with blocks_of(path, file.tell()) as blocks:
+        with read_blocks(path, file.tell()) as blocks:
             file.seek(sum(map(len, takewhile(_is_plain, blocks))), os.SEEK_CUR)
         while len(evidence) < _EVIDENCE_BYTES and (block := file.read(BLOCK)):
             if not _is_plain(block):
@@ -99,7 +121,7 @@ def _is_plain(data: bytes) -> bool:
 
 def _decoded(name: str, path: Path, encoding: str) -> Iterator[str]:
     try:
-        with blocks_of(path) as blocks:
+        with read_blocks(path) as blocks:
             yield from codecs.iterdecode(blocks, encoding)
     except UnicodeError:
         fix = "Name the file's encoding with --encoding, or repair that line."
@@ -124,29 +146,22 @@ def _first_bad_line(path: Path, encoding: str) -> int:
     return line
 
 
-def _copy(name: str, source: Stamped, sha256: str, encoding: str) -> Text:
+def _copy(name: str, source: StampedFile, sha256: str, encoding: str) -> Text:
     with cache.locked("unpacked", key_of("utf-8", sha256, encoding)) as folder:
         path, record = folder / "utf8", folder / "text.json"
         earlier = read_record(record, Text)
         if earlier and earlier.file.path == path and earlier.file.is_intact():
             return earlier
-        allowance = Allowance(folder, f"Converting {name} to UTF-8")
-        with replacing(path) as temporary, temporary.open("wb") as file:
+        budget = DiskBudget(folder, f"Converting {name} to UTF-8")
+        with atomic_write(path) as temporary, temporary.open("wb") as file:
 
             def write(text: str) -> None:
                 block = text.replace("\0", "").encode()
-                allowance.spend(len(block))
+                budget.spend(len(block))
                 file.write(block)
 
             text = _checked(name, source, encoding, write)
-            check_unchanged(name, source)
-        text = text.replace(file=Stamped.of(path))
+            source.check_unchanged(name)
+        text = text.replace(file=StampedFile.of(path))
         write_record(record, text)
     return text
-
-
-def check_unchanged(name: str, file: Stamped) -> None:
-    if not file.is_intact():
-        raise TablehaulError(
-            f"{name} changed while it was being read.", "Run again once it is completely written."
-        )

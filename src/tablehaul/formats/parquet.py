@@ -1,42 +1,181 @@
-"""Parquet as delimited text, with its types declared."""
+"""This module reads Parquet, with its types and in batches of a bounded size."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tablehaul.columnar.arrays import from_texts, to_numpy, validity
+from tablehaul.columnar.intervals import intervals
+from tablehaul.columnar.texts import as_texts
 from tablehaul.errors import TablehaulError
-from tablehaul.formats import Converted, Declared
-from tablehaul.formats.arrow import as_delimited, declared_type, header_line
+from tablehaul.formats.contract import FileHead, OpenRequest
+from tablehaul.formats.spool.format import SpooledFormat
+from tablehaul.formats.spool.table import SpooledTable
+from tablehaul.formats.spool.writer import FRAME_BYTES, Spool, TableWriter
 
-_BATCH_VALUES = 250_000
+# A row group's sizes give only the average row, so no read takes more rows than this.
+_MAX_READ_ROWS = 8_192
+# Some encodings tell nothing about the length of their values. These are read in smaller steps.
+_BLIND_VALUE_BYTES = FRAME_BYTES // 256
+# pandas stores an index without a name under a name that begins so.
+_UNNAMED_INDEX = "__index_level_"
 
 
-def convert(name: str, path: Path) -> Iterator[Converted]:
-    with _damage(name), pq.ParquetFile(path) as file:
-        # pandas stores an index without a name under such a one.
+class Parquet(SpooledFormat):
+    """Parquet reads a Parquet file as one table."""
+
+    def recognizes(self, head: FileHead) -> bool:
+        return head.data.startswith(b"PAR1") and head.data[4:5] < b" "
+
+    def parse(self, request: OpenRequest, spool: Spool) -> Iterator[SpooledTable]:
+        name, path = request.data.name, request.data.file.path
+        with spool.table(name) as writer:
+            for batch, as_read in _batches(name, path, writer):
+                writer.add_batch(batch, as_read)
+            yield writer.finish(["format Parquet (by its content)"], [])
+
+
+def _open(path: Path, **options: object) -> pq.ParquetFile:
+    return pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False, **options)
+
+
+def _batches(
+    name: str, path: Path, writer: TableWriter
+) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch | None]]:
+    """Begin the table, and yield each batch with what Arrow first read, if that was corrected."""
+    with (
+        _reporting_damage(name),
+        _open(path) as file,
+        _open(path, coerce_int96_timestamp_unit="us") as in_microseconds,
+    ):
         schema = file.schema_arrow
-        kept = [i for i, field in enumerate(schema) if not field.name.startswith("__index_level_")]
-        declared = Declared(format="Parquet", types=[declared_type(schema.types[i]) for i in kept])
-        yield Converted(name, declared, _blocks(name, file, kept))
-
-
-def _blocks(name: str, file: pq.ParquetFile, kept: list[int]) -> Iterator[bytes]:
-    yield header_line([file.schema_arrow.names[index] for index in kept])
-    rows = max(1, _BATCH_VALUES // max(1, len(kept)))
-    with _damage(name):
+        kept = [n for n, field in enumerate(schema) if not field.name.startswith(_UNNAMED_INDEX)]
+        names = [schema.names[n] for n in kept]
+        writer.add_other_line(names)
+        writer.begin_records(names)
+        has_int96 = in_microseconds.schema_arrow != schema
+        interval_names = {c.path for c in file.schema if c.logical_type.type == "INTERVAL"}
+        empty = pa.RecordBatch.from_arrays(
+            [pa.nulls(0, kind) for kind in schema.types], schema=schema
+        )
+        yield _with_intervals(empty.select(kept), interval_names), None
         for group in range(file.num_row_groups):
+            rows = _rows_a_read(path, file, group)
+            others = in_microseconds.iter_batches(rows, [group], use_threads=False)
             for batch in file.iter_batches(rows, [group], use_threads=False):
-                yield as_delimited(batch.select(kept))
+                batch.validate(full=True)
+                as_read = corrected = batch.select(kept)
+                if has_int96:
+                    corrected = _with_far_timestamps(name, corrected, next(others).select(kept))
+                corrected = _with_intervals(corrected, interval_names)
+                yield corrected, None if corrected is as_read else as_read
+
+
+def _rows_a_read(path: Path, file: pq.ParquetFile, group: int) -> int:
+    """Return how many rows of a row group take about as much memory as a frame.
+
+    A dictionary stores a long value once, however many rows have it, so its longest is looked up.
+    """
+    metadata = file.metadata.row_group(group)
+    chunks = [metadata.column(index) for index in range(metadata.num_columns)]
+    total = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
+    for index, chunk in enumerate(chunks):
+        most_bytes = chunk.total_uncompressed_size * chunk.num_values
+        if chunk.physical_type == "FIXED_LEN_BYTE_ARRAY":
+            total += file.schema.column(index).length * chunk.num_values
+        elif chunk.physical_type == "BYTE_ARRAY" and most_bytes > FRAME_BYTES:
+            total += _longest_repeated_value(path, file, group, chunk) * chunk.num_values
+    return int(np.clip(FRAME_BYTES * metadata.num_rows // max(1, total), 1, _MAX_READ_ROWS))
+
+
+def _longest_repeated_value(
+    path: Path, file: pq.ParquetFile, group: int, chunk: pq.ColumnChunkMetaData
+) -> int:
+    """Return the bytes of the longest value that the chunk's own size may count only once."""
+    if "DELTA_BYTE_ARRAY" in chunk.encodings:
+        return _BLIND_VALUE_BYTES
+    if not any(encoding.endswith("DICTIONARY") for encoding in chunk.encodings):
+        return 0
+    column = [chunk.path_in_schema]
+    with _open(path, metadata=file.metadata, read_dictionary=column) as probe:
+        first_row = next(probe.iter_batches(1, [group], column, use_threads=False))
+    dictionaries = [
+        leaf.dictionary
+        for values in first_row.columns
+        for leaf in _leaves(values)
+        if pa.types.is_dictionary(leaf.type) and len(leaf.dictionary)
+    ]
+    lengths = (pc.max(pc.binary_length(dictionary)).as_py() for dictionary in dictionaries)
+    return int(max(lengths, default=_BLIND_VALUE_BYTES))
+
+
+def _leaves(values: pa.Array) -> Iterator[pa.Array]:
+    """Yield the arrays of plain values within an array of lists, maps or structs."""
+    if pa.types.is_struct(values.type):
+        for child in values.flatten():
+            yield from _leaves(child)
+    elif pa.types.is_nested(values.type):
+        yield from _leaves(values.values)
+    else:
+        yield values
+
+
+def _with_far_timestamps(
+    name: str, batch: pa.RecordBatch, in_microseconds: pa.RecordBatch
+) -> pa.RecordBatch:
+    """Correct the INT96 timestamps outside the years 1677 to 2262, at which nanoseconds wrap."""
+    for index, (fine, coarse) in enumerate(
+        zip(batch.columns, in_microseconds.columns, strict=True)
+    ):
+        pairs = [
+            (to_numpy(nanoseconds.drop_null(), np.int64), to_numpy(other.drop_null(), np.int64))
+            for nanoseconds, other in zip(_leaves(fine), _leaves(coarse), strict=True)
+            if nanoseconds.type != other.type
+        ]
+        if all((nanoseconds // 1000 == other).all() for nanoseconds, other in pairs):
+            continue
+        # Both sides of this comparison wrap alike.
+        if not all((nanoseconds == other * 1000).all() for nanoseconds, other in pairs):
+            coarse = _with_nanoseconds(name, fine, coarse)
+        batch = batch.set_column(index, batch.schema.names[index], coarse)
+    return batch
+
+
+def _with_nanoseconds(name: str, fine: pa.Array, coarse: pa.Array) -> pa.Array:
+    """Return timestamps as text, since no Arrow type has both their years and their digits."""
+    if pa.types.is_nested(coarse.type):
+        raise TablehaulError(
+            f"{name} has nested INT96 timestamps with both nanoseconds and far years.",
+            "Write it again with timestamps in microseconds.",
+        )
+    rests = (to_numpy(fine, np.int64) - to_numpy(coarse, np.int64) * 1000).tolist()
+    texts = [
+        f"{text}{rest:03}" for text, rest in zip(as_texts(coarse).to_pylist(), rests, strict=True)
+    ]
+    return from_texts(texts, validity(coarse))
+
+
+def _with_intervals(batch: pa.RecordBatch, names: set[str]) -> pa.RecordBatch:
+    """Decode Parquet's intervals, which Arrow leaves as bytes: months, days and milliseconds."""
+    for index, (name, values) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
+        if name in names and values.type == pa.binary(12):
+            words = np.frombuffer(values.buffers()[1], "<u4", 3 * len(values)).astype(np.int64)
+            months, days, milliseconds = words.reshape(-1, 3).T
+            decoded = intervals(months, days, milliseconds * 1000, validity(values))
+            batch = batch.set_column(index, name, decoded)
+    return batch
 
 
 @contextmanager
-def _damage(name: str) -> Iterator[None]:
+def _reporting_damage(name: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise TablehaulError(
             f"{name} is a corrupt or incomplete Parquet file ({error}).", "Get a fresh copy."
         ) from None

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from tablehaul.columnar.arrays import Array, from_numpy
+from tablehaul.columnar.column_types import ARROW_TYPES, DATETIME_TYPES, INTEGER_TYPES
 from tablehaul.columnar.decimals import as_doubles
 from tablehaul.infer.datetimes import forms_of, read_datetimes
 from tablehaul.infer.numbers import STYLES, Numbers, form_of
 from tablehaul.infer.patterns import Patterns, pattern_of
-from tablehaul.infer.type_counts import AMOUNT, CODE, NUMBER, Evidence, Guess, few
+from tablehaul.infer.type_counts import AMOUNT, CODE, NUMBER, Guess, TypeCounts, few
 from tablehaul.kernels.datetimes import MICROSECONDS_A_DAY
 from tablehaul.kernels.numbers import Form
 
@@ -24,20 +25,15 @@ MARKERS = frozenset(
         *("#n/a", "#na", "#div/0!", "#null!", "#num!", "#ref!", "#value!", "#name?"),
     )
 )
-INTEGER_TYPES = {"smallint": np.int16, "integer": np.int32, "bigint": np.int64}
-DATETIME_TYPES = {
-    "date": pa.date32(),
-    "time": pa.time64("us"),
-    "timestamp": pa.timestamp("us"),
-    "timestamptz": pa.timestamp("us", "UTC"),
-}
 _NUMBER = r"[-+−]?[0.,' \u00a0]*0[0.,]*"
 _AMOUNT = re.compile(
     rf"[-+−]?[$€£¥₹] ?{_NUMBER}|{_NUMBER}\s?([$€£¥₹%]|-|°?[^\W\d_]{{1,3}})|\([$€£]?{_NUMBER}\)"
 )
 
 
-class Survey:
+class Candidates:
+    """Candidates are all the readings of some text values, each with the values that it holds."""
+
     def __init__(
         self, values: pa.Array, columns: int, *, allow_padding: bool, first_year: int | None
     ) -> None:
@@ -74,50 +70,55 @@ class Survey:
             for kind, fits in moments.fits.items():
                 self._fits[Guess(kind, spelling)] = fits
 
-    def evidence(self) -> list[Evidence]:
+    def counts(self) -> list[TypeCounts]:
+        """Return how many values of each column each reading holds."""
         shapes, present, columns = self._shapes, self._present, self._columns
         counted: dict[int, list[int]] = {}
 
-        def counts(mask: Array) -> list[int]:
+        def count(mask: Array) -> list[int]:
             rows = len(mask) // columns
             if mask.all():
                 return [rows] * columns
             return [_count(part) for part in mask.reshape(columns, rows)]
 
-        totals = counts(present)
-        readable = counts(np.logical_or.reduce([*self._fits.values()]))
+        totals = count(present)
+        readable = count(np.logical_or.reduce([*self._fits.values()]))
         found = [
-            Evidence(present=total, words=total - fitting, examples=examples)
+            TypeCounts(present=total, words=total - fitting, examples=examples)
             for total, fitting, examples in zip(
                 totals, readable, self._examples(present, columns), strict=True
             )
         ]
         for guess, mask in self._fits.items():
             # Number styles that read these values alike share their masks.
-            fits = counted[id(mask)] = counted.get(id(mask)) or counts(mask)
-            for evidence, count in zip(found, fits, strict=True):
-                if count:
-                    evidence.fits[guess] = count
+            fits = counted[id(mask)] = counted.get(id(mask)) or count(mask)
+            for counts, number in zip(found, fits, strict=True):
+                if number:
+                    counts.fits[guess] = number
             if fits != totals and any(fits):
                 others = self._examples(present & ~mask, columns)
-                for evidence, count, misfits in zip(found, fits, others, strict=True):
-                    if count and misfits:
-                        evidence.misfits[guess] = misfits
+                for counts, number, misfits in zip(found, fits, others, strict=True):
+                    if number and misfits:
+                        counts.misfits[guess] = misfits
         for style, numbers in self._numbers.items():
             guess = Guess("numeric", style)
-            for evidence, most in zip(found, numbers.most_digits, strict=True):
-                if guess in evidence.fits:
-                    evidence.digits[style] = most
+            for counts, most in zip(found, numbers.most_digits, strict=True):
+                if guess in counts.fits:
+                    counts.digits[style] = most
         for code, word in enumerate(self._words):
             if not word and shapes.distinct[code]:
-                for evidence, count in zip(found, counts(shapes.codes == code), strict=True):
-                    evidence.spaces += count
+                for counts, number in zip(found, count(shapes.codes == code), strict=True):
+                    counts.spaces += number
             elif word in MARKERS:
                 marker = shapes.distinct[code].strip()
-                for evidence, count in zip(found, counts(shapes.codes == code), strict=True):
-                    if count:
-                        evidence.markers[marker] = evidence.markers.get(marker, 0) + count
+                for counts, number in zip(found, count(shapes.codes == code), strict=True):
+                    if number:
+                        counts.markers[marker] = counts.markers.get(marker, 0) + number
         return found
+
+    def present_values(self) -> pa.Array:
+        """Return the values that are neither empty nor a missing-value marker."""
+        return self._shapes.values.filter(from_numpy(self._present))
 
     def _examples(self, mask: Array, columns: int) -> list[list[str]]:
         rows = np.flatnonzero(mask)
@@ -126,9 +127,9 @@ class Survey:
         texts = iter(self._shapes.values.take(from_numpy(np.concatenate(picks))).to_pylist())
         return [few([text[:100] for text in islice(texts, len(pick))]) for pick in picks]
 
-    def convert(self, type_name: str, spelling: str, arrow_type: pa.DataType) -> pa.Array | None:
+    def convert(self, type_name: str, spelling: str) -> pa.Array | None:
         """The values as that type, or nothing if one of them does not fit."""
-        present = self._present
+        present, arrow_type = self._present, ARROW_TYPES[type_name]
         if not present.any():
             return pa.nulls(len(present), arrow_type)
         kind = {"double precision": "numeric", **dict.fromkeys(INTEGER_TYPES, "bigint")}
@@ -145,7 +146,7 @@ class Survey:
             return from_numpy(values, arrow_type, present)
         numbers = self._numbers[spelling]
         if type_name in INTEGER_TYPES:
-            return numbers.as_integers(INTEGER_TYPES[type_name], present)
+            return numbers.as_integers(f"i{arrow_type.byte_width}", present)
         exact = numbers.as_decimals(present)
         return exact if type_name == "numeric" else as_doubles(exact)
 

@@ -92,7 +92,7 @@ class Numbers:
     def _are(self, verdicts: int) -> Array:
         return (self._verdicts & verdicts).astype(bool)
 
-    def as_integers(self, dtype: type, valid: Array) -> pa.Array:
+    def as_integers(self, dtype: str, valid: Array) -> pa.Array:
         values, negative = self._digits, self._are(numbers.NEGATIVE)
         if negative.any():
             values = values * (1 - 2 * negative.view(np.int8))

@@ -1,4 +1,4 @@
-"""How many NULLs a column holds, and between which bounds its values lie."""
+"""This module measures how many NULLs a column holds, and the bounds of its values."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,60 +10,96 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablehaul.columnar.arrays import Array, from_numpy, runs_of, string_parts, to_numpy, validity
+from tablehaul.columnar.column_types import DATETIME_TYPES
 from tablehaul.columnar.decimals import DECIMAL, as_strings, parts_of
+from tablehaul.columnar.intervals import INTERVAL, clock_text, interval_parts
+from tablehaul.columnar.texts import as_texts
+from tablehaul.infer.column import Statistics
+from tablehaul.kernels.datetimes import MICROSECONDS_A_DAY
 
 # Up to this exponent, a double is within a few units in its last place of a 64-bit decimal.
 _SAFE_SCALE = 200
 _TOLERANCE = 1e-12
 _PLAIN_EXPONENT = 30
+_UNORDERED_TYPES = (pa.json_(), pa.binary(), pa.uuid())
 
 
 @dataclass(frozen=True)
 class Extent:
+    """An Extent sums up some of a column's values. The extents of chunks add up."""
+
+    values: int = 0
     nulls: int = 0
     bounds: tuple[Any, Any] | None = None
-    """Lengths for text, and Arrow's integers for dates and times."""
+    """These are lengths for text, and Arrow's integers for dates, times and intervals."""
 
     def __add__(self, other: "Extent") -> "Extent":
         ends = (self.bounds or ()) + (other.bounds or ())
-        return Extent(self.nulls + other.nulls, (min(ends), max(ends)) if ends else None)
+        bounds = (min(ends), max(ends)) if ends else None
+        return Extent(self.values + other.values, self.nulls + other.nulls, bounds)
 
-    def spelled(self, kind: pa.DataType) -> tuple[str, str] | None:
-        if not self.bounds:
-            return None
-        if pa.types.is_temporal(kind):
-            values = from_numpy(np.array(self.bounds, f"int{kind.bit_width}"), kind)
-            low, high = (text.replace(".000000", "") for text in values.cast("string").to_pylist())
-        else:
-            low, high = map(spelled_number, self.bounds)
-        return low, high
+    def statistics(self, type_name: str, missing: dict[str, int]) -> Statistics:
+        """Return the statistics of a column of this type, of which this is the whole extent."""
+        bounds = self.bounds and _bounds_as_text(self.bounds, type_name)
+        has_values = bool(self.values)
+        return Statistics(has_values=has_values, nulls=self.nulls, missing=missing, bounds=bounds)
+
+
+def _bounds_as_text(bounds: tuple[Any, Any], type_name: str) -> tuple[str, str]:
+    if type_name == "interval":
+        low, high = map(clock_text, bounds)
+    elif kind := DATETIME_TYPES.get(type_name):
+        values = from_numpy(np.array(bounds, f"int{kind.bit_width}"), kind)
+        low, high = (text.replace(".000000", "") for text in as_texts(values).to_pylist())
+    else:
+        low, high = map(number_text, bounds)
+    return low, high
 
 
 def extents_of(batch: pa.RecordBatch) -> list[Extent]:
+    """Return the extent of each column of a batch."""
     return [extent for run in runs_of(batch) for extent in _extents(*run)]
 
 
 def _extents(values: pa.Array, columns: int) -> list[Extent]:
-    """Of equally long columns, end to end."""
+    """Return the extents of equally long columns that come end to end."""
     rows, valid = len(values) // columns, validity(values)
-    present = True if valid is None else valid.reshape(columns, rows)
-    nulls = [0] * columns if valid is None else (rows - np.sum(present, axis=1)).tolist()
+    counts = [rows] * columns if valid is None else valid.reshape(columns, rows).sum(1).tolist()
     bounds: Iterable[tuple[Any, Any] | None]
-    if values.null_count == len(values) or values.type == pa.json_():
+    if values.null_count == len(values) or values.type in _UNORDERED_TYPES:
         bounds = [None] * columns
-    elif values.type == DECIMAL:
+    elif values.type in (DECIMAL, INTERVAL):
+        measure = _decimal_bounds if values.type == DECIMAL else _interval_bounds
         parts = (values.slice(n * rows, rows).drop_null() for n in range(columns))
-        bounds = (_decimal_bounds(part) if len(part) else None for part in parts)
+        bounds = (measure(part) if len(part) else None for part in parts)
     else:
-        numbers = _comparable(values).reshape(columns, rows)
-        if valid is not None:
-            firsts = numbers[np.arange(columns), np.argmax(present, axis=1)]
-            numbers = np.where(present, numbers, firsts[:, None])
-        bounds = zip(numbers.min(axis=1).tolist(), numbers.max(axis=1).tolist(), strict=True)
-    return [Extent(n, ends if n < rows else None) for n, ends in zip(nulls, bounds, strict=True)]
+        bounds = _plain_bounds(_comparable(values), valid, columns)
+    return [Extent(n, rows - n, ends) for n, ends in zip(counts, bounds, strict=True)]
+
+
+def _plain_bounds(numbers: Array, valid: Array | None, columns: int) -> list[Any]:
+    """Return each column's least and greatest number, leaving out nulls and NaN."""
+    if numbers.dtype == float:
+        valid = ~np.isnan(numbers) if valid is None else valid & ~np.isnan(numbers)
+    numbers = numbers.reshape(columns, -1)
+    has_bounds: Any = [True] * columns
+    if valid is not None:
+        present = valid.reshape(columns, -1)
+        firsts = numbers[np.arange(columns), np.argmax(present, axis=1)]
+        numbers, has_bounds = np.where(present, numbers, firsts[:, None]), present.any(1).tolist()
+    ends = zip(numbers.min(axis=1).tolist(), numbers.max(axis=1).tolist(), has_bounds, strict=True)
+    return [(low, high) if is_known else None for low, high, is_known in ends]
+
+
+def _interval_bounds(values: pa.Array) -> tuple[int, int]:
+    """Return the bounds in microseconds. As in PostgreSQL's comparisons, a month has 30 days."""
+    months, days, microseconds = (part.astype(object) for part in interval_parts(values))
+    totals = (months * 30 + days) * MICROSECONDS_A_DAY + microseconds
+    return totals.min(), totals.max()
 
 
 def _comparable(values: pa.Array) -> Array:
+    """Return numbers that are ordered like the values or, for text, their lengths."""
     kind = values.type
     if kind == pa.string():
         offsets, data = string_parts(values)
@@ -74,13 +110,17 @@ def _comparable(values: pa.Array) -> Array:
     return to_numpy(values, float if kind == pa.float64() else f"i{kind.byte_width}")
 
 
-def spelled_number(value: object) -> str:
+def number_text(value: object) -> str:
+    """Return a number as text, with an exponent only if it is very large or very small."""
     plain = isinstance(value, Decimal) and abs(value.adjusted()) < _PLAIN_EXPONENT
     return (f"{value:f}" if plain else str(value)).lower()
 
 
 def _decimal_bounds(values: pa.Array) -> tuple[Decimal, Decimal]:
-    """Doubles find the few values that can be a bound, and those are then compared exactly."""
+    """Return the least and the greatest decimal.
+
+    Doubles find the few values that can be a bound, and those are then compared exactly.
+    """
     parts = parts_of(values)
     has_long = parts.long_digits.null_count < len(values)
     least, most = int(parts.scale.min()), int(parts.scale.max())

@@ -1,52 +1,96 @@
-"""What is known about a column: how many of its values each reading holds.
+"""This module counts how many of a column's values each type and spelling can hold.
 
-Evidence adds up, so a decision made from it cannot depend on row order or chunk size.
+The counts of chunks add up, so a type that is decided from them depends on neither the order of
+the rows nor the size of the chunks.
 """
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from tablehaul.infer.number_strings import NumberStrings
+
 _EXAMPLES = 3
 
 
 class Guess(NamedTuple):
-    """One way to read values: a kind, and a number style or a date spelling."""
+    """A Guess is one way to read text: a kind of value, and a number style or a date spelling."""
 
     kind: str
     spelling: str = ""
 
 
-# Kinds that never become a column's type, but explain why a column is text.
-CODE = Guess("code")  # Numbers with a point or no mark, and the likes of 00501.
-NUMBER = Guess("number")  # Those, and numbers of any other style.
-AMOUNT = Guess("amount")  # Those, and the likes of $5 and 12%.
+# These kinds are numbers, from the narrowest on. "whole" is a whole number of any size.
+NUMBER_KINDS = ("bigint", "whole", "numeric")
+# Text can be read as these kinds, from the narrowest to the widest.
+TEXT_KINDS = ("boolean", *NUMBER_KINDS, "date", "time", "timestamp", "timestamptz")
+
+# These guesses never become a column's type, but explain why a column is text.
+CODE = Guess("code")  # It holds numbers with a point or no mark, and the likes of 00501.
+NUMBER = Guess("number")  # It holds codes, and numbers of any other style.
+AMOUNT = Guess("amount")  # It holds numbers, and the likes of $5 and 12%.
 
 
 @dataclass
-class Evidence:
+class TypedCounts:
+    """TypedCounts are about the values that a format has typed, which are never guessed at."""
+
+    kinds: dict[str, int] = field(default_factory=dict)
+    """This counts the values of each column type, and of the kind "whole"."""
+    examples: dict[str, str] = field(default_factory=dict)
+    """This has one value of each kind."""
+    digits: tuple[int, int] = (0, 0)
+    """The exact numbers have at most this many digits before and after the point."""
+    has_non_finite: bool = False
+    """A value is NaN or infinite, which only a column of doubles holds."""
+    misfits: list[str] = field(default_factory=list)
+    """These values do not fit the wanted type, or PostgreSQL's type for their own."""
+
+    @property
+    def total(self) -> int:
+        return sum(self.kinds.values())
+
+    def add(self, other: "TypedCounts") -> None:
+        """Add the counts of later values."""
+        _add_counts(self.kinds, other.kinds)
+        self.examples = other.examples | self.examples
+        self.digits = most_of(self.digits, other.digits)
+        self.has_non_finite |= other.has_non_finite
+        self.misfits = few(self.misfits + other.misfits)
+
+
+@dataclass
+class TypeCounts:
+    """TypeCounts are all that is known about a column's values. Most fields are about its text."""
+
     present: int = 0
-    """Values that are neither empty nor a missing-value marker."""
+    """This counts the texts that are neither empty nor a missing-value marker."""
     words: int = 0
-    """Present values that no reading holds."""
+    """This counts the present texts that no guess holds."""
     spaces: int = 0
-    """Values of nothing but quoted blanks."""
+    """This counts the texts that have nothing but blanks."""
     markers: dict[str, int] = field(default_factory=dict)
+    """This counts the markers, such as NA, that are NULL unless the column is text."""
     nulls: dict[str, int] = field(default_factory=dict)
-    """Values that are NULL whatever the column's type."""
+    """This counts the values that are NULL whatever the column's type."""
     fits: dict[Guess, int] = field(default_factory=dict)
-    """How many values each reading holds, if it holds any."""
+    """This counts the texts that each guess holds, if it holds any."""
     examples: list[str] = field(default_factory=list)
     misfits: dict[Guess, list[str]] = field(default_factory=dict)
-    """Examples of the other values, for each reading that holds only some."""
+    """For each guess that holds only some of the texts, these are examples of the others."""
     digits: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """For each number style, the most digits before and after the decimal mark."""
-    unexamined: bool = False
-    """Some values were passed over, because the column was already known to be text."""
+    """For each number style, these are the most digits before and after the decimal mark."""
+    is_incomplete: bool = False
+    """Some values were not examined, because the column was already known to be text."""
+    typed: TypedCounts = field(default_factory=TypedCounts)
+    number_strings: NumberStrings | None = None
+    """This is set if some of the texts are a typed format's strings, and look like numbers."""
 
     def examples_outside(self, guess: Guess) -> list[str]:
+        """Return some texts that the guess does not hold."""
         return self.misfits.get(guess, []) if guess in self.fits else self.examples
 
-    def add(self, other: "Evidence") -> None:
+    def add(self, other: "TypeCounts") -> None:
+        """Add the counts of later values."""
         if other.misfits or self.fits.keys() != other.fits.keys():
             for guess in self.fits.keys() | other.fits.keys():
                 if misfits := self.examples_outside(guess) + other.examples_outside(guess):
@@ -56,24 +100,29 @@ class Evidence:
         self.present += other.present
         self.words += other.words
         self.spaces += other.spaces
-        self.unexamined |= other.unexamined
+        self.is_incomplete |= other.is_incomplete
         _add_counts(self.markers, other.markers)
         _add_counts(self.nulls, other.nulls)
         _add_counts(self.fits, other.fits)
         if self.digits != other.digits:
-            for style, (whole, scale) in other.digits.items():
-                most_whole, most_scale = self.digits.get(style, (0, 0))
-                self.digits[style] = (max(whole, most_whole), max(scale, most_scale))
+            for style, digits in other.digits.items():
+                self.digits[style] = most_of(digits, self.digits.get(style, (0, 0)))
+        if other.typed.kinds:
+            self.typed.add(other.typed)
+        if other.number_strings:
+            self.number_strings = self.number_strings or NumberStrings()
+            self.number_strings.add(other.number_strings)
 
-    @property
-    def missing(self) -> dict[str, int]:
-        missing = dict(self.markers)
-        _add_counts(missing, self.nulls)
+    def missing(self, type_name: str) -> dict[str, int]:
+        """Return how often each marker is NULL in a column of this type."""
+        missing = dict(self.nulls)
+        if type_name != "text":
+            _add_counts(missing, self.markers)
         return dict(sorted(missing.items()))
 
     def complete_fits(self) -> list[Guess]:
-        """The readings that hold every value."""
-        if self.unexamined or not self.present:
+        """Return the guesses that hold every text."""
+        if self.is_incomplete or not self.present:
             return []
         return [guess for guess, count in self.fits.items() if count == self.present]
 
@@ -83,5 +132,11 @@ def _add_counts(totals: dict[Any, int], counts: dict[Any, int]) -> None:
         totals[key] = totals.get(key, 0) + count
 
 
+def most_of(digits: tuple[int, int], others: tuple[int, int]) -> tuple[int, int]:
+    """Return the greater number of digits before the point, and the greater after it."""
+    return max(digits[0], others[0]), max(digits[1], others[1])
+
+
 def few(values: list[str]) -> list[str]:
+    """Return the first distinct values, as many as a message shows."""
     return list(dict.fromkeys(values))[:_EXAMPLES]

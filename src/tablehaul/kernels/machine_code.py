@@ -20,7 +20,7 @@ import llvmlite.binding as llvm
 from platformdirs import user_cache_path
 
 from tablehaul.errors import TablehaulError
-from tablehaul.runtime.disk import replacing
+from tablehaul.runtime.disk import atomic_write
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def _object_file() -> bytes:
             return code
     code = _compiled()
     try:
-        with replacing(path) as temporary:
+        with atomic_write(path) as temporary:
             temporary.write_bytes(_digest(code) + code)
     except OSError as error:
         log.warning("Every run will compile again, unless it can write to its cache: %s", error)

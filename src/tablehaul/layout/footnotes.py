@@ -1,18 +1,17 @@
-"""Find the footnotes below a table."""
+"""This module finds the footnotes below a table, among the last rows of a grid."""
 
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from tablehaul.errors import TablehaulError
-from tablehaul.formats.delimited.dialect import Dialect
-from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.infer.candidates import is_missing, is_value
 from tablehaul.layout.table_start import Row, typed_columns
+from tablehaul.messages import counted, listed
 
-_TAIL_BYTES = 1 << 18
-_MOST_ROWS = 100
+MAX_FOOTNOTE_ROWS = 100
+
 _LABELS = (
     "sources?|notes?|footnotes?|legend|key|copyright|generated|exported|downloaded|(last )?updated"
     "|quellen?|anmerkung(en)?|hinweise?|stand|fuente|notas?|fonte|bron|источник|примечание"
@@ -23,43 +22,69 @@ _MARKED = re.compile(
 )
 
 
-class Footer(NamedTuple):
-    start: int
-    """The offset at which the table ends."""
-    lines: int
-    notes: list[str]
+class Footnotes(NamedTuple):
+    """Footnotes are the rows that follow a table's last record."""
+
+    rows: int = 0
+    """This counts them, blank rows included."""
+    texts: tuple[str, ...] = ()
+
+    @property
+    def findings(self) -> list[str]:
+        if not self.texts:
+            return []
+        return ["footnotes below the table (they fill no row, and read as notes)"]
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.texts:
+            return []
+        return [
+            f"{counted(len(self.texts), 'row')} below the table skipped:"
+            f" {listed(self.texts, 2)}. If that is wrong, pass --skip-footer 0."
+        ]
 
 
-def find_footer(path: Path, start: int, dialect: Dialect, width: int, body: list[Row]) -> Footer:
-    """The sparse rows at the end, from the first that is plainly no record."""
-    none = Footer(path.stat().st_size, 0, [])
-    if width < 2:
-        return none
-    sparse: list[tuple[int, bytes, Row]] = []
-    for offset, text in _last_records(path, start, dialect):
-        row = Tokens(text, dialect).cells(0)
-        filled = [cell for cell in row if cell]
-        is_note = len(filled) < 2 or (
-            len(filled) == 2 < width and not any(map(is_value, filled[:1]))
-        )
-        if len(sparse) == _MOST_ROWS or not (
-            is_note or (len(row) != width and _is_marked(filled[0], []))
-        ):
-            break
-        sparse.insert(0, (offset, text, filled))
-    if not sparse:
-        return none
-    notes = {tuple(filled) for _, _, filled in sparse}
-    records = [row for row in body if tuple(filter(None, row)) not in notes]
+def find_footnotes(
+    rows_upwards: Iterable[Row], width: int, first_records: Callable[[], list[Row]]
+) -> Footnotes:
+    """Return the sparse rows at a grid's end, from the first that is plainly no record.
+
+    `rows_upwards` starts with the last row. `first_records` is called only if a row needs to be
+    compared with them.
+    """
+    sparse = _sparse_last_rows(rows_upwards, width) if width > 1 else []
+    if not any(sparse):
+        return Footnotes()
+    notes = set(map(tuple, sparse))
+    records = [row for row in first_records() if tuple(filter(None, row)) not in notes]
     columns, typed = typed_columns(width, records)
     is_apart = False
-    for index, (offset, _, filled) in enumerate(sparse):
+    for index, filled in enumerate(sparse):
         if filled and records and _begins_notes(filled, columns[0], 0 in typed, is_apart):
             rest = sparse[index:]
-            lines = sum(len(text.splitlines()) for _, text, _ in rest)
-            return Footer(offset, lines, [" ".join(cells) for _, _, cells in rest if cells])
+            return Footnotes(len(rest), tuple(" ".join(cells) for cells in rest if cells))
         is_apart = not filled
-    return none
+    return Footnotes()
+
+
+def too_few_footer_lines(name: str, lines: int) -> TablehaulError:
+    """Return the error for a --skip-footer that reaches above the first record."""
+    return TablehaulError(
+        f"{name} has no {lines:,} lines to skip below its header.", "Check --skip-footer."
+    )
+
+
+def _sparse_last_rows(rows_upwards: Iterable[Row], width: int) -> list[Row]:
+    """Return the filled cells of the last rows that may be notes, in the order of the grid."""
+    sparse: list[Row] = []
+    for row in islice(rows_upwards, MAX_FOOTNOTE_ROWS):
+        filled = [cell for cell in row if cell]
+        is_note = len(filled) < 2 or (len(filled) == 2 < width and not is_value(filled[0]))
+        if not (is_note or (len(row) != width and _is_marked(filled[0], []))):
+            break
+        sparse.insert(0, filled)
+    return sparse
 
 
 def _is_marked(cell: str, first_column: Row) -> bool:
@@ -79,28 +104,3 @@ def _begins_notes(filled: Row, first_column: Row, is_typed: bool, is_apart: bool
     return _is_marked(cell, first_column) or (
         len(filled) == 1 and is_prose + is_typed + is_apart >= 2
     )
-
-
-def given_footer(name: str, path: Path, start: int, lines: int) -> Footer:
-    found = list(
-        zip(range(lines), _last_records(path, start, Dialect(delimiter="", quote="")), strict=False)
-    )
-    if len(found) < lines:
-        raise TablehaulError(
-            f"{name} has no {lines:,} lines to skip below its header.", "Check --skip-footer."
-        )
-    return Footer(found[-1][1][0] if found else path.stat().st_size, lines, [])
-
-
-def _last_records(path: Path, start: int, dialect: Dialect) -> Iterator[tuple[int, bytes]]:
-    """From the end upwards. A line with an odd number of quotes belongs with those above it."""
-    offset = path.stat().st_size
-    with path.open("rb") as file:
-        is_cut = file.seek(max(start, offset - _TAIL_BYTES)) > start
-        lines = file.read().splitlines(keepends=True)[is_cut:]
-    record = b""
-    for line in reversed(lines):
-        record, offset = line + record, offset - len(line)
-        if not dialect.quote or record.count(dialect.quote.encode()) % 2 == 0:
-            yield offset, record
-            record = b""

@@ -23,13 +23,13 @@ _COLUMN_NUMBER = re.compile(r"[(\[]?([0-9]{1,4})[)\]]?")
 _YEAR = re.compile(r"(18|19|20)[0-9]{2}")
 
 
-class Heading(NamedTuple):
+class JoinedHeader(NamedTuple):
     names: Row
     skipped: list[Row]
     """Its rows of units or numbers."""
 
 
-def heading_start(rows: list[Row], start: int) -> int:
+def header_start(rows: list[Row], start: int) -> int:
     """Where the header begins, given the row that the table was taken to start with."""
     below = rows[start + 1 :]
     if below and _is_numbering(rows[start]) and len(below[0]) == len(rows[start]):
@@ -47,11 +47,11 @@ def _spans_over(row: Row, block: list[Row]) -> bool:
     """Whether a row that looked like a title is what tells the names below it apart."""
     if len(row) != len(block[0]) or is_comment(row) or not any(row[1:]) or row[0].endswith(":"):
         return False
-    before, after = joined(block).names, joined([row, *block]).names
+    before, after = join_header_rows(block).names, join_header_rows([row, *block]).names
     return len(set(filter(None, after))) > len(set(filter(None, before)))
 
 
-def heading_rows(rows: list[Row]) -> int:
+def count_header_rows(rows: list[Row]) -> int:
     """How many rows the header takes. A doubtful row is data, where it is at least not lost."""
     width = len(rows[0])
     for count in range(min(_MOST_ROWS, len(rows) - 1), 1, -1):
@@ -75,7 +75,7 @@ def _belongs(row: Row, above: list[Row], columns: list[Row], typed: list[int]) -
     if not cells or any(cell and cell in column for cell, column in zip(row, columns, strict=True)):
         return False
     names = [" ".join(parts).strip() for parts in zip(*above, strict=True)]
-    own = joined(above).names
+    own = join_header_rows(above).names
     is_needed = len(cells) > 1 and any(not names[i] or own.count(own[i]) > 1 for i in filled if i)
     if any(re.match(r"\W*\d", cell) or is_value(cell) for cell in cells):
         return is_needed and all(
@@ -106,7 +106,7 @@ def _is_numbering(row: Row) -> bool:
     )
 
 
-def joined(block: list[Row]) -> Heading:
+def join_header_rows(block: list[Row]) -> JoinedHeader:
     """A name spans the empty cells to its right, as far as the rows below have names."""
     named = [block[0]]
     skipped: list[Row] = []
@@ -114,7 +114,7 @@ def joined(block: list[Row]) -> Heading:
         # Units stay in the names only if these would otherwise repeat.
         is_aside = _is_numbering(row) or (_is_units(row) and _are_distinct(named, row))
         (skipped if is_aside else named).append(row)
-    return Heading(_names(named), skipped)
+    return JoinedHeader(_names(named), skipped)
 
 
 def _are_distinct(named: list[Row], below: Row) -> bool:

@@ -1,268 +1,196 @@
-"""Outline one file: where its records start, how they are split, and its columns' names."""
+"""This module finds a table's titles and header among the first rows of a grid.
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+Delimited text, workbooks and JSON arrays of arrays all use it.
+"""
+
+import statistics
+from collections.abc import Callable
 
 from tablehaul.errors import TablehaulError
-from tablehaul.formats.delimited.sample import Layout, find_layout
-from tablehaul.formats.encoding import Text, as_text
-from tablehaul.layout.footnotes import find_footer, given_footer
-from tablehaul.layout.multirow_header import heading_rows, joined
+from tablehaul.layout.multirow_header import count_header_rows, header_start, join_header_rows
 from tablehaul.layout.names_file.attributes import Attribute
 from tablehaul.layout.names_file.c45 import attributes_for
 from tablehaul.layout.names_file.prose import attributes_in_prose
-from tablehaul.layout.table_start import Row, find_header, usual_width
-from tablehaul.messages import counted, excerpt, listed
+from tablehaul.layout.table_start import Row, find_header, table_start, usual_width
+from tablehaul.messages import counted, listed
 from tablehaul.options import Reading
-from tablehaul.plan.table_plan import Part
-from tablehaul.unpack.contents import DataFile
+from tablehaul.records.base import Record
+
+MAX_COLUMNS = 1_600
+SAMPLE_ROWS = 400
+"""A layout is found from this many rows, of which the first is not blank."""
 
 
-@dataclass(frozen=True)
-class Outline:
-    part: Part
-    names: list[str]
-    """As the source spells them. Empty where it has none."""
-    described: list[Attribute] | None
-    body: list[Row]
-    """The first records."""
-    lines_in_heading: int
-    """Rows of units or numbers."""
-    layout_findings: list[str]
-    """The first is about the separator."""
-    layout_warnings: list[str]
-    findings: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+class TableLayout(Record):
+    """A TableLayout says where in its grid a table starts, and what its columns are called."""
 
-    @cached_property
-    def heading(self) -> bytes:
-        with self.part.text.file.path.open("rb") as file:
-            return file.read(self.part.start)
+    first_row: int
+    """This is the index, among the sampled rows, of the header or else of the first record."""
+    header_rows: int
+    unit_rows: int
+    """This many of the header's rows hold units or column numbers, and are not in the names."""
+    header: Row | None
+    """This is the header's first row, which files that were joined repeat among their records."""
+    names: Row
+    """These are spelled as in the source, and are empty where it has none."""
+    continuous: list[int]
+    """A side file says that the columns at these positions hold numbers."""
+    is_header_alone: bool
+    """No row with a value follows the header's first."""
+    findings: list[str]
+    warnings: list[str]
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @property
+    def first_record(self) -> int:
+        return self.first_row + self.header_rows
+
+    @property
+    def repeated_header(self) -> Row | None:
+        """A record that equals this row is a repeat of the header. One name is too weak a sign."""
+        return self.header if self.header and sum(map(bool, self.header)) > 1 else None
 
 
-def side_texts(data: DataFile) -> list[str]:
-    # These files are ASCII but for their comments, which are not used.
-    return [side.path.read_text("utf-8-sig", errors="replace") for side in data.side_files]
-
-
-def outline_of(data: DataFile, reading: Reading, earlier: Outline | None = None) -> Outline:
-    """A file that begins with the very header of an `earlier` one is laid out like it."""
-    declared = data.declared
-    is_exact = bool(declared and declared.types is not None)
-    if declared:
-        known: dict[str, Any] = {"delimiter": ",", "quote": '"'}
-        known |= {"encoding": "utf-8"} if declared.is_utf8 else {}
-        known |= (
-            {"skip_lines": 0, "skip_footer": 0, "header": True, "header_rows": 1}
-            if is_exact
-            else {}
+def check_widths(name: str, widths: list[int], fix: str) -> None:
+    """Fail if the rows that are not blank, which have these widths, cannot be a table."""
+    if not widths:
+        raise TablehaulError(f"{name} has no rows.", "Check the export, and any --skip-lines.")
+    if (width := statistics.median(widths)) > MAX_COLUMNS:
+        raise TablehaulError(
+            f"{name} has {width:,.0f} columns, and PostgreSQL allows {MAX_COLUMNS:,}.", fix
         )
-        reading = reading.model_copy(update=known)
-    text = as_text(data.name, data.file, data.sha256, reading.encoding)
-    if earlier and _begins_alike(text, earlier) and is_exact == earlier.part.is_exact:
-        outline = replace(
-            earlier, part=earlier.part.replace(name=data.name, sha256=data.sha256, text=text)
+
+
+def find_layout(
+    name: str,
+    rows: list[Row],
+    reading: Reading,
+    side_texts: list[str],
+    row_text: Callable[[int], str],
+) -> TableLayout:
+    """Return the layout of the table that these rows begin.
+
+    `side_texts` are the .names files, and `row_text` gives a row's text for messages, by its index.
+    """
+    start = header_start(rows, table_start(rows)) if reading.skip_lines is None else 0
+    finder = _HeaderFinder(name, rows[start:], reading, side_texts)
+    if titles := [row_text(index) for index in range(start) if any(rows[index])]:
+        finder.findings.append("titles above the table (they do not have its columns)")
+        finder.warnings.append(
+            f"{counted(len(titles), 'line')} above the table skipped:"
+            f" {listed(titles, 2)}. If that is wrong, pass --skip-lines."
         )
-    else:
-        outline = _Outliner(data, text, reading, is_exact).outline()
-    return _finished(outline, data, reading)
+    return finder.layout(start)
 
 
-def _finished(outline: Outline, data: DataFile, reading: Reading) -> Outline:
-    """With what is the file's own, even if its header is another's: its encoding and its end."""
-    part, declared = outline.part, data.declared
-    path = part.text.file.path
-    if reading.skip_footer is None:
-        footer = find_footer(path, part.start, part.dialect, part.width, outline.body)
-    else:
-        footer = given_footer(data.name, path, part.start, reading.skip_footer)
-    why = (
-        "as asked"
-        if reading.encoding
-        else "chardet's guess"
-        if part.text.example
-        else "all is ASCII"
-    )
-    findings = [f"format {declared.format} (by its content)"] if declared else []
-    if not (declared and declared.is_utf8):
-        findings.append(f"encoding {part.text.encoding} ({why})")
-    findings += [] if part.is_exact else outline.layout_findings[bool(declared) :]
-    warnings = _text_warnings(part.text, reading) + (declared.warnings if declared else [])
-    warnings += outline.layout_warnings
-    if footer.notes:
-        findings.append("footnotes below the table (they fill no row, and read as notes)")
-        warnings.append(
-            f"{counted(len(footer.notes), 'row')} below the table skipped:"
-            f" {listed(footer.notes, 2)}. If that is wrong, pass --skip-footer 0."
-        )
-    aside = outline.lines_in_heading + footer.lines + (declared.skipped_lines if declared else 0)
-    part = part.replace(
-        is_converted=bool(declared), end=footer.start, lines_aside=part.lines_above + aside
-    )
-    return replace(outline, part=part, findings=findings, warnings=warnings)
+class _HeaderFinder:
+    """A _HeaderFinder decides on a header and on names, and collects the reasons."""
 
-
-class _Outliner:
-    def __init__(self, data: DataFile, text: Text, reading: Reading, is_exact: bool) -> None:
-        self._data = data
-        self._text = text
+    def __init__(self, name: str, rows: list[Row], reading: Reading, side_texts: list[str]) -> None:
+        self._name = name
         self._reading = reading
-        self._is_exact = is_exact
-        self._layout = layout = find_layout(data.name, text.file.path, reading, is_exact=is_exact)
-        self._findings = [f"separator {layout.dialect.delimiter_name} ({layout.why_delimiter})"]
-        self._warnings = _layout_warnings(layout)
-        if layout.titles:
-            self._findings.append("titles above the table (they do not have its columns)")
-        first, rest = layout.rows[0], layout.rows[1:]
-        self._width = len(first) if is_exact else _record_width(first, rest)
-        self._rows = [(first + [""] * self._width)[: self._width], *rest]
+        self._has_side_files = bool(side_texts)
+        self._width = width = _record_width(rows[0], rows[1:])
+        self._rows = [_padded(rows[0], width), *rows[1:]]
+        records = [row for row in rows if len(row) == width and any(row)]
+        self._attributes = _described_attributes(side_texts, records) if records else []
+        self._has_later_rows = any(map(any, rows[1:]))
+        self.findings: list[str] = []
+        self.warnings: list[str] = []
 
-    def outline(self) -> Outline:
-        layout, reading, width = self._layout, self._reading, self._width
-        records = [row for row in layout.rows if len(row) == width and any(row)]
-        described = _described(self._data, records)
-        count = self._header_rows(described)
-        block = [(row + [""] * width)[:width] for row in self._rows[:count]]
-        names, skipped = joined(block) if block else ([""] * width, [])
+    def layout(self, first_row: int) -> TableLayout:
+        count = self._count_header_rows()
+        header = [_padded(row, self._width) for row in self._rows[:count]]
+        names, unit_rows = join_header_rows(header) if header else ([""] * self._width, [])
         if count > 1:
-            self._tell_of_heading(count, names, skipped)
-        if reading.names:
-            names = _given_names(self._data.name, reading.names, width)
-        elif described and not count:
-            names = [attribute.name for attribute in described]
-            self._findings.append(
-                "names from the .names file (they agree with the width and values)"
-            )
-            if unnamed := names.count(""):
-                self._warnings.append(
-                    f"its .names file has no names for {counted(unnamed, 'column')}. Pass --names."
-                )
-        start, first_line = layout.places[count]
-        part = Part(
-            name=self._data.name,
-            sha256=self._data.sha256,
-            text=self._text,
-            dialect=layout.dialect,
-            start=start,
-            end=start,
-            first_line=first_line,
-            header=block[0] if block else None,
+            self._report_joined_rows(count, names, unit_rows)
+        if self._attributes and not count and not self._reading.names:
+            names = self._attribute_names()
+        return TableLayout(
+            first_row=first_row,
             header_rows=count,
-            lines_above=layout.places[0][1] - 1,
-            lines_aside=0,
-            width=width,
-            is_exact=self._is_exact,
+            unit_rows=len(unit_rows),
+            header=header[0] if header else None,
+            names=names,
+            continuous=[n for n, attribute in enumerate(self._attributes) if attribute.continuous],
+            is_header_alone=bool(header) and not self._has_later_rows,
+            findings=self.findings,
+            warnings=self.warnings,
         )
-        body = self._rows[count:]
-        return Outline(part, names, described, body, len(skipped), self._findings, self._warnings)
 
-    def _header_rows(self, described: list[Attribute] | None) -> int:
-        reading, name = self._reading, self._data.name
-        first, rest = self._rows[0], self._rows[1:]
+    def _count_header_rows(self) -> int:
+        """Return how many rows the header takes, which is 0 if the first row is a record."""
+        reading, attributes, first = self._reading, self._attributes, self._rows[0]
         count = reading.header_rows or (
-            heading_rows(self._rows) if reading.header is not False else 1
+            1 if reading.header is False else count_header_rows(self._rows)
         )
         if count > len(self._rows):
-            raise TablehaulError(f"{name} has fewer than {count:,} rows.", "Check --header-rows.")
+            raise TablehaulError(
+                f"{self._name} has fewer than {count:,} rows.", "Check --header-rows."
+            )
         has_header, sure, reason = find_header(first, self._rows[count:])
+        is_described = attributes and all(map(Attribute.holds, attributes, first))
         if reading.header is not None or reading.header_rows:
             has_header, sure, reason = reading.header is not False, True, "as asked"
-        elif (
-            described and all(map(Attribute.holds, described, first)) and not (has_header and sure)
-        ):
+        elif is_described and not (has_header and sure):
             has_header, sure, reason = False, True, "the .names file describes the first row"
         elif count > 1:
             has_header, sure, reason = True, True, "it differs in kind from the values below"
-        self._findings.append(f"{'a' if has_header else 'no'} header row ({reason})")
-        has_rows = any(map(any, rest))
-        if has_header and not sure and has_rows:
-            self._warnings.append(
+        self.findings.append(f"{'a' if has_header else 'no'} header row ({reason})")
+        if has_header and not sure and self._has_later_rows:
+            self.warnings.append(
                 f"the first row is taken for the header: {listed(first, 3)}. If it is data, pass"
                 " --no-header."
             )
-        if self._width == 1 and reading.delimiter is None:
-            if has_header and not has_rows:
-                raise TablehaulError(
-                    f"{name} is a single line of text, not a table: {listed(first)}.",
-                    "Check the address.",
-                )
-            self._warnings.append(
-                "no separator was found, so it is one column. If not, pass --delimiter."
-            )
-        if not (has_header or described or reading.names) and reading.header is None:
-            unused = " Its .names file does not describe them." if self._data.side_files else ""
-            self._warnings.append(
+        if not (has_header or attributes or reading.names) and reading.header is None:
+            unused = " Its .names file does not describe them." if self._has_side_files else ""
+            self.warnings.append(
                 f"the first row is taken for data, because {reason}, so the columns are numbered."
                 f"{unused} Pass --names, or --header if that row holds the names."
             )
         return count if has_header else 0
 
-    def _tell_of_heading(self, count: int, names: Row, skipped: list[Row]) -> None:
+    def _report_joined_rows(self, count: int, names: Row, unit_rows: list[Row]) -> None:
         why = "as asked" if self._reading.header_rows else "none has the kinds of the values below"
-        self._findings.append(f"a header of {count} rows ({why})")
+        self.findings.append(f"a header of {count} rows ({why})")
         if self._reading.header_rows:
             return
-        done = (
-            [f"joined, as in {listed([max(names, key=len)])}"] if count - len(skipped) > 1 else []
-        )
-        done += [f"{listed(filter(None, row), 3)} skipped" for row in skipped]
-        self._warnings.append(
+        done = [f"{listed(filter(None, row), 3)} skipped" for row in unit_rows]
+        if count - len(unit_rows) > 1:
+            done.insert(0, f"joined, as in {listed([max(names, key=len)])}")
+        self.warnings.append(
             f"the header has {count} rows: {'; '.join(done)}. If that is wrong, pass --header-rows."
         )
 
+    def _attribute_names(self) -> Row:
+        names = [attribute.name for attribute in self._attributes]
+        self.findings.append("names from the .names file (they agree with the width and values)")
+        if unnamed := names.count(""):
+            self.warnings.append(
+                f"its .names file has no names for {counted(unnamed, 'column')}. Pass --names."
+            )
+        return names
 
-def _described(data: DataFile, records: list[Row]) -> list[Attribute] | None:
-    """A file in C4.5's own format comes before one in prose."""
-    texts = side_texts(data) if records else []
+
+def _padded(row: Row, width: int) -> Row:
+    return (row + [""] * width)[:width]
+
+
+def _described_attributes(side_texts: list[str], records: list[Row]) -> list[Attribute]:
+    """Return the columns that a side file describes. C4.5's own format comes before prose."""
     found = (
-        read(text, records) for read in (attributes_for, attributes_in_prose) for text in texts
+        read(text, records) for read in (attributes_for, attributes_in_prose) for text in side_texts
     )
-    return next(filter(None, found), None)
-
-
-def _begins_alike(text: Text, earlier: Outline) -> bool:
-    if not earlier.part.header or not earlier.heading.endswith(b"\n"):
-        return False
-    with text.file.path.open("rb") as file:
-        return file.read(earlier.part.start) == earlier.heading
+    return next(filter(None, found), [])
 
 
 def _record_width(first: Row, rest: list[Row]) -> int:
-    """The first row's width, unless it and the rows differ only by separators at the end."""
+    """Return the first row's width, unless the others differ from it only by empty last cells."""
     width = usual_width(rest) if any(map(any, rest)) else len(first)
     if width < len(first):
         return len(first) if any(first[width:]) else width
-    surplus = any(any(row[len(first) :]) for row in rest if len(row) == width)
-    return len(first) if surplus else width
-
-
-def _text_warnings(text: Text, reading: Reading) -> list[str]:
-    warnings = []
-    if not reading.encoding and text.example and not text.encoding.startswith("utf"):
-        warnings.append(
-            f'read as {text.encoding}, which gives "{excerpt(text.example)}".'
-            " If that looks wrong, pass --encoding."
-        )
-    if text.nul_count:
-        warnings.append(f"{counted(text.nul_count, 'NUL byte')} removed: PostgreSQL has none.")
-    return warnings
-
-
-def _layout_warnings(layout: Layout) -> list[str]:
-    warnings = []
-    if layout.titles:
-        warnings.append(
-            f"{counted(len(layout.titles), 'line')} above the table skipped:"
-            f" {listed(layout.titles, 2)}. If that is wrong, pass --skip-lines."
-        )
-    return warnings
-
-
-def _given_names(name: str, names: list[str], width: int) -> list[str]:
-    if len(names) != width:
-        raise TablehaulError(
-            f"{name} has {counted(width, 'column')}, but --names gives {len(names)}.",
-            "Give one name for each column.",
-        )
-    return names
+    has_surplus = any(any(row[len(first) :]) for row in rest if len(row) == width)
+    return len(first) if has_surplus else width

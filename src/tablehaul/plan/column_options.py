@@ -1,4 +1,4 @@
-"""Apply the options that name columns: --type, --columns, --rename and --dropna."""
+"""This module applies the options that name columns: --type, --columns, --rename and --dropna."""
 
 from collections import Counter
 
@@ -9,8 +9,11 @@ from tablehaul.plan.column_names import SYSTEM_COLUMNS
 from tablehaul.plan.table_plan import Plan
 
 
-def shaped(plan: Plan, cleaning: Cleaning) -> Plan:
-    """A column answers to its name in the table, in the source, and before it was renamed."""
+def apply_column_options(plan: Plan, cleaning: Cleaning) -> Plan:
+    """Return the plan with its columns renamed, typed, picked and required as the options say.
+
+    A column answers to its name in the source, its name in the table, and its new name.
+    """
     columns = list(plan.columns)
     positions = {column.source_name: column.position for column in reversed(columns)}
     positions |= {column.name: column.position for column in columns}
@@ -25,14 +28,14 @@ def shaped(plan: Plan, cleaning: Cleaning) -> Plan:
 
     for old, _, new in (pair.rpartition("=") for pair in cleaning.rename):
         position = find(old, "--rename")
-        columns[position] = columns[position].replace(name=new, unnamed=False)
+        columns[position] = columns[position].replace(name=new).with_hints(is_unnamed=False)
     positions |= {column.name: column.position for column in columns}
     for name, _, kind in (pair.rpartition("=") for pair in plan.reading.type):
         position = find(name, "--type")
-        columns[position] = columns[position].replace(wanted=kind, declared=None, unnamed=False)
+        columns[position] = columns[position].with_hints(wanted=kind, is_unnamed=False)
     picked = list(dict.fromkeys(find(name, "--columns") for name in cleaning.columns))
     for position in picked:
-        columns[position] = columns[position].replace(unnamed=False)
+        columns[position] = columns[position].with_hints(is_unnamed=False)
     required = [find(name, "--dropna-columns") for name in cleaning.dropna_columns]
     if cleaning.dropna and not required:
         required = picked or [column.position for column in columns]

@@ -1,6 +1,7 @@
-"""What `ingest` would do, found without a database and without Prefect."""
+"""This module finds what `ingest` would do, without a database and without Prefect."""
 
 import json
+import math
 import re
 from decimal import Decimal
 from typing import Any
@@ -8,45 +9,44 @@ from typing import Any
 import pyarrow as pa
 
 from tablehaul.columnar.decimals import DECIMAL, as_strings
-from tablehaul.fetch.source import fetch
-from tablehaul.infer.statistics import spelled_number
+from tablehaul.columnar.texts import as_texts
+from tablehaul.infer.statistics import number_text
 from tablehaul.options import IngestOptions
 from tablehaul.plan.batches import chunks_of, read_chunk
-from tablehaul.plan.planning import make_plan
-from tablehaul.plan.scan import examined
-from tablehaul.plan.table_names import tables_of
+from tablehaul.plan.scan import examine
+from tablehaul.plan.source_plan import fetch_source, plan_source, unpack_source
 from tablehaul.plan.table_plan import Plan
-from tablehaul.plan.transform import transformed
+from tablehaul.plan.transform import transform_plan
 from tablehaul.report import Report, TableReport
 from tablehaul.runtime import cache
-from tablehaul.unpack.contents import unpack
-from tablehaul.unpack.selection import Selection
 
 _PREVIEW_BYTES = 1 << 16
 
 
 class TablePreview(TableReport):
+    """A TablePreview is the report on a table that was not loaded, with its first rows."""
+
     preview: list[list[Any]]
-    """The first rows. Decimals, dates and times are text, which keeps them exact."""
+    """What JSON has no exact value for, such as a decimal, a date or NaN, is text here."""
 
 
 class Inspection(Report):
+    """An Inspection is the report of `inspect`."""
+
     tables: list[TablePreview]  # type: ignore[assignment]
 
 
 def inspect(options: IngestOptions, rows: int) -> tuple[Inspection, dict[str, Plan]]:
-    """The report, and each table's final plan."""
+    """Return the report, with this many rows of each table, and each table's final plan."""
     with cache.in_use():
-        download = fetch(options.source, options.sha256, Selection(options.select).choose)
-        contents = unpack(download, options.select, options.limits, bool(options.table))
-        plans, tables, warnings = {}, [], [*contents.warnings]
-        for name, files in tables_of(download, contents, options.table).items():
-            plan = make_plan(
-                files, options.reading, options.cleaning, may_grow=options.mode == "append"
-            )
+        download = fetch_source(options.source, options.sha256, options.select)
+        contents = unpack_source(download, options.select, options.limits, bool(options.table))
+        source = plan_source(download, contents, options, [])
+        plans, tables, warnings = {}, [], [*source.warnings]
+        for name, plan in source.plans.items():
             if spec := options.cleaning.transform:
-                plan = transformed(plan, spec, options.limits, force=options.force)
-            plans[name], tally = examined(plan, options.limits)
+                plan = transform_plan(plan, spec, options.limits, force=options.force)
+            plans[name], tally = examine(plan, options.limits)
             warnings += tally.warnings(plans[name])
             table = ".".join(map(_quoted, (options.schema, name)))
             facts = plans[name].report(table, "inspected", None, tally.counts)
@@ -55,7 +55,7 @@ def inspect(options: IngestOptions, rows: int) -> tuple[Inspection, dict[str, Pl
         source=download.address,
         sha256=download.sha256,
         tables=tables,
-        other_files=contents.other_files,
+        other_files=source.other_files,
         warnings=warnings,
     )
     return report, plans
@@ -70,15 +70,19 @@ def _preview(plan: Plan, count: int) -> list[list[Any]]:
     for chunk in chunks_of(plan, _PREVIEW_BYTES):
         if len(preview) >= count or (rows := read_chunk(chunk).rows) is None:
             break
-        columns = map(_values, rows.slice(0, count - len(preview)).columns)
+        columns = map(_json_values, rows.slice(0, count - len(preview)).columns)
         preview += map(list, zip(*columns, strict=True))
     return preview
 
 
-def _values(values: pa.Array) -> list[Any]:
-    if values.type == DECIMAL:
-        return [text and spelled_number(Decimal(text)) for text in as_strings(values).to_pylist()]
-    if pa.types.is_temporal(values.type):
-        return [text and text.replace(".000000", "") for text in values.cast("string").to_pylist()]
-    texts: list[Any] = values.to_pylist()
-    return [text and json.loads(text) for text in texts] if values.type == pa.json_() else texts
+def _json_values(values: pa.Array) -> list[Any]:
+    kind = values.type
+    if kind == DECIMAL:
+        return [text and number_text(Decimal(text)) for text in as_strings(values).to_pylist()]
+    if kind == pa.json_():
+        return [text and json.loads(text) for text in values.to_pylist()]
+    if kind == pa.float64():
+        return [x if x is None or math.isfinite(x) else json.dumps(x) for x in values.to_pylist()]
+    if kind in (pa.string(), pa.bool_()) or pa.types.is_integer(kind):
+        return list(values.to_pylist())
+    return [text and text.replace(".000000", "") for text in as_texts(values).to_pylist()]

@@ -1,32 +1,50 @@
-"""Batches with Arrow's own decimals, as other programs take them."""
+"""This module gives a plan's rows in the standard Arrow types that other programs take."""
 
 import pyarrow as pa
 
 from tablehaul.columnar.arrays import own_copy
-from tablehaul.columnar.decimals import as_fixed, as_plain_strings, decimal_type
-from tablehaul.infer.decision import ARROW_TYPES, Column
+from tablehaul.columnar.column_types import ARROW_TYPES
+from tablehaul.columnar.decimals import as_fixed, decimal_type
+from tablehaul.columnar.intervals import as_durations, as_iso_texts
+from tablehaul.columnar.texts import as_texts
+from tablehaul.infer.column import Column
 
 
-def fixed_schema(columns: list[Column]) -> pa.Schema:
-    """The columns must be those of a final plan, which knows their most digits."""
-    return pa.schema(
-        (
-            c.name,
-            decimal_type(c.whole_digits, c.scale) if c.type == "numeric" else ARROW_TYPES[c.type],
-        )
-        for c in columns
-    )
+def parquet_schema(columns: list[Column]) -> pa.Schema:
+    """Return the types that `export` would write. The columns must be those of a final plan."""
+    return pa.schema((column.name, _parquet_type(column)) for column in columns)
 
 
-def fixed_batch(rows: pa.RecordBatch, columns: list[Column], schema: pa.Schema) -> pa.RecordBatch:
-    def convert(values: pa.Array, column: Column, kind: pa.DataType) -> pa.Array:
-        if column.type in ("text", "jsonb"):
-            return own_copy(values)
-        if column.type != "numeric":
-            return values
-        if kind == pa.string():
-            return as_plain_strings(values)
-        return as_fixed(values, kind, column.whole_digits)
-
-    arrays = list(map(convert, rows.columns, columns, schema.types))
+def parquet_batch(rows: pa.RecordBatch, columns: list[Column], schema: pa.Schema) -> pa.RecordBatch:
+    """Return the rows in the types of `parquet_schema`."""
+    arrays = list(map(_parquet_values, rows.columns, columns))
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def pandas_batch(rows: pa.RecordBatch, columns: list[Column]) -> pa.RecordBatch:
+    """Return the rows as for Parquet, but with durations and UUIDs, which pandas has too."""
+
+    def convert(values: pa.Array, column: Column) -> pa.Array:
+        if column.type.name == "interval" and (durations := as_durations(values)) is not None:
+            return durations
+        return values if column.type.name == "uuid" else _parquet_values(values, column)
+
+    return pa.RecordBatch.from_arrays(list(map(convert, rows.columns, columns)), rows.schema.names)
+
+
+def _parquet_type(column: Column) -> pa.DataType:
+    kind = column.type
+    if kind.name == "numeric":
+        return decimal_type(kind.whole_digits, kind.scale)
+    return pa.string() if kind.name in ("interval", "uuid") else ARROW_TYPES[kind.name]
+
+
+def _parquet_values(values: pa.Array, column: Column) -> pa.Array:
+    name, arrow_type = column.type.name, _parquet_type(column)
+    if name in ("text", "jsonb", "bytea"):
+        return own_copy(values)
+    if name == "interval":
+        return as_iso_texts(values)
+    if arrow_type == pa.string():
+        return as_texts(values)
+    return as_fixed(values, arrow_type, column.type.whole_digits) if name == "numeric" else values

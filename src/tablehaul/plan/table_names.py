@@ -7,12 +7,10 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from tablehaul.errors import UsageError
-from tablehaul.fetch.address import SAMPLE, is_url, shown
+from tablehaul.fetch.address import SAMPLE, is_url, redact_url
 from tablehaul.fetch.kaggle_address import kaggle_address
 from tablehaul.options import SAMPLE_ADDRESS, IngestOptions
 from tablehaul.plan.column_names import snake_case, unique
-from tablehaul.records.files import Download
-from tablehaul.unpack.contents import Contents, DataFile
 
 _GENERIC = re.compile(
     r"(data|dataset|train|training|test|testing|val|valid|validation|dev|export|download|file"
@@ -43,21 +41,12 @@ def table_names(members: list[str], download_name: str, folder_name: str) -> lis
     return unique(names)
 
 
-def tables_of(
-    download: Download, contents: Contents, table: str | None
-) -> dict[str, list[DataFile]]:
-    if table:
-        return {table: contents.files}
-    names = table_names([file.name for file in contents.files], download.name, download.folder_name)
-    return {name: [file] for name, file in zip(names, contents.files, strict=True)}
-
-
 def dataset_name(options: IngestOptions) -> str:
     """What to call a dataset before it is fetched."""
     source = options.source
     if options.table:
         return options.table
-    address = {SAMPLE_ADDRESS: str(SAMPLE), "-": "stdin"}.get(source) or shown(source)
+    address = {SAMPLE_ADDRESS: str(SAMPLE), "-": "stdin"}.get(source) or redact_url(source)
     with suppress(UsageError):
         if kaggle := kaggle_address(source):
             address = f"{kaggle.slug}/{kaggle.file or ''}"

@@ -1,62 +1,38 @@
-"""The plan: all that is needed to read any range of a table's files."""
-
-from typing import Any
+"""This module has the plan: all that is needed to read any chunk of one table's sources."""
 
 import pyarrow as pa
 from pydantic import Field
 
+from tablehaul.columnar.column_types import ARROW_TYPES
 from tablehaul.errors import TablehaulError
-from tablehaul.formats.delimited.dialect import Dialect
-from tablehaul.formats.encoding import Text
-from tablehaul.infer.decision import ARROW_TYPES, MAX_ROW_BYTES, Column, decide, row_bytes
-from tablehaul.infer.type_counts import Evidence
+from tablehaul.formats.registry import AnyTable
+from tablehaul.infer.column import Column
+from tablehaul.infer.decision import MAX_ROW_BYTES, decide_types, row_bytes
+from tablehaul.infer.type_counts import TypeCounts
 from tablehaul.options import Reading
 from tablehaul.records.base import Record
+from tablehaul.records.files import StampedFile
 from tablehaul.report import Counts, Status, TableReport
-from tablehaul.runtime.disk import Stamped
 
 # Raise this when the same file and options would give another table. Nothing that was loaded or
 # planned under an earlier version then counts as unchanged.
 READER_VERSION = 3
-ROW_NUMBER = "source_row"
 
 
 class Part(Record):
-    """One file of a table."""
+    """A Part is one of the source's tables that go into one PostgreSQL table."""
 
-    name: str
-    sha256: str
-    text: Text
-    dialect: Dialect
-    start: int
-    """The offset of the first record after the header."""
-    end: int
-    """The offset of any footnotes."""
-    first_line: int
-    header: list[str] | None
-    """Its first row, which a file may repeat."""
-    header_rows: int
-    lines_above: int
-    lines_aside: int
-    """Those, the rows of units, and the footnotes."""
-    width: int
+    table: AnyTable
     fields: list[int | None] | None = None
-    """Where it has each of the plan's columns, unless it has just those, in their order."""
-    is_converted: bool = False
-    is_exact: bool = False
-    """Its format tells records from decoration, so no row is skipped."""
-
-    @property
-    def size(self) -> int:
-        return self.end - self.start
+    """These are its positions of the plan's columns, unless it has just those, in their order."""
 
 
 class Origin(Record):
-    """What became of the source's records, if the plan is that of a transform's result."""
+    """An Origin says what became of the source's records, if a plan is of a transform's result."""
 
     parts: list[Part]
-    rejects: Stamped
-    """A line of JSON for each."""
+    rejects: StampedFile
+    """This file has a line of JSON for each reject."""
     rejected: int
     dropped: int
     added: int
@@ -64,84 +40,84 @@ class Origin(Record):
 
 
 class Plan(Record):
+    """A Plan says which records make up a table, and which names and types its columns have.
+
+    Its types are provisional until every value has been checked against them.
+    """
+
     name: str
     key: str
-    """Equal for the same data, side files, options and reader version."""
+    """This digest is equal for the same data, side files, options and reader version."""
     reading: Reading
     parts: list[Part]
-    nulls: list[str]
-    """Values that are NULL in every column."""
     columns: list[Column]
-    """One for each field of a record."""
+    """There is one for each field of a record."""
     extras: list[Column]
-    """The columns that were asked for besides: the file's name, and the row's number."""
+    """These columns were asked for besides: the file's name, and the row's number."""
     picked: list[int] = Field(default_factory=list)
-    """The positions of the columns that the table has, unless it has all."""
+    """The table has only the columns at these positions, unless the list is empty."""
     required: list[int] = Field(default_factory=list)
-    """The positions of the columns in which a NULL drops the row."""
+    """A NULL in a column at one of these positions drops the row."""
     origin: Origin | None = None
     usual: list[str] = Field(default_factory=list)
-    """The date order and decimal mark of the table's earlier files, which settle any doubt."""
+    """The table's earlier files had this date order and decimal mark, which settle any doubt."""
     examined: int = 0
-    """How many bytes of records the column types rest on."""
+    """The column types rest on this many bytes of records."""
     chunk_bytes: int = 1 << 20
-    """A size of chunk that suits this file."""
+    """This size of chunk suits the data."""
     findings: list[str]
     warnings: list[str]
 
     @property
     def size(self) -> int:
-        return sum(part.size for part in self.parts)
+        """This is how many bytes the records take, over all parts."""
+        return sum(part.table.size for part in self.parts)
 
     @property
     def table_columns(self) -> list[Column]:
+        """These are the columns that the table gets, in its order."""
         columns = [self.columns[position] for position in self.picked] or self.columns
-        return [column for column in columns if not column.absent] + self.extras
+        return [column for column in columns if not column.type.is_absent] + self.extras
 
     @property
-    def files(self) -> list[Stamped]:
-        files = [part.text.file for part in (*self.parts, *self.sources)]
+    def source_tables(self) -> list[AnyTable]:
+        """These are the source's own tables, from before any transform."""
+        return [part.table for part in (self.origin.parts if self.origin else self.parts)]
+
+    @property
+    def files(self) -> list[StampedFile]:
+        """A cached plan can be used only while all these files are intact."""
+        tables = [*(part.table for part in self.parts), *self.source_tables]
+        files = [file for table in tables for file in table.files]
         return [*files, self.origin.rejects] if self.origin else files
 
     @property
-    def sources(self) -> list[Part]:
-        return self.origin.parts if self.origin else self.parts
-
-    @property
     def conventions(self) -> tuple[str | None, str | None]:
-        """The date order and the decimal mark, where the columns show just one."""
-        spellings = {column.spelling for column in self.table_columns}
+        """These are the date order and the decimal mark, where the columns show just one."""
+        spellings = {column.type.spelling for column in self.table_columns}
         orders = {spelling[:3] for spelling in spellings} & {"dmy", "mdy"}
         marks = spellings & {"point", "comma"}
         return orders.pop() if len(orders) == 1 else None, marks.pop() if len(marks) == 1 else None
 
-    def recorded(self) -> dict[str, Any]:
-        """For the ledger: without paths into the cache."""
-        parts = {"__all__": {"header": True, "text": {"file", "example"}}}
-        omitted: Any = {"parts": parts, "origin": {"rejects": True, "parts": parts}}
-        return self.model_dump(mode="json", exclude=omitted)
-
-    def as_recorded(self, record: dict[str, Any]) -> "Plan":
-        """The same files, with the columns and the chunks that an earlier load had for them."""
-        columns = {
-            key: [Column(**column) for column in record[key]] for key in ("columns", "extras")
-        }
-        others = {key: record[key] for key in ("picked", "examined", "chunk_bytes")}
-        return self.replace(**columns, **others)
-
     @property
     def arrow_schema(self) -> pa.Schema:
-        return pa.schema((column.name, ARROW_TYPES[column.type]) for column in self.table_columns)
+        return pa.schema((c.name, ARROW_TYPES[c.type.name]) for c in self.table_columns)
 
-    def revised(self, evidence: list[Evidence]) -> "Plan":
-        delimiters = {part.dialect.delimiter for part in self.parts}
+    @property
+    def conversions(self) -> list[tuple[str, str, bool]]:
+        """Two plans of the same parts give the same rows if these are equal."""
+        return [column.type.conversion for column in self.columns]
+
+    def revise(self, counts: list[TypeCounts]) -> "Plan":
+        """Return the plan with the types that hold all the values that were counted."""
+        delimiters = {part.table.delimiter for part in self.parts}
         # A semicolon leaves 1.234 in doubt, and one such file does so for all.
         delimiter = ";" if ";" in delimiters else min(delimiters)
-        return self.replace(
-            columns=decide(self.columns, evidence, self.reading, delimiter, self.usual)
-        )
+        columns = decide_types(self.columns, counts, self.reading, delimiter, self.usual)
+        return self.replace(columns=columns)
 
     def check_width(self) -> None:
+        """Fail if a row cannot fit in one of PostgreSQL's pages."""
         if (size := row_bytes(self.table_columns)) > MAX_ROW_BYTES:
             raise TablehaulError(
                 f"{self.name}: a row takes {size:,} bytes, and PostgreSQL has room for"
@@ -152,17 +128,15 @@ class Plan(Record):
     def report(
         self, table: str, status: Status, load_id: int | None, counts: Counts
     ) -> TableReport:
+        """Return what users are told about the table."""
         return TableReport(
             source=self.name,
             table=table,
             status=status,
             load_id=load_id,
-            files=len(self.sources),
+            files=len(self.source_tables),
             findings=self.findings,
             columns=[column.report() for column in self.table_columns],
             table_rows=counts.rows,
             **dict(counts),
         )
-
-    def converts_like(self, other: "Plan") -> bool:
-        return [c.conversion for c in self.columns] == [c.conversion for c in other.columns]

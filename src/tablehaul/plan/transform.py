@@ -1,64 +1,49 @@
-"""Pass a table's rows through the user's pandas function, into a file that is then loaded.
+"""This module passes a table's rows through the user's pandas function, into a spool.
 
 The source's types are settled first, so the function sees each row once, and all chunks alike.
 """
 
-import contextlib
-import importlib.util
-import sys
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+import hashlib
+from contextlib import closing
 from pathlib import Path
-from types import ModuleType
-from typing import IO, Any
 
 import pyarrow as pa
 from pydantic_core import to_json
 
 from tablehaul.errors import TablehaulError
-from tablehaul.fetch.checksums import checksum
-from tablehaul.formats import Declared
-from tablehaul.formats.arrow import as_delimited, declared_type, header_line
+from tablehaul.formats.spool.format import SPOOL_VERSION
+from tablehaul.formats.spool.writer import Spool, TableWriter
 from tablehaul.messages import listed
-from tablehaul.options import Limits, Reading
-from tablehaul.plan.output_batches import fixed_batch, fixed_schema
+from tablehaul.options import Cleaning, Limits, Reading
+from tablehaul.plan.output_batches import pandas_batch
 from tablehaul.plan.planning import make_plan
-from tablehaul.plan.scan import examined, read_through
+from tablehaul.plan.scan import examine, read_through
 from tablehaul.plan.table_plan import Origin, Plan
 from tablehaul.plan.tally import Tally
+from tablehaul.plan.user_function import UserFunction
 from tablehaul.records.base import key_of
+from tablehaul.records.files import StampedFile
 from tablehaul.runtime import cache
-from tablehaul.runtime.disk import Allowance, Stamped, read_record, write_record
-from tablehaul.unpack.contents import DataFile
+from tablehaul.runtime.disk import read_record, write_record
 
 
-def transformed(plan: Plan, spec: str, limits: Limits, *, force: bool) -> Plan:
-    """The plan of what the function makes of the rows."""
-    name, path = _locate(spec)
-    code = path.read_bytes()
-    key = key_of(
-        "transform",
-        plan.key,
-        spec.rpartition(":")[2],
-        checksum(path),
-        limits.max_rejects,
-        limits.chunk_size,
-    )
+def transform_plan(plan: Plan, spec: str, limits: Limits, *, force: bool) -> Plan:
+    """Return the plan of what the function makes of the rows, from the cache if it is there."""
+    function = UserFunction(spec)
+    code = function.name, hashlib.sha256(function.code).hexdigest()
+    key = key_of("transform", SPOOL_VERSION, plan.key, code, limits.max_rejects, limits.chunk_size)
     with cache.locked("unpacked", key) as folder:
         earlier = read_record(folder / "plan.json", Plan)
         if earlier and earlier.origin and earlier.origin.rejects.path.parent == folder:
             # The same data may now be in other files.
-            earlier = earlier.replace(
-                name=plan.name, origin=earlier.origin.replace(parts=plan.parts)
-            )
+            origin = earlier.origin.replace(parts=plan.parts)
+            earlier = earlier.replace(name=plan.name, origin=origin)
             if not force and cache.claim(earlier.files):
                 return earlier
         cache.empty(folder)
         try:
-            with _blaming(spec):
-                function = getattr(_module(name, path, code), spec.rpartition(":")[2])
-            result = _Transform(plan, spec, function, limits, folder).run(key)
+            function.load()
+            result = _run(examine(plan, limits)[0], function, limits, folder, key)
         except BaseException:
             cache.empty(folder)
             raise
@@ -66,167 +51,97 @@ def transformed(plan: Plan, spec: str, limits: Limits, *, force: bool) -> Plan:
     return result
 
 
-def _locate(spec: str) -> tuple[str, Path]:
-    """A file, or a module in the working folder or among the installed ones."""
-    name = spec.rpartition(":")[0]
-    if name.endswith(".py"):
-        path = Path(name).expanduser()
-        name = path.stem
-    else:
-        path = Path(*name.split(".")).with_suffix(".py")
-        if not path.is_file():
-            with _blaming(spec):
-                found = importlib.util.find_spec(name)
-            path = Path(found.origin) if found and found.origin else path
-    if not path.is_file():
-        raise TablehaulError(
-            f"The transform {spec} was not found.", f"Check that {path.absolute()} exists."
-        )
-    return name, path.absolute()
-
-
-def _module(name: str, path: Path, code: bytes) -> ModuleType:
-    """Run afresh, since Python's caches would not notice every edit."""
-    module = ModuleType(f"tablehaul_transform_{name.rpartition('.')[2]}")
-    module.__file__, module.__package__ = str(path), name.rpartition(".")[0]
-    sys.modules[module.__name__] = module
-    sys.path += [place for place in (str(Path.cwd()), str(path.parent)) if place not in sys.path]
-    exec(compile(code, path, "exec"), module.__dict__)
-    return module
-
-
-@contextmanager
-def _blaming(spec: str, where: str = "") -> Iterator[None]:
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = next(
-            (frame for frame in frames if frame.filename not in (__file__, contextlib.__file__)),
-            None,
-        )
-        line = f" at {Path(theirs.filename).name}, line {theirs.lineno}" if theirs else ""
-        raise TablehaulError(
-            f"The transform {spec} failed{line}{where}: {type(error).__name__}: {error}",
-            "Correct it; --verbose shows the traceback.",
-        ) from error
+def _run(plan: Plan, function: UserFunction, limits: Limits, folder: Path, key: str) -> Plan:
+    """Transform all rows of a final plan, and plan the result."""
+    tally, rejects_path = Tally(plan, limits), folder / "rejects"
+    with (
+        Spool(folder, plan.name, key, lambda size: None).table(plan.name) as writer,
+        rejects_path.open("wb") as rejects,
+        closing(read_through(plan, limits, tally, "Transforming")) as batches,
+    ):
+        transform = _Transform(plan, function, writer)
+        for chunk, batch in batches:
+            rejects.writelines(to_json(reject) + b"\n" for reject in batch.rejects)
+            assert batch.rows is not None
+            if batch.rows.num_rows:
+                where = f", on the rows from {chunk.range.place} of {chunk.part.table.name}"
+                transform.apply(batch.rows, where)
+        if transform.names is None:
+            empty = [pa.nulls(0, field.type) for field in plan.arrow_schema]
+            transform.apply(pa.RecordBatch.from_arrays(empty, schema=plan.arrow_schema), "")
+        table = writer.finish([], [])
+    result = make_plan([table], Reading(), Cleaning())
+    source_names = {column.name: column.source_name for column in plan.table_columns}
+    return result.replace(
+        key=key_of(key, result.key),
+        columns=[
+            column.replace(source_name=source_names.get(column.source_name, column.source_name))
+            for column in result.columns
+        ],
+        findings=[*plan.findings, f"transformed by {function.spec}"],
+        warnings=tally.warnings(plan) + result.warnings,
+        origin=Origin(
+            parts=plan.parts,
+            rejects=StampedFile.of(rejects_path),
+            rejected=tally.rejected,
+            dropped=tally.dropped + transform.dropped,
+            added=transform.added,
+            skipped=tally.skipped,
+        ),
+    )
 
 
 class _Transform:
-    def __init__(
-        self, plan: Plan, spec: str, function: Callable[[Any], Any], limits: Limits, folder: Path
-    ) -> None:
-        self._plan = plan
-        self._spec = spec
+    """A _Transform calls the function on one chunk after another, and spools what it returns."""
+
+    def __init__(self, plan: Plan, function: UserFunction, writer: TableWriter) -> None:
+        self._columns = plan.table_columns
         self._function = function
-        self._limits = limits
-        self._folder = folder
-        self._allowance = Allowance(folder, f"Transforming {plan.name}")
-        self._names: list[str] | None = None
-        self._types: list[set[str]] = []
-        self._dropped = self._added = 0
+        self._writer = writer
+        self.names: list[str] | None = None
+        self.dropped = self.added = 0
 
-    def run(self, key: str) -> Plan:
-        plan, _ = examined(self._plan, self._limits)
-        tally = Tally(plan, self._limits)
-        rows, rejects = self._folder / "rows", self._folder / "rejects"
-        with (
-            rows.open("wb") as output,
-            rejects.open("wb") as aside,
-            closing(read_through(plan, self._limits, tally, "Transforming")) as batches,
-        ):
-            for chunk, batch in batches:
-                aside.writelines(to_json(reject) + b"\n" for reject in batch.rejects)
-                assert batch.rows is not None
-                if batch.rows.num_rows:
-                    where = (
-                        f", on the rows from line {chunk.range.first_line:,} of {chunk.part.name}"
-                    )
-                    self._apply(plan, batch.rows, output, where)
-            if self._names is None:
-                self._apply(plan, pa.RecordBatch.from_pylist([], plan.arrow_schema), output, "")
-        declared = Declared(format="a transform's", types=list(map(_common, self._types)))
-        data = DataFile(
-            name=plan.name,
-            file=Stamped.of(rows),
-            sha256=checksum(rows),
-            side_files=[],
-            declared=declared,
-        )
-        result = make_plan([data], Reading())
-        sources = {column.name: column.source_name for column in plan.table_columns}
-        return result.replace(
-            key=key_of(key, result.key),
-            columns=[
-                c.replace(source_name=sources.get(c.source_name, c.source_name))
-                for c in result.columns
-            ],
-            findings=[*plan.findings, f"transformed by {self._spec}"],
-            warnings=tally.warnings(plan),
-            origin=Origin(
-                parts=plan.parts,
-                rejects=Stamped.of(rejects),
-                rejected=tally.rejected,
-                dropped=tally.dropped + self._dropped,
-                added=self._added,
-                skipped=tally.skipped,
-            ),
-        )
+    def apply(self, rows: pa.RecordBatch, where: str) -> None:
+        table = self._call(rows, where)
+        if self.names is None:
+            self.names = table.column_names
+            self._writer.add_other_line(self.names)
+            self._writer.begin_records(self.names)
+        if table.column_names != self.names:
+            raise TablehaulError(
+                f"The transform {self._function.spec} returned the columns"
+                f" {listed(table.column_names, 30)}{where}, but before that"
+                f" {listed(self.names, 30)}.",
+                "Return the same columns for every chunk.",
+            )
+        dates = {column.name for column in self._columns if column.type.name == "date"}
+        arrays = [
+            _as_dates(values.combine_chunks()) if name in dates else values.combine_chunks()
+            for name, values in zip(self.names, table.columns, strict=True)
+        ]
+        self._writer.add_batch(pa.RecordBatch.from_arrays(arrays, self.names))
+        self.dropped += max(0, rows.num_rows - table.num_rows)
+        self.added += max(0, table.num_rows - rows.num_rows)
 
-    def _apply(self, plan: Plan, rows: pa.RecordBatch, output: IO[bytes], where: str) -> None:
+    def _call(self, rows: pa.RecordBatch, where: str) -> pa.Table:
+        # Only a run with a transform pays for importing pandas.
         import pandas as pd
 
-        from tablehaul.columnar.frames import arrow_table, nullable_frame
+        from tablehaul.columnar.frames import nullable_frame
+        from tablehaul.formats.dataframe import arrow_table
 
-        columns = plan.table_columns
-        frame = nullable_frame(fixed_batch(rows, columns, fixed_schema(columns)))
-        with _blaming(self._spec, where):
-            result = self._function(frame)
+        result = self._function.call(nullable_frame(pandas_batch(rows, self._columns)), where)
         if not isinstance(result, pd.DataFrame) or result.columns.empty:
             what = "no columns" if isinstance(result, pd.DataFrame) else type(result).__name__
             raise TablehaulError(
-                f"The transform {self._spec} returned {what}.", "Return a DataFrame."
+                f"The transform {self._function.spec} returned {what}.", "Return a DataFrame."
             )
-        table = arrow_table(result)
-        if self._names is None:
-            self._names, self._types = table.column_names, [set() for _ in table.columns]
-            output.write(header_line(table.column_names))
-        if table.column_names != self._names:
-            raise TablehaulError(
-                f"The transform {self._spec} returned the columns {listed(table.column_names, 30)}"
-                f"{where}, but before that {listed(self._names, 30)}.",
-                "Return the same columns for every chunk.",
-            )
-        dates = {column.name for column in columns if column.type == "date"}
-        table = pa.table(
-            [
-                _as_date(c) if n in dates else c
-                for n, c in zip(self._names, table.columns, strict=True)
-            ],
-            self._names,
-        )
-        for kinds, column in zip(self._types, table.columns, strict=True):
-            if column.type != pa.null():
-                kinds.add(declared_type(column.type))
-        for batch in table.to_batches():
-            block = as_delimited(batch)
-            self._allowance.spend(len(block))
-            output.write(block)
-        self._dropped += max(0, rows.num_rows - table.num_rows)
-        self._added += max(0, table.num_rows - rows.num_rows)
+        return arrow_table(result)
 
 
-def _as_date(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """pandas has dates as timestamps. They come back as dates, unless they were given a time."""
-    if not pa.types.is_timestamp(column.type) or column.type.tz:
-        return column
-    days = column.cast(pa.date32(), safe=False)
-    return days if days.cast(column.type).equals(column) else column
-
-
-def _common(kinds: set[str]) -> str | None:
-    """The type for a column that had these in its chunks. Without one, its values decide."""
-    for family in (("bigint", "numeric"), ("bigint", "double precision"), ("date", "timestamp")):
-        if kinds == set(family):
-            return family[1]
-    return next(iter(kinds)) if len(kinds) == 1 else None
+def _as_dates(values: pa.Array) -> pa.Array:
+    """Turn pandas' timestamps back into the dates that they were, unless they were given a time."""
+    if not pa.types.is_timestamp(values.type) or values.type.tz:
+        return values
+    days = values.cast(pa.date32(), safe=False)
+    return days if days.cast(values.type).equals(values) else values

@@ -1,4 +1,4 @@
-"""The base of the small records that pass between tasks."""
+"""This module has the base class of the records, and the digests that key them."""
 
 import hashlib
 from typing import Any, Self
@@ -8,12 +8,15 @@ from pydantic_core import to_json
 
 
 class Record(BaseModel):
+    """A Record is a small, immutable value that can be pickled and written as JSON."""
+
     model_config = ConfigDict(frozen=True)
 
     def replace(self, **changes: Any) -> Self:
+        """Return a copy with these fields changed."""
         return self.model_copy(update=changes)
 
 
 def key_of(*parts: object) -> str:
-    """A digest that is equal for equal parts, in any process."""
+    """Return a digest that is equal for equal parts, in any process."""
     return hashlib.sha256(to_json(parts)).hexdigest()

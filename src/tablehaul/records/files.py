@@ -1,42 +1,75 @@
-"""The record of a fetched source."""
+"""This module has the records of files: as they were fetched, and as they were unpacked."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field
 
+from tablehaul.errors import TablehaulError
 from tablehaul.records.base import Record, key_of
-from tablehaul.runtime.disk import Stamped
 
-# Given the paths in a folder or bucket, those that are worth fetching.
+# Given the paths in a folder or bucket, such a function returns those that are worth fetching.
 Choose = Callable[[list[str]], list[str]]
 
 
+class StampedFile(Record):
+    """A StampedFile has the size and the modification time that it had when it was looked at."""
+
+    path: Path
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        """Look at the file now."""
+        status = path.stat()
+        return cls(path=path, size=status.st_size, modified_ns=status.st_mtime_ns)
+
+    def is_intact(self) -> bool:
+        """Return whether the file is still there, and unchanged."""
+        return self.path.is_file() and self == self.of(self.path)
+
+    def check_unchanged(self, name: str) -> None:
+        """Fail if the file, which users know by this name, is no longer intact."""
+        if not self.is_intact():
+            raise TablehaulError(
+                f"{name} changed while it was being read.",
+                "Run again once it is completely written.",
+            )
+
+
 class Fetched(Record):
+    """A Fetched file is on this machine, and has its checksum."""
+
     name: str
-    file: Stamped
+    file: StampedFile
     sha256: str
 
 
 class Download(Record):
+    """A Download is a source whose files are on this machine."""
+
     address: str
-    """Safe to show: it has no login and no query."""
+    """This address is safe to show: it has no login and no query."""
     identity: str
+    """This digest is equal for runs on the same source."""
     name: str
     folder_name: str
-    """The folder that the source was in, which may be all that names the dataset."""
+    """The source was in a folder of this name, which may be all that names the dataset."""
     files: list[Fetched]
-    """The source and its side files, or the members of a folder."""
+    """These are the source and its side files, or the members of a folder."""
     is_folder: bool = False
     passed_over: list[str] = Field(default_factory=list)
-    """Members of a folder that were not fetched."""
+    """These members of a folder were not fetched."""
     picks: str = ""
-    """The file that the address itself picks from a dataset."""
+    """The address itself picks this file from a dataset."""
     select: list[str] = Field(default_factory=list)
-    """The same as patterns, if the whole dataset had to be fetched for it."""
+    """These patterns select that file, if the whole dataset had to be fetched for it."""
 
     @classmethod
     def of(cls, address: str, identity: str, folder_name: str, files: list[Fetched]) -> Self:
+        """Return the download of one file, which comes first, and its side files."""
         name = files[0].name
         return cls(
             address=address, identity=identity, name=name, folder_name=folder_name, files=files
@@ -44,7 +77,40 @@ class Download(Record):
 
     @property
     def sha256(self) -> str:
-        """The source's own, or for a folder a digest of its members' names and checksums."""
+        """This is the file's checksum or, for a folder, a digest of its names and checksums."""
         if self.is_folder:
             return key_of([(member.name, member.sha256) for member in self.files])
         return self.files[0].sha256
+
+
+class DataFile(Record):
+    """A DataFile is a file of the source that may hold tables."""
+
+    name: str
+    """This is its path inside the download."""
+    file: StampedFile
+    sha256: str
+    side_files: list[StampedFile] = Field(default_factory=list)
+    """These files may name its columns."""
+    is_asked_for: bool = False
+    """The user named this very file, so it is an error if it holds no table."""
+
+
+def side_texts(side_files: list[StampedFile]) -> list[str]:
+    """Return the text of each side file."""
+    # These files are ASCII but for their comments, which are not used.
+    return [side.path.read_text("utf-8-sig", errors="replace") for side in side_files]
+
+
+class Contents(Record):
+    """Contents are the data files that were found in a download."""
+
+    files: list[DataFile]
+    other_files: int
+    """This counts the files that are no data, or were not selected."""
+    warnings: list[str]
+
+    @property
+    def needed_files(self) -> list[StampedFile]:
+        """A cached record can be used only while all these files are intact."""
+        return [file for data in self.files for file in (data.file, *data.side_files)]

@@ -19,7 +19,7 @@ from typing import Literal, NamedTuple, get_args
 
 from filelock import FileLock, Timeout
 
-from tablehaul.runtime.disk import Stamped
+from tablehaul.records.files import StampedFile
 from tablehaul.runtime.settings import home_folder, settings
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def empty(folder: Path) -> None:
             path.unlink()
 
 
-def claim(files: list[Stamped]) -> bool:
+def claim(files: list[StampedFile]) -> bool:
     """Return whether the files of an earlier run are intact, and protect them from eviction."""
     areas = [home_folder(area) for area in AREAS]
     with _eviction_lock():

@@ -6,13 +6,13 @@ import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from pydantic import ValidationError
 
 from tablehaul.errors import TablehaulError
 from tablehaul.records.base import Record
-from tablehaul.runtime.parallel import mapped
+from tablehaul.runtime.parallel import parallel_map
 from tablehaul.runtime.settings import settings
 
 BLOCK = 1 << 18
@@ -21,25 +21,7 @@ _READ_AHEAD = 1 << 20
 RecordType = TypeVar("RecordType", bound=Record)
 
 
-class Stamped(Record):
-    """A Stamped holds a file's path, with its size and modification time when it was examined."""
-
-    path: Path
-    size: int
-    modified_ns: int
-
-    @classmethod
-    def of(cls, path: Path) -> Self:
-        """Return the stamp of the file as it is now."""
-        status = path.stat()
-        return cls(path=path, size=status.st_size, modified_ns=status.st_mtime_ns)
-
-    def is_intact(self) -> bool:
-        """Return whether the file still exists, with the same size and modification time."""
-        return self.path.is_file() and self == self.of(self.path)
-
-
-def blocks_of(path: Path, start: int = 0) -> AbstractContextManager[Iterator[bytes]]:
+def read_blocks(path: Path, start: int = 0) -> AbstractContextManager[Iterator[bytes]]:
     """Return a context manager that yields an iterator over a file's blocks, from `start` on.
 
     If there is more than one block, other threads read ahead.
@@ -51,11 +33,11 @@ def blocks_of(path: Path, start: int = 0) -> AbstractContextManager[Iterator[byt
             return file.read(_READ_AHEAD)
 
     offsets = range(start, path.stat().st_size, _READ_AHEAD)
-    return mapped(read, offsets, 2) if len(offsets) > 1 else nullcontext(map(read, offsets))
+    return parallel_map(read, offsets, 2) if len(offsets) > 1 else nullcontext(map(read, offsets))
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which is synced and becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".tablehaul-{secrets.token_hex(8)}.tmp")
@@ -75,7 +57,7 @@ def sync_to_disk(path: Path) -> None:
 
 def write_record(path: Path, record: Record) -> None:
     """Write a record to a JSON file, atomically."""
-    with replacing(path) as temporary:
+    with atomic_write(path) as temporary:
         temporary.write_text(record.model_dump_json(), encoding="utf-8")
 
 
@@ -87,8 +69,8 @@ def read_record(path: Path, record_type: type[RecordType]) -> RecordType | None:
         return None
 
 
-class Allowance:
-    """An Allowance limits what is written to a folder to its free space, less the reserve."""
+class DiskBudget:
+    """An DiskBudget limits what is written to a folder to its free space, less the reserve."""
 
     def __init__(self, folder: Path, subject: str) -> None:
         self._folder = folder

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 @contextmanager
-def mapped(
+def parallel_map(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Iterator[Result]]:
     """Apply `work` to the items in threads, and yield an iterator over the results, in order.
@@ -25,12 +25,12 @@ def mapped(
     pool = ThreadPoolExecutor(workers, thread_name_prefix="tablehaul")
     futures = (pool.submit(copy_context().run, work, item) for item in items)
     try:
-        yield (future.result() for future in taken_ahead(futures, workers + 1))
+        yield (future.result() for future in prefetch(futures, workers + 1))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def taken_ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+def prefetch(items: Iterable[Item], count: int) -> Iterator[Item]:
     """Yield the items in order, while staying `count` items ahead in the iterable."""
     waiting: deque[Item] = deque()
     for item in items:
@@ -41,7 +41,9 @@ def taken_ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
         yield waiting.popleft()
 
 
-def side_by_side(work: Callable[[Item], Result], items: list[Item], workers: int) -> list[Result]:
+def run_concurrently(
+    work: Callable[[Item], Result], items: list[Item], workers: int
+) -> list[Result]:
     """Run long jobs in threads, in the caller's context, and return their results in order.
 
     If the caller is interrupted, so are the jobs.
@@ -60,7 +62,7 @@ def side_by_side(work: Callable[[Item], Result], items: list[Item], workers: int
 
     pool = ThreadPoolExecutor(workers, thread_name_prefix="tablehaul")
     try:
-        with progress.also(interrupting_display):
+        with progress.add_display(interrupting_display):
             futures = [pool.submit(copy_context().run, work, item) for item in items]
         return [future.result() for future in futures]
     finally:

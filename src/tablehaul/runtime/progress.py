@@ -35,7 +35,7 @@ display: ContextVar[Display] = ContextVar("display", default=_log_lines)
 
 
 @contextmanager
-def also(extra: Display) -> Iterator[None]:
+def add_display(extra: Display) -> Iterator[None]:
     """Send progress to an extra display, besides the current one, during the block."""
     current = display.get()
 

@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablehaul.columnar.arrays import runs_of, scalar, string_parts, to_numpy, validity
+from tablehaul.columnar.arrays import Array, runs_of, scalar, string_parts, to_numpy, validity
 from tablehaul.columnar.decimals import DECIMAL, parts_of
+from tablehaul.columnar.intervals import INTERVAL, interval_parts
 from tablehaul.kernels import rows
 from tablehaul.kernels.datetimes import MICROSECONDS_A_DAY
 from tablehaul.kernels.types import Bytes, Int32s, Int64s
@@ -46,9 +47,13 @@ def _fields(values: pa.Array) -> _Fields:
     if values.type == pa.json_():
         # jsonb's binary form is a version byte and the text.
         values = pc.binary_join_element_wise(scalar("\x01"), values.storage, scalar(""))
-    if values.type == pa.string():
+    if values.type in (pa.string(), pa.binary()):
         offsets, data = string_parts(values)
         fields = _Fields(np.diff(offsets), partial(rows.put_texts, data, offsets))
+    elif values.type == INTERVAL:
+        fields = _sixteen_bytes(_intervals(values))
+    elif values.type == pa.uuid():
+        fields = _sixteen_bytes(to_numpy(values.storage, "V16"))
     elif values.type == DECIMAL:
         fields = _numerics(values)
     else:
@@ -57,6 +62,17 @@ def _fields(values: pa.Array) -> _Fields:
     if (valid := validity(values)) is not None:
         fields.lengths[~valid] = -1
     return fields
+
+
+def _sixteen_bytes(values: Array) -> _Fields:
+    offsets = np.arange(len(values) + 1, dtype=np.int32) * 16
+    return _Fields(np.diff(offsets), partial(rows.put_texts, values.view(np.uint8), offsets))
+
+
+def _intervals(values: pa.Array) -> Array:
+    packed = np.empty(len(values), [("microseconds", ">i8"), ("days", ">i4"), ("months", ">i4")])
+    packed["months"], packed["days"], packed["microseconds"] = interval_parts(values)
+    return packed
 
 
 def _integers(values: pa.Array) -> Int64s:

@@ -10,9 +10,10 @@ import pyarrow as pa
 from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import insert
 
+from tablehaul.formats.contract import Reject
 from tablehaul.kernels.types import Bytes
-from tablehaul.plan.batches import Batch, Chunk, Reject, read_chunk
-from tablehaul.runtime.parallel import mapped
+from tablehaul.plan.batches import Batch, Chunk, read_chunk
+from tablehaul.runtime.parallel import parallel_map
 from tablehaul.store import ledger
 from tablehaul.store.binary import encode
 from tablehaul.store.catalog import Target
@@ -57,7 +58,7 @@ class Job:
 
     def portable(self) -> "Job":
         """For another process, which reads the files itself."""
-        chunks = [replace(c, range=replace(c.range, data=None)) for c in self.chunks]
+        chunks = [replace(chunk, range=chunk.range.portable()) for chunk in self.chunks]
         return Job(chunks, self._staging, self._load_id)
 
     def do(self, connections: Connections) -> list[Batch]:
@@ -65,7 +66,7 @@ class Job:
         done: list[Batch] = []
         staging = self._staging
         for chunks in bundles(self.chunks):
-            batches = [read_chunk(chunk, convert=bool(staging)).measured() for chunk in chunks]
+            batches = [read_chunk(chunk, convert=bool(staging)).measure() for chunk in chunks]
             if staging and all(batch.rows is not None for batch in batches):
                 with connections.borrow() as connection:
                     self._copy(connection, staging, list(zip(chunks, batches, strict=True)))
@@ -95,7 +96,7 @@ class Job:
             new = set(connection.scalars(_MARK.values(load_id=self._load_id), marks))
             batches = [batch for chunk, batch in read if chunk.end in new]
             if rows := [batch.rows for batch in batches if batch.rows]:
-                data = encode(pa.concat_batches(rows) if rows[1:] else rows[0])
+                data = encode(rows[0] if len(rows) == 1 else pa.concat_batches(rows))
                 with raw_cursor(connection) as cursor:
                     statement = f"COPY {staging.sql} FROM STDIN (FORMAT binary)"
                     cursor.copy_expert(statement, _Stream(data), _COPY_BLOCK)
@@ -150,7 +151,7 @@ class Threads:
     def do(self, jobs: Iterable[Job]) -> Iterator[Iterator[Done]]:
         with (
             Connections(self.database) as connections,
-            mapped(lambda job: (job, job.do(connections)), jobs, self.count) as results,
+            parallel_map(lambda job: (job, job.do(connections)), jobs, self.count) as results,
         ):
             yield results
 

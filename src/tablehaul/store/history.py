@@ -58,6 +58,6 @@ def rejects_query(table: str, load_id: int | None) -> str:
             )
     chosen = rejects.c.load_id.in_([load_id] if load_id else ledger.current(oid))
     columns = [rejects.c[name] for name in ("load_id", "file", "line", "reason", "raw")]
-    query = select(*columns).where(chosen).order_by(*columns[:3])
+    query = select(*columns).where(chosen).order_by(*rejects.primary_key)
     dialect = postgresql.dialect()  # type: ignore[no-untyped-call]
     return str(query.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))

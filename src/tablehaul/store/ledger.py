@@ -20,6 +20,7 @@ from sqlalchemy import (
     cast,
     func,
     select,
+    text,
 )
 from sqlalchemy.dialects.postgresql import JSONB, OID, REGCLASS
 
@@ -28,24 +29,12 @@ from tablehaul.store.catalog import Target, describe, ensure_schema
 from tablehaul.store.database import run
 
 SCHEMA = "_tablehaul"
-FORMAT_VERSION = 2
-# What takes each format to the next.
+FORMAT_VERSION = 3
+# Each of these statements takes a format to the next.
 _MIGRATIONS = {
-    1: f"""
-        ALTER TABLE {SCHEMA}.loads
-            ADD selection text, ADD options jsonb, ADD staging text, ADD habits jsonb,
-            ADD table_columns jsonb, ADD table_rows bigint, ADD is_fresh boolean,
-            ADD dropped bigint, ADD inserted bigint, ADD updated bigint;
-        UPDATE {SCHEMA}.loads SET staging = '_tablehaul_staging_' || id WHERE outcome = 'running';
-        UPDATE {SCHEMA}.loads SET dropped = 0, table_rows = loaded, is_fresh = true
-            WHERE outcome = 'loaded';
-        ALTER TABLE {SCHEMA}.rejects
-            DROP CONSTRAINT rejects_pkey, ADD PRIMARY KEY (load_id, file, line);
-        CREATE TABLE {SCHEMA}.files (
-            load_id bigint REFERENCES {SCHEMA}.loads, name text, sha256 text NOT NULL,
-            first_row text NOT NULL, size bigint NOT NULL, ends text NOT NULL,
-            PRIMARY KEY (load_id, name)
-        )
+    2: f"""
+        ALTER TABLE {SCHEMA}.rejects ADD ordinal integer NOT NULL DEFAULT 0,
+            DROP CONSTRAINT rejects_pkey, ADD PRIMARY KEY (load_id, file, line, ordinal)
     """,
 }
 
@@ -121,6 +110,8 @@ rejects = Table(
     Column("line", BigInteger, primary_key=True),
     Column("raw", Text, nullable=False),
     Column("reason", Text, nullable=False),
+    # One line of JSON may hold several rejects. This counts the earlier ones.
+    Column("ordinal", Integer, primary_key=True, autoincrement=False, server_default=text("0")),
 )
 
 _oid = cast(loads.c.relation, OID)

@@ -1,319 +1,283 @@
-"""Load planned files into one table: decide whether to, stage them, and publish them."""
+"""This module takes one load through its steps: stage, check and publish.
+
+All of them run on one connection, which holds the table's lock from the first to the last.
+"""
 
 import logging
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection
 
-from tablehaul.errors import TablehaulError, TransientError, stating
-from tablehaul.fetch.address import shown
+from tablehaul.errors import TablehaulError, TransientError, data_state
+from tablehaul.fetch.address import redact_url
 from tablehaul.messages import counted
 from tablehaul.options import IngestOptions
 from tablehaul.plan.table_plan import Plan
-from tablehaul.plan.tally import Tally
-from tablehaul.records.base import Record, key_of
+from tablehaul.records.base import key_of
 from tablehaul.records.files import Download
-from tablehaul.report import Counts, Status, TableReport
+from tablehaul.report import Counts
 from tablehaul.runtime.settings import settings
-from tablehaul.store import catalog, ledger, loaded_files, merge, recovery
+from tablehaul.store import catalog, ledger, loaded_files, recovery
 from tablehaul.store.catalog import Relation, Target
+from tablehaul.store.checks import check_accounting
 from tablehaul.store.copying import Executor, Threads
 from tablehaul.store.database import Database, run, translated
+from tablehaul.store.delivery import Delivery, Loaded
 from tablehaul.store.ledger import Entry
-from tablehaul.store.publish import Publisher, check_target
-from tablehaul.store.saved_conventions import Habits, adapted
-from tablehaul.store.staging import Staging
+from tablehaul.store.modes.registry import MODES
+from tablehaul.store.publisher import Published, Publisher
+from tablehaul.store.recorded_plan import plan_record
+from tablehaul.store.saved_conventions import Conventions, adapt_plan
+from tablehaul.store.staging import Staged, Staging
 
 log = logging.getLogger(__name__)
 
-# Without these, the server would keep the turn of a client that has vanished for hours.
+# Without these, the server would keep the lock of a client that has vanished for hours.
 _KEEP_ALIVE = (
     "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 6"
 )
 
 
-class Loaded(Record):
-    report: TableReport
-    target: Target
-    database: str
-    sources: set[Path]
-    """The files that were fetched, which no output may overwrite."""
-    plan: Plan
-    """The final plan, whose types fit every value."""
-    version: str
-    """Changes whenever tablehaul changes the table."""
-    warnings: list[str]
-
-
 def check_database() -> None:
+    """Connect, create or migrate the ledger, and drop the staging that was abandoned long ago."""
     with Database().connect() as connection:
         ledger.prepare(connection)
         recovery.sweep(connection)
 
 
-def load_table(
-    download: Download,
-    plan: Plan,
-    table: str,
-    options: IngestOptions,
-    flow_run_id: str | None,
-    executor: Executor | None = None,
-) -> Loaded:
-    """Without a executor, this process's threads load the chunks."""
+@contextmanager
+def open_load(
+    download: Download, plan: Plan, table: str, options: IngestOptions, flow_run_id: str | None
+) -> Iterator["Load"]:
+    """Wait until no other run is loading the table, and hold its lock for the block.
+
+    If the block fails, its staging is dropped, or kept for a retry to resume.
+    """
     target = Target(schema_name=options.schema, name=table)
-    with stating(f"{target.schema_name}.{target.name} was not changed."):
+    with data_state(f"{target.schema_name}.{target.name} was not changed."):
         database = Database()
         with database.connect() as connection:
             ledger.prepare(connection)
-            executor = executor or Threads(database, options.limits.worker_count)
-            return _Load(executor, connection, download, plan, target, options).run(flow_run_id)
+            with connection.begin():
+                run(connection, _KEEP_ALIVE)
+                catalog.lock_table(connection, target)
+                run(connection, f"SET lock_timeout = {max(1, int(settings().timeout * 1000))}")
+                name = catalog.display_name(connection, target)
+                database_name = run(connection, "SELECT current_database()").scalar_one()
+            delivery = Delivery(download, plan, target, options, flow_run_id, name, database_name)
+            load = Load(database, connection, delivery)
+            try:
+                yield load
+            except BaseException as error:
+                load.clean_up(error)
+                raise
 
 
-class _Load:
-    def __init__(
-        self,
-        executor: Executor,
-        connection: Connection,
-        download: Download,
-        plan: Plan,
-        target: Target,
-        options: IngestOptions,
-    ) -> None:
-        self._crew = executor
+class Load:
+    """A Load brings a delivery into a table whose lock it holds.
+
+    Unless `earlier_result` finds nothing to do, call `stage`, `check` and `publish` in turn.
+    """
+
+    def __init__(self, database: Database, connection: Connection, delivery: Delivery) -> None:
+        self._database = database
         self._connection = connection
-        self._download = download
-        self._plan = plan
-        self._target = target
-        self._options = options
-        self._mode = options.mode or "replace"
-        self._fingerprint = key_of(plan.key, self._mode, options.key)
-        # With --table, the table is whatever these pick, as the source's files come and go.
-        picked = options.select or [download.picks]
-        self._selection = "\n".join(sorted(picked)) if options.table else None
+        self._delivery = delivery
+        self._mode = MODES[delivery.mode_name](connection, delivery)
+        self._load_id: int | None = None
+        self._conventions = Conventions()
+        self.plan = delivery.plan
+        """This has the files that are to be loaded, which for an append are only the new ones."""
         with connection.begin():
-            self._name = catalog.display_name(connection, target)
-            self._database_name = run(connection, "SELECT current_database()").scalar_one()
+            self._relation = relation = catalog.describe(connection, delivery.target)
+            self._previous = ledger.latest(connection, relation.oid) if relation else None
 
-    def run(self, flow_run_id: str | None) -> Loaded:
-        connection, target = self._connection, self._target
-        with connection.begin():
-            run(connection, _KEEP_ALIVE)
-            catalog.lock_table(connection, target)
-            run(connection, f"SET lock_timeout = {max(1, int(settings().timeout * 1000))}")
-        with connection.begin():
-            relation = catalog.describe(connection, target)
-            previous = ledger.latest(connection, relation.oid) if relation else None
-            if (
-                done := relation
-                and previous
-                and self._already_done(previous, relation, flow_run_id)
-            ):
-                recovery.resumable(connection, target, "")
-                return done
+    def earlier_result(self) -> Loaded | None:
+        """Return the result of an earlier load if the table already has the delivery.
+
+        Otherwise return None, or fail if the table must not be loaded in this mode.
+        """
+        connection, relation, previous = self._connection, self._relation, self._previous
+        with translated(), connection.begin():
+            if relation and previous and (result := self._same_load(previous, relation)):
+                recovery.abandon_others(connection, self._delivery.target, "")
+                return result
             if relation:
-                check_target(self._name, relation, self._mode)
-                self._check_may_replace(previous)
-            plan: Plan | None = self._plan
-            if self._mode == "append":
-                marks = loaded_files.marks_in(connection, target)
-                plan = loaded_files.unseen(self._plan, marks, self._name, force=self._options.force)
-            if not plan:
-                assert previous
-                return self._nothing_new(previous)
-            habits = self._habits(previous, relation)
-            plan = adapted(plan, habits, relation if self._mode != "replace" else None, self._name)
-            merge.key_columns(self._options.key, plan.table_columns, plan.name)
-            staging = self._begin(plan, flow_run_id)
-        try:
-            with translated():
-                plan, tally = staging.fill(self._crew, connection, plan, self._options.limits)
-                result = self._publish(staging, plan, tally, habits, is_new=relation is None)
-        except BaseException as error:
-            self._clean_up(staging.load_id, error)
-            raise
-        log.info("Loaded %s into %s", counted(tally.rows, "row"), self._name)
-        if relation and self._mode != "append":
-            self._vacuum()
-        return result
+                self._mode.check_table(relation, previous)
+            if plan := self._mode.new_files():
+                self.plan = plan
+                return None
+            assert previous
+            return self._nothing_new(previous)
 
-    def _already_done(
-        self, previous: Entry, relation: Relation, flow_run_id: str | None
-    ) -> Loaded | None:
-        if previous.fingerprint != self._fingerprint:
+    def stage(self, executor: Executor | None = None) -> Staged:
+        """Copy the rows into a staging table. Without an executor, this process's threads do."""
+        connection, delivery = self._connection, self._delivery
+        limits = delivery.options.limits
+        with translated():
+            with connection.begin():
+                self._conventions = self._saved_conventions()
+                relation = self._relation if self._mode.keeps_rows else None
+                plan = adapt_plan(self.plan, self._conventions, relation, delivery.table_name)
+                self._mode.check_plan(plan)
+                staging = self._begin(plan)
+            self._load_id = staging.load_id
+            executor = executor or Threads(self._database, limits.worker_count)
+            return staging.fill(executor, connection, plan, limits)
+
+    def check(self, staged: Staged) -> None:
+        """Fail unless the staged rows may be published."""
+        with translated(), self._connection.begin():
+            check_accounting(self._connection, staged)
+
+    def publish(self, staged: Staged) -> Loaded:
+        """Change the table, and record that in the ledger, in one transaction."""
+        connection, delivery = self._connection, self._delivery
+        publisher = Publisher(connection, delivery, staged)
+        with translated(), connection.begin() as transaction:
+            if self._relation:
+                published = self._mode.update(publisher, self._conventions)
+            else:
+                published = self._mode.create(publisher)
+            catalog.analyze(connection, delivery.target, len(staged.plan.table_columns))
+            entry = self._record(staged, published)
+            try:
+                with translated():
+                    transaction.commit()
+            except TransientError as error:
+                name = delivery.table_name
+                error.state = f"{name} has all its old rows or all the new; a rerun tells."
+                raise
+        log.info("Loaded %s into %s", counted(staged.tally.rows, "row"), delivery.table_name)
+        if self._relation and self._mode.leaves_dead_rows:
+            self._vacuum()
+        result = delivery.result(entry, "loaded", staged.plan)
+        return result.replace(warnings=result.warnings + published.notes)
+
+    def clean_up(self, error: BaseException) -> None:
+        """Drop the staging after a final failure, and keep it after an interruption."""
+        if self._load_id is None:
+            return
+        reason = error.what if isinstance(error, TablehaulError) else type(error).__name__
+        is_final = isinstance(error, Exception) and not isinstance(error, TransientError)
+        close = recovery.abandon if is_final else recovery.interrupt
+        with suppress(TablehaulError), translated():  # The connection may be gone.
+            self._connection.rollback()
+            with self._connection.begin():
+                close(self._connection, self._load_id, reason)
+
+    def _same_load(self, previous: Entry, relation: Relation) -> Loaded | None:
+        """Return the previous load's result, if it was this delivery and the table is as it was."""
+        delivery, options = self._delivery, self._delivery.options
+        if previous.fingerprint != delivery.fingerprint:
             return None
-        if flow_run_id and previous.flow_run_id == flow_run_id:
-            return self._result(previous, "loaded")  # Only the answer to its COMMIT was lost.
+        if delivery.flow_run_id and previous.flow_run_id == delivery.flow_run_id:
+            return delivery.result(previous, "loaded")  # Only the answer to its COMMIT was lost.
         # With --mode, another source takes the table over, and that has to be recorded.
-        takes_over = self._options.mode and previous.source_identity != self._download.identity
-        if self._options.force or takes_over or self._mode == "append":
+        takes_over = options.mode and previous.source_identity != delivery.download.identity
+        if options.force or takes_over or self._mode.tracks_files:
             return None
-        if not (
-            dict(previous.table_columns).items() <= relation.types.items()
-            and catalog.count_rows(self._connection, self._target) == previous.table_rows
-        ):
+        has_columns = dict(previous.table_columns).items() <= relation.types.items()
+        if not has_columns or self._count_rows() != previous.table_rows:
             return None
-        log.info("%s is unchanged: no load", self._name)
-        return self._result(previous, "unchanged")
+        log.info("%s is unchanged: no load", delivery.table_name)
+        return delivery.result(previous, "unchanged")
 
     def _nothing_new(self, previous: Entry) -> Loaded:
-        log.info("%s already has these rows: no load", self._name)
-        result = self._result(previous, "unchanged")
-        nothing = dict.fromkeys(Counts.model_fields, 0)
-        rows = catalog.count_rows(self._connection, self._target)
-        report = result.report.replace(**nothing, mode="append", merged=None, table_rows=rows)
+        log.info("%s already has these rows: no load", self._delivery.table_name)
+        result, rows = self._delivery.result(previous, "unchanged"), self._count_rows()
+        zeros = dict.fromkeys(Counts.model_fields, 0)
+        mode = self._delivery.mode_name
         return result.replace(
-            report=report,
-            version=key_of(result.version, rows) if rows != previous.table_rows else result.version,
+            report=result.report.replace(**zeros, mode=mode, merged=None, table_rows=rows),
+            version=result.version if rows == previous.table_rows else key_of(result.version, rows),
             warnings=[],
         )
 
-    def _check_may_replace(self, previous: Entry | None) -> None:
-        if self._options.mode:
-            return
-        if not previous:
-            why = "tablehaul did not load it"
-        elif previous.mode != "replace":
-            why = f"it was last loaded with --mode {previous.mode}"
-        elif previous.source_identity != self._download.identity:
-            why = f"it was loaded from another source, {previous.source}"
-        elif previous.file != self._plan.name and (
-            self._selection is None or previous.selection != self._selection
-        ):
-            why = f"it was loaded from another file of this source, {previous.file}"
-        else:
-            return
-        raise TablehaulError(
-            f"{self._name} already exists, and {why}.",
-            "Pass --mode replace, append or merge; or to keep both, --table or --schema.",
-        )
+    def _count_rows(self) -> int:
+        return catalog.count_rows(self._connection, self._delivery.target)
 
-    def _habits(self, previous: Entry | None, relation: Relation | None) -> Habits:
+    def _saved_conventions(self) -> Conventions:
+        previous, relation, delivery = self._previous, self._relation, self._delivery
         if not (previous and relation and previous.habits):
-            return Habits()
-        habits = Habits(**previous.habits)
-        if self._mode != "replace":
-            return habits.checked(self._connection, self._target, relation)
-        # Another source that takes the table over has its own ways.
-        return habits if previous.source_identity == self._download.identity else Habits()
+            return Conventions()
+        conventions = Conventions(**previous.habits)
+        if self._mode.keeps_rows:
+            return conventions.verify(self._connection, delivery.target, relation)
+        # Another source that takes the table over has conventions of its own.
+        is_same_source = previous.source_identity == delivery.download.identity
+        return conventions if is_same_source else Conventions()
 
-    def _begin(self, plan: Plan, flow_run_id: str | None) -> Staging:
-        connection, target = self._connection, self._target
+    def _begin(self, plan: Plan) -> Staging:
+        """Enter the load in the ledger, or take up the entry of an attempt that was cut short."""
+        connection, delivery, target = self._connection, self._delivery, self._delivery.target
         catalog.ensure_schema(connection, target.schema_name)
-        options = self._options.model_dump(mode="json", exclude_defaults=True, exclude={"source"})
+        options = delivery.options.model_dump(
+            mode="json", exclude_defaults=True, exclude={"source"}
+        )
+        # Until the load is published, its fingerprint also covers all that the table has a say in.
+        fingerprint = key_of(plan.key, plan.size, plan.usual, plan.reading, plan.columns)
         facts = {
-            "mode": self._mode,
-            "source": self._download.address,
-            "source_identity": self._download.identity,
-            "source_sha256": self._download.sha256,
+            "mode": delivery.mode_name,
+            "source": delivery.download.address,
+            "source_identity": delivery.download.identity,
+            "source_sha256": delivery.download.sha256,
             "file": plan.name,
-            "selection": self._selection,
-            "options": {k: shown(v) if isinstance(v, str) else v for k, v in options.items()},
-            # Until it is published, also all that the table has a say in.
-            "fingerprint": key_of(plan.key, plan.usual, plan.reading, plan.columns),
-            "flow_run_id": flow_run_id,
+            "selection": delivery.selection,
+            "options": {k: redact_url(v) if isinstance(v, str) else v for k, v in options.items()},
+            "fingerprint": fingerprint,
+            "flow_run_id": delivery.flow_run_id,
         }
-        if earlier := recovery.resumable(connection, target, str(facts["fingerprint"])):
+        if earlier := recovery.abandon_others(connection, target, fingerprint):
             ledger.update(
                 connection, earlier.id, outcome="running", finished_at=None, error=None, **facts
             )
             return Staging(target, earlier.id, earlier.plan)
         return Staging(target, ledger.begin(connection, target, **facts))
 
-    def _publish(
-        self, staging: Staging, plan: Plan, tally: Tally, habits: Habits, *, is_new: bool
-    ) -> Loaded:
-        connection, target = self._connection, self._target
-        publisher = Publisher(
-            connection, staging.table, target, self._name, plan, tally.rows, self._options
+    def _record(self, staged: Staged, published: Published) -> Entry:
+        """Finish the load's entry in the ledger, and return it."""
+        connection, delivery, tally = self._connection, self._delivery, staged.tally
+        relation = catalog.describe(connection, delivery.target)
+        assert relation
+        # A column that was read as text, but that the table casts, needs no warning.
+        cast = {name for name, kind in relation.types.items() if kind != "text"}
+        columns = [
+            column.replace(type=column.type.replace(problem=""))
+            if column.type.problem and column.name in cast
+            else column
+            for column in staged.plan.columns
+        ]
+        plan = staged.plan.replace(columns=columns)
+        loaded_files.record(connection, staged.load_id, plan)
+        ledger.finish(
+            connection,
+            staged.load_id,
+            "loaded",
+            relation=delivery.target.sql,
+            fingerprint=delivery.fingerprint,
+            plan=plan_record(plan),
+            habits=self._conventions.after(plan, published.typed_columns).model_dump(),
+            warnings=tally.warnings(plan),
+            table_columns=list(relation.types.items()),
+            table_rows=published.table_rows,
+            is_fresh=published.is_fresh,
+            inserted=published.inserted,
+            updated=published.updated,
+            loaded=tally.rows,
+            **tally.counts.model_dump(exclude={"rows"}),
         )
-        with connection.begin() as transaction:
-            if is_new:
-                published = publisher.create()
-            elif self._mode == "replace":
-                published = publisher.replace()
-            else:
-                published = publisher.add(habits.untyped)
-            catalog.analyze(connection, target, len(plan.table_columns))
-            relation = catalog.describe(connection, target)
-            assert relation
-            # A column that was read as text, but that the table casts, needs no warning.
-            cast = {name for name, kind in relation.types.items() if kind != "text"}
-            plan = plan.replace(
-                columns=[c.replace(problem="") if c.name in cast else c for c in plan.columns]
-            )
-            loaded_files.record(connection, staging.load_id, plan)
-            ledger.finish(
-                connection,
-                staging.load_id,
-                "loaded",
-                relation=target.sql,
-                fingerprint=self._fingerprint,
-                plan=plan.recorded(),
-                habits=habits.after(plan, published.made).model_dump(),
-                warnings=tally.warnings(plan),
-                table_columns=list(relation.types.items()),
-                table_rows=published.table_rows,
-                is_fresh=published.is_fresh,
-                inserted=published.inserted,
-                updated=published.updated,
-                loaded=tally.rows,
-                **tally.counts.model_dump(exclude={"rows"}),
-            )
-            entry = ledger.latest(connection, relation.oid)
-            assert entry
-            try:
-                with translated():
-                    transaction.commit()
-            except TransientError as error:
-                error.state = f"{self._name} has all its old rows or all the new; a rerun tells."
-                raise
-        self._plan = plan
-        result = self._result(entry, "loaded")
-        return result.replace(warnings=result.warnings + published.notes)
-
-    def _result(self, entry: Entry, status: Status) -> Loaded:
-        plan = self._plan.as_recorded(entry.plan)
-        facts: dict[str, Any] = {**entry._mapping, "rows": entry.loaded}
-        report = plan.report(self._name, status, entry.id, Counts.model_validate(facts))
-        types = dict(entry.table_columns)
-        report = report.replace(
-            mode=entry.mode,
-            table_rows=entry.table_rows,
-            columns=[column.replace(type=types[column.name]) for column in report.columns],
-        )
-        if entry.inserted is not None:
-            written = (entry.inserted, entry.updated) if status == "loaded" else (0, 0)
-            counts = (*written, entry.loaded - sum(written))
-            report = report.replace(
-                merged=dict(zip(("inserted", "updated", "unchanged"), counts, strict=True))
-            )
-        return Loaded(
-            report=report,
-            target=self._target,
-            database=self._database_name,
-            sources={member.file.path.resolve() for member in self._download.files},
-            plan=plan,
-            version=key_of(entry.id, entry.finished_at.timestamp()),
-            warnings=entry.warnings,
-        )
-
-    def _clean_up(self, load_id: int, error: BaseException) -> None:
-        """What an interruption leaves is kept, to be resumed. The connection may be gone."""
-        reason = error.what if isinstance(error, TablehaulError) else type(error).__name__
-        is_final = isinstance(error, Exception) and not isinstance(error, TransientError)
-        close = recovery.abandon if is_final else recovery.interrupt
-        with suppress(TablehaulError), translated():
-            self._connection.rollback()
-            with self._connection.begin():
-                close(self._connection, load_id, reason)
+        entry = ledger.latest(connection, relation.oid)
+        assert entry
+        return entry
 
     def _vacuum(self) -> None:
         """Let the next load reuse the old rows' space."""
+        target, name = self._delivery.target, self._delivery.table_name
         try:
             with translated():
                 self._connection.execution_options(isolation_level="AUTOCOMMIT")
-                run(self._connection, f"VACUUM (SKIP_LOCKED, TRUNCATE false) {self._target.sql}")
+                run(self._connection, f"VACUUM (SKIP_LOCKED, TRUNCATE false) {target.sql}")
         except TablehaulError as error:
-            log.warning("%s was loaded, but not vacuumed. %s", self._name, error.what)
+            log.warning("%s was loaded, but not vacuumed. %s", name, error.what)

@@ -16,8 +16,11 @@ KEPT_FOR = timedelta(days=1)
 _UNFINISHED = select(loads).where(loads.c.outcome.in_(["running", "interrupted"]))
 
 
-def resumable(connection: Connection, target: Target, fingerprint: str) -> Entry | None:
-    """It must be this run's turn, so that whoever began the table's loads is gone."""
+def abandon_others(connection: Connection, target: Target, fingerprint: str) -> Entry | None:
+    """Abandon the table's unfinished loads but one with this fingerprint, which is returned.
+
+    The caller must hold the table's lock, so that whoever began those loads is gone.
+    """
     found = None
     own = (loads.c.schema_name == target.schema_name) & (loads.c.table_name == target.name)
     for entry in connection.execute(_UNFINISHED.where(own).order_by(loads.c.id.desc())).all():

@@ -1,50 +1,63 @@
-"""What a table's earlier files settled, and how a further file is read to fit the table."""
+"""This module keeps what a table's earlier files settled, and reads a further file to fit it."""
 
 from sqlalchemy import Connection
 
 from tablehaul.errors import TablehaulError
-from tablehaul.infer.decision import Column
+from tablehaul.formats.delimited.table import DelimitedTable
+from tablehaul.infer.column import Column, ColumnType
 from tablehaul.messages import listed
 from tablehaul.plan.column_names import snake_case
-from tablehaul.plan.planning import sampled
+from tablehaul.plan.planning import sample_types
 from tablehaul.plan.table_plan import Plan
 from tablehaul.records.base import Record
 from tablehaul.store.catalog import DATETIME_KINDS, NUMBER_KINDS, Relation, Target
 from tablehaul.store.database import quoted, run
 
+# For a table's column of one of these kinds, the source's values are expected to be of this type.
+_EXPECTED_TYPES = {
+    **dict.fromkeys(NUMBER_KINDS, "numeric"),
+    **dict.fromkeys(("float4", "float8"), "double precision"),
+    **{kind: kind for kind in DATETIME_KINDS},
+}
 
-class Habits(Record):
+
+class Conventions(Record):
+    """Conventions are how a table's files are written. The ledger has them in `loads.habits`."""
+
     date_order: str | None = None
     decimal_mark: str | None = None
     delimiter: str | None = None
-    """A file with another was saved by another program, or for another country."""
+    """A file with another separator was saved by another program, or for another country."""
     first_year: int | None = None
     untyped: tuple[str, ...] = ()
-    """Columns that are text only because they have had no value."""
+    """These columns are text only because they have had no value."""
 
-    def after(self, plan: Plan, made: set[str]) -> "Habits":
-        """`made` are the columns whose type this load has chosen."""
+    def after(self, plan: Plan, typed_columns: set[str]) -> "Conventions":
+        """Return the conventions once a load has chosen the types of `typed_columns`."""
         date_order, decimal_mark = plan.conventions
-        filled = {column.name for column in plan.table_columns if column.has_values}
-        blank = {
-            c.name for c in plan.table_columns if c.type == "text" and not (c.wanted or c.declared)
+        columns = plan.table_columns
+        filled = {column.name for column in columns if column.statistics.has_values}
+        undecided = {
+            column.name
+            for column in columns
+            if column.type.name == "text" and not (column.hints.wanted or column.hints.declared)
         }
-        earlier = self.like(plan)
-        return Habits(
+        earlier = self.applying_to(plan)
+        return Conventions(
             date_order=date_order or earlier.date_order,
             decimal_mark=decimal_mark or earlier.decimal_mark,
-            delimiter=plan.sources[-1].dialect.delimiter,
+            delimiter=plan.source_tables[-1].delimiter,
             first_year=plan.reading.first_year or self.first_year,
-            untyped=tuple(sorted({*self.untyped, *(blank & made)} - filled)),
+            untyped=tuple(sorted({*self.untyped, *(undecided & typed_columns)} - filled)),
         )
 
-    def like(self, plan: Plan) -> "Habits":
-        """Those that can be expected of the plan's files."""
-        is_alike = all(part.dialect.delimiter == self.delimiter for part in plan.sources)
+    def applying_to(self, plan: Plan) -> "Conventions":
+        """Return those of the conventions that the plan's files can be expected to keep."""
+        is_alike = all(table.delimiter == self.delimiter for table in plan.source_tables)
         return self if is_alike else self.replace(date_order=None, decimal_mark=None)
 
-    def checked(self, connection: Connection, target: Target, relation: Relation) -> "Habits":
-        """Others may have written to the table."""
+    def verify(self, connection: Connection, target: Target, relation: Relation) -> "Conventions":
+        """Return the conventions without the untyped columns that others have since filled."""
 
         def is_untyped(name: str) -> bool:
             query = f"SELECT FROM {target.sql} WHERE {quoted(name)} IS NOT NULL LIMIT 1"
@@ -54,27 +67,31 @@ class Habits(Record):
         return self.replace(untyped=tuple(filter(is_untyped, self.untyped)))
 
 
-def adapted(plan: Plan, habits: Habits, relation: Relation | None, table: str) -> Plan:
-    """With the habits for what the file leaves in doubt, and with a relation's names and types."""
-    habits = habits.like(plan)
-    is_text = not any(part.is_converted for part in plan.parts)
-    usual = [
-        spelling for spelling in (habits.date_order, is_text and habits.decimal_mark) if spelling
-    ]
-    reading = plan.reading.model_copy(
-        update={"first_year": plan.reading.first_year or habits.first_year}
+def adapt_plan(plan: Plan, conventions: Conventions, relation: Relation | None, table: str) -> Plan:
+    """Return the plan with the conventions for what it leaves in doubt.
+
+    Given the `relation` that it adds to, its columns also get that one's names and types.
+    """
+    conventions = conventions.applying_to(plan)
+    usual = [conventions.date_order]
+    # A typed format's strings have separators only if the user says so.
+    if all(isinstance(part.table, DelimitedTable) for part in plan.parts):
+        usual.append(conventions.decimal_mark)
+    first_year = plan.reading.first_year or conventions.first_year
+    adapted = plan.replace(
+        usual=list(filter(None, usual)),
+        reading=plan.reading.model_copy(update={"first_year": first_year}),
     )
-    changed = plan.replace(usual=usual, reading=reading)
     if relation:
-        changed = _matched(changed, relation, habits, table)
-    if changed == plan:
+        adapted = _match_columns(adapted, relation, conventions.untyped, table)
+    if adapted == plan:
         return plan
-    return sampled(
-        changed.replace(columns=[column.replace(settled=False) for column in changed.columns])
-    )
+    undecided = [column.replace(type=ColumnType()) for column in adapted.columns]
+    return sample_types(adapted.replace(columns=undecided))
 
 
-def _matched(plan: Plan, relation: Relation, habits: Habits, table: str) -> Plan:
+def _match_columns(plan: Plan, relation: Relation, untyped: tuple[str, ...], table: str) -> Plan:
+    """Give the plan's columns the names of the table's, and its types as hints."""
     own = dict.fromkeys(column.name for column in plan.table_columns)
     names = {snake_case(name): name for name in relation.columns if name not in own}
 
@@ -82,21 +99,16 @@ def _matched(plan: Plan, relation: Relation, habits: Habits, table: str) -> Plan
         name = column.name if column.name in relation.columns else names.get(column.name)
         if not name or column.name not in own:
             return column
-        kind = relation.columns[name].kind
-        if column.wanted or column.position < 0 or name in habits.untyped:
-            return column.replace(name=name)
-        if kind in NUMBER_KINDS or kind in DATETIME_KINDS:
-            return column.replace(
-                name=name, declared=None, expected="numeric" if kind in NUMBER_KINDS else kind
-            )
-        return column.replace(name=name, wanted=None if kind == "bool" else "text", declared=None)
+        column, kind = column.replace(name=name), relation.columns[name].kind
+        if column.hints.wanted or column.position < 0 or name in untyped or kind == "bool":
+            return column
+        if expected := _EXPECTED_TYPES.get(kind):
+            return column.with_hints(expected=expected)
+        return column.with_hints(wanted="text")
 
-    matched = plan.replace(
-        columns=list(map(match, plan.columns)), extras=list(map(match, plan.extras))
-    )
-    if not any(
-        column.name in relation.columns for column in matched.table_columns if column.position >= 0
-    ):
+    columns, extras = list(map(match, plan.columns)), list(map(match, plan.extras))
+    matched = plan.replace(columns=columns, extras=extras)
+    if not any(c.name in relation.columns for c in matched.table_columns if c.position >= 0):
         raise TablehaulError(
             f"{plan.name} has the columns {listed(own)}, and {table} has none of them: it has"
             f" {listed(relation.columns)}.",

@@ -1,106 +1,137 @@
-"""Fit staged columns into an existing table's: cast them, widen it, or refuse.
+"""This module fits staged columns into an existing table's: it casts, widens or refuses.
 
 PostgreSQL's own casts round numbers and cut text without a word, so each is first checked.
 """
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 from sqlalchemy import Connection
 
 from tablehaul.errors import TablehaulError
-from tablehaul.infer.decision import Column
+from tablehaul.infer.column import Column
 from tablehaul.messages import listed
 from tablehaul.store.catalog import DATETIME_KINDS, NUMBER_KINDS, Relation, TableColumn, Target
 from tablehaul.store.database import quoted, run
 
 _INTEGER_BITS = {"int2": 15, "int4": 31, "int8": 63}
 _CUTTING_KINDS = {"varchar", "bpchar", "name", "char", "bit", "varbit"}
-_FAMILIES = {
+# A table's column of one of these kinds takes only these staged types. Others take any, as text.
+_ACCEPTED_TYPES = {
     **dict.fromkeys(NUMBER_KINDS, ("smallint", "integer", "bigint", "numeric", "double precision")),
     "date": ("date", "timestamp"),
     "timestamp": ("date", "timestamp"),
     "timestamptz": ("date", "timestamp", "timestamptz"),
-    "time": ("time",),
+    "time": ("time", "interval"),
 }
 
 
+class Change(NamedTuple):
+    """A Change to a table's columns is worded for an error before it, and a warning after it."""
+
+    planned: str
+    done: str
+
+    @classmethod
+    def added(cls, name: str, type_name: str = "") -> Self:
+        """Return the change that adds a column."""
+        how = f"added as {type_name}" if type_name else "added"
+        return cls(f"{name} is {how}", f"{name} was {how}")
+
+    @classmethod
+    def dropped(cls, name: str) -> Self:
+        """Return the change that drops a column."""
+        return cls(f"{name} is dropped", f"{name} was dropped")
+
+    @classmethod
+    def retyped(cls, name: str, old: str, new: str) -> Self:
+        """Return the change that gives a column another type."""
+        return cls(f"{name} goes from {old} to {new}", f"{name} went from {old} to {new}")
+
+
 @dataclass
-class Fit:
+class Evolution:
+    """An Evolution says how a table's columns change, and how staged rows fill them."""
+
     values: dict[str, str] = field(default_factory=dict)
-    """For each of the table's columns that is filled, the expression over the staging table s."""
+    """Each column that is filled has its expression here, over the staging table `s`."""
     steps: list[str] = field(default_factory=list)
-    """Those of an ALTER TABLE."""
-    changes: list[str] = field(default_factory=list)
+    """These are the actions of an ALTER TABLE."""
+    changes: list[Change] = field(default_factory=list)
     added: list[Column] = field(default_factory=list)
     rewrites: bool = False
+    """The steps make PostgreSQL hide the table's rows from earlier snapshots."""
     notes: list[str] = field(default_factory=list)
 
 
-class Fitter:
+class Widener:
+    """A Widener finds the least change with which a table keeps its rows and takes the staged."""
+
     def __init__(self, connection: Connection, staging: Target, table: str) -> None:
         self._connection = connection
         self._staging = staging
         self._table = table
 
-    def fit(self, columns: list[Column], relation: Relation, untyped: tuple[str, ...]) -> Fit:
-        fit = Fit()
+    def evolve(
+        self, columns: list[Column], relation: Relation, untyped: tuple[str, ...]
+    ) -> Evolution:
+        """Return the change. The `untyped` columns have no values yet, so may take any type."""
+        evolution = Evolution()
         for column in columns:
             name, existing = quoted(column.name), relation.columns.get(column.name)
+            type_name = column.type.name
             if not existing:
-                fit.steps.append(f"ADD COLUMN {name} {column.type}")
-                fit.changes.append(f"{column.name} was added as {column.type}")
-                fit.added.append(column)
-                kind = column.type
-            elif column.name in untyped and column.has_values:
-                kind = column.type
-            else:
-                kind = self._type_for(column, existing, fit.notes)
-            if existing and kind != existing.type:
-                using = " USING NULL" * (column.name in untyped)
-                fit.steps.append(f"ALTER {name} TYPE {kind}{using}")
-                fit.changes.append(f"{column.name} went from {existing.type} to {kind}")
-                fit.rewrites = True
-            is_direct = kind == column.type or (
-                existing
-                and column.type in _FAMILIES.get(existing.kind, ())
-                and column.type != "double precision"
-            )
-            value = f"s.{name}" if is_direct else f"CAST(s.{name} AS text)"
-            fit.values[column.name] = f"CAST({value} AS {kind})"
-        if unfilled := [
-            n for n, c in relation.columns.items() if n not in fit.values and not c.has_default
-        ]:
-            fit.notes.append(f"the source has no {listed(unfilled)}, so new rows have NULL there")
-        return fit
+                evolution.steps.append(f"ADD COLUMN {name} {type_name}")
+                evolution.changes.append(Change.added(column.name, type_name))
+                evolution.added.append(column)
+            elif not (column.name in untyped and column.statistics.has_values):
+                type_name = self._type_for(column, existing, evolution.notes)
+            if existing and type_name != existing.type:
+                using = " USING NULL" if column.name in untyped else ""
+                evolution.steps.append(f"ALTER {name} TYPE {type_name}{using}")
+                evolution.changes.append(Change.retyped(column.name, existing.type, type_name))
+                evolution.rewrites = True
+            evolution.values[column.name] = _cast(column, type_name, existing)
+        unfilled = [
+            name
+            for name, existing in relation.columns.items()
+            if name not in evolution.values and not existing.has_default
+        ]
+        if unfilled:
+            note = f"the source has no {listed(unfilled)}, so new rows have NULL there"
+            evolution.notes.append(note)
+        return evolution
 
     def _type_for(self, column: Column, existing: TableColumn, notes: list[str]) -> str:
-        """The column's own type if every value survives it, or else a wider one."""
-        value, kind = quoted(column.name), existing.kind
+        """Return the table's own type for a column if every value survives it, or a wider one."""
+        staged, kind = column.type.name, existing.kind
         if existing.is_generated:
             raise self._misfit(column, existing, "it is generated", "Leave it out with --columns.")
-        if column.type == existing.type or not column.has_values:
+        if staged == existing.type or not column.statistics.has_values:
             return existing.type
-        if kind in _FAMILIES and column.type not in _FAMILIES[kind]:
-            reason = column.problem or f"the source has {column.type}"
+        if kind in _ACCEPTED_TYPES and staged not in _ACCEPTED_TYPES[kind]:
+            reason = column.type.problem or f"the source has {staged}"
             raise self._misfit(
                 column, existing, reason, "Correct the source, or change the column's type."
             )
-        if kind == "timestamptz" and column.type != "timestamptz":
+        if kind == "timestamptz" and staged != "timestamptz":
             zone = run(self._connection, "SHOW TimeZone").scalar_one()
             notes.append(f"{column.name} has no zone in the source, and was taken to be in {zone}")
-        wider = ["bigint", "numeric"] if kind in _INTEGER_BITS else ["timestamp"] * (kind == "date")
-        if (lost := self._lost(value, column.type, existing.kind, existing.base_type)) is None:
+        if (lost := self._lost_value(column, kind, existing.base_type)) is None:
             return existing.type
-        for candidate in [] if existing.is_domain else wider:
-            if candidate != "bigint" or self._lost(value, column.type, "int8", candidate) is None:
-                return candidate
+        if kind in _INTEGER_BITS and not existing.is_domain:
+            return "bigint" if self._lost_value(column, "int8", "bigint") is None else "numeric"
+        if kind == "date" and not existing.is_domain:
+            return "timestamp"
         reason = f"it would round or cut {listed([lost])}"
         raise self._misfit(column, existing, reason, "Correct the source, or widen the column.")
 
-    def _lost(self, value: str, source: str, kind: str, type_name: str) -> str | None:
-        """A value that the type would not hold as it is."""
-        number = f"{value}::text::numeric" if source == "double precision" else f"{value}::numeric"
+    def _lost_value(self, column: Column, kind: str, type_name: str) -> str | None:
+        """Return a staged value that the type would not hold as it is, if there is one."""
+        value = quoted(column.name)
+        is_double = column.type.name == "double precision"
+        number = f"{value}::text::numeric" if is_double else f"{value}::numeric"
         if bits := _INTEGER_BITS.get(kind):
             holds = f"{number} = trunc({number})"
             holds += f" AND {number} BETWEEN {-(1 << bits)} AND {(1 << bits) - 1}"
@@ -108,9 +139,10 @@ class Fitter:
             precision, scale = map(int, digits.groups())
             holds = f"round({number}, {scale}) = {number} AND abs({number}) < 1e{precision - scale}"
         elif kind in ("float4", "float8"):
-            # Whoever chose doubles accepts the nearest one for a fraction, but not for an integer.
             holds = f"{value}::{kind}::text::numeric = {number}"
-            holds += f" OR {number} <> trunc({number})" * (kind == "float8")
+            if kind == "float8":
+                # Whoever chose doubles accepts the nearest for a fraction, but not for an integer.
+                holds += f" OR {number} <> trunc({number})"
         elif kind in DATETIME_KINDS:
             holds = f"CAST({value} AS {type_name}) = {value}"
         elif kind in _CUTTING_KINDS:
@@ -124,3 +156,15 @@ class Fitter:
 
     def _misfit(self, column: Column, existing: TableColumn, why: str, fix: str) -> TablehaulError:
         return TablehaulError(f"{self._table}.{column.name} is {existing.type}, and {why}.", fix)
+
+
+def _cast(column: Column, type_name: str, existing: TableColumn | None) -> str:
+    """Return the expression that gives a staged column's values as this type."""
+    value, staged = f"s.{quoted(column.name)}", column.type.name
+    if staged != type_name and existing:
+        if staged not in _ACCEPTED_TYPES.get(existing.kind, ()):
+            value = f"CAST({value} AS text)"
+        elif staged == "double precision" and existing.kind not in ("float4", "float8"):
+            # The direct cast keeps only 15 digits.
+            value = f"CAST(CAST({value} AS text) AS numeric)"
+    return f"CAST({value} AS {type_name})"

@@ -1,4 +1,4 @@
-"""Fill a staging table from a file, in parallel, under types that fit every value."""
+"""This module fills a staging table in parallel, under types that fit every value."""
 
 import json
 import logging
@@ -7,72 +7,75 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from tablehaul.errors import TablehaulError
+from tablehaul.formats.contract import Reject
 from tablehaul.messages import listed
 from tablehaul.options import Limits
-from tablehaul.plan.batches import Reject, chunks_of
+from tablehaul.plan.batches import chunks_of
 from tablehaul.plan.table_plan import Plan
 from tablehaul.plan.tally import Tally
 from tablehaul.records.base import key_of
 from tablehaul.runtime.progress import track
 from tablehaul.store import ledger, recovery
-from tablehaul.store.catalog import Target, count_rows
+from tablehaul.store.catalog import Target
 from tablehaul.store.copying import Executor, Job, bundles, insert_rejects
 from tablehaul.store.database import quoted, run
+from tablehaul.store.recorded_plan import plan_record, with_recorded_columns
 
 log = logging.getLogger(__name__)
 
 _REJECT_BYTES = 1 << 18
-# Only an early warning, and costly for wide tables: the plan is revised at the end in any case.
+# Revising the plan early only saves time, and is costly for wide tables. It is always revised at
+# the end.
 _JOBS_BETWEEN_REVISIONS = 8
 
 
-class Staging:
-    """A logged table in the target's schema, so that it has that schema's default privileges."""
+class Staged:
+    """Staged is a full staging table, with its final plan and the totals of what was read.
 
-    def __init__(self, target: Target, load_id: int, begun: dict[str, Any] | None = None) -> None:
-        """`begun` is the plan under which an earlier attempt has committed chunks."""
+    It is no dataclass, since Prefect would search one's every field for futures.
+    """
+
+    def __init__(self, table: Target, load_id: int, plan: Plan, tally: Tally) -> None:
+        self.table = table
         self.load_id = load_id
-        self.table = target
-        self._begun = begun
+        self.plan = plan
+        self.tally = tally
 
-    def _prepare(self, connection: Connection, plan: Plan, *, afresh: bool) -> None:
-        # A name of its own for each plan, so that no straggler of an earlier one can add to it.
-        digest = key_of([column.conversion for column in plan.columns], plan.chunk_bytes)[:8]
-        self.table = self.table.replace(name=f"_tablehaul_staging_{self.load_id}_{digest}")
-        if afresh:
-            with connection.begin():
-                recovery.discard_staging(connection, self.load_id)
-                columns = ", ".join(f"{quoted(c.name)} {c.type}" for c in plan.table_columns)
-                run(connection, f"CREATE TABLE {self.table.sql} ({columns})")
-                ledger.update(
-                    connection, self.load_id, staging=self.table.name, plan=plan.recorded()
-                )
+
+class Staging:
+    """Staging fills a logged table in the target's schema, which has its default privileges."""
+
+    def __init__(self, target: Target, load_id: int, resumed: dict[str, Any] | None = None) -> None:
+        """`resumed` is the recorded plan under which an earlier attempt has committed chunks."""
+        self.load_id = load_id
+        self._target = target
+        self._resumed = resumed
 
     def fill(
         self, executor: Executor, connection: Connection, plan: Plan, limits: Limits
-    ) -> tuple[Plan, Tally]:
-        """Load all the files. One wrong guess or many, they are read at most twice."""
+    ) -> Staged:
+        """Stage all the plan's records. One wrong guess or many, they are read at most twice."""
         plan = plan.replace(chunk_bytes=limits.chunk_bytes or plan.chunk_bytes)
-        if self._begun:
+        if self._resumed:
             log.info("%s: going on from the chunks of load %s", plan.name, self.load_id)
-            plan = plan.as_recorded(self._begun)
-        for attempt in range(2):
-            self._prepare(connection, plan, afresh=bool(attempt or not self._begun))
-            tally, complete = self._pass(executor, plan, limits)
+            plan = with_recorded_columns(plan, self._resumed)
+        for is_first_pass in (True, False):
+            table = self._table_for(plan)
+            if not (is_first_pass and self._resumed):
+                self._create(connection, table, plan)
+            tally, is_complete = self._copy_chunks(executor, table, plan, limits)
             final = tally.final_plan()
-            if complete and final.converts_like(plan):
-                with connection.begin():
-                    if plan.origin:
-                        self._keep_rejects(connection, plan.origin.rejects.path)
-                    self._check(connection, plan, tally)
-                return tally.measured(final), tally
+            if is_complete and final.conversions == plan.conversions:
+                if plan.origin:
+                    self._copy_source_rejects(connection, plan.origin.rejects.path)
+                return Staged(table, self.load_id, tally.with_statistics(final), tally)
             changed = [
-                f"{new.name} {new.type}"
+                f"{new.name} {new.type.name}"
                 for old, new in zip(plan.columns, final.columns, strict=True)
-                if old.conversion != new.conversion
+                if old.type.conversion != new.type.conversion
             ]
             log.info("%s: loading again, because later rows need %s", plan.name, listed(changed))
             plan = final.replace(examined=plan.size)
@@ -81,18 +84,36 @@ class Staging:
             "Run again once it is completely written.",
         )
 
-    def _pass(self, executor: Executor, plan: Plan, limits: Limits) -> tuple[Tally, bool]:
-        """Copy chunks until the plan proves wrong, and from there on only gather evidence."""
+    def _table_for(self, plan: Plan) -> Target:
+        """Name a table for each plan, so that no straggler of an earlier plan can add to it."""
+        digest = key_of(plan.conversions, plan.chunk_bytes)[:8]
+        return self._target.replace(name=f"_tablehaul_staging_{self.load_id}_{digest}")
+
+    def _create(self, connection: Connection, table: Target, plan: Plan) -> None:
+        """Create an empty staging table, in place of any that this load had."""
+        with connection.begin():
+            recovery.discard_staging(connection, self.load_id)
+            columns = ", ".join(f"{quoted(c.name)} {c.type.name}" for c in plan.table_columns)
+            run(connection, f"CREATE TABLE {table.sql} ({columns})")
+            ledger.update(connection, self.load_id, staging=table.name, plan=plan_record(plan))
+
+    def _copy_chunks(
+        self, executor: Executor, table: Target, plan: Plan, limits: Limits
+    ) -> tuple[Tally, bool]:
+        """Copy chunks until the plan proves wrong, and from there on only count their values.
+
+        Return the totals, and whether every chunk was copied.
+        """
         tally = Tally(plan, limits)
         newer: Plan | None = None
 
         def jobs() -> Iterator[Job]:
             for chunks in bundles(chunks_of(plan), executor.job_bytes):
                 if newer:
-                    # It knows more columns to be text, which need no examining.
+                    # The newer plan knows more columns to be text, which need no examining.
                     yield Job([replace(c, plan=newer) for c in chunks], None, self.load_id)
                 else:
-                    yield Job(chunks, self.table, self.load_id)
+                    yield Job(chunks, table, self.load_id)
 
         with track(f"Loading {plan.name}", plan.size) as advance, executor.do(jobs()) as results:
             for index, (job, batches) in enumerate(results):
@@ -102,36 +123,16 @@ class Staging:
                 has_failed = not (newer or batches[-1].is_staged)
                 is_due = job.chunks[-1].end > plan.examined and index % _JOBS_BETWEEN_REVISIONS == 0
                 if has_failed or is_due:
-                    revised = plan.revised(tally.evidence)
-                    if has_failed or newer or not revised.converts_like(plan):
+                    revised = plan.revise(tally.type_counts)
+                    if has_failed or newer or revised.conversions != plan.conversions:
                         newer = revised
         return tally, not newer
 
-    def _keep_rejects(self, connection: Connection, path: Path) -> None:
-        connection.execute(ledger.rejects.delete().where(ledger.rejects.c.load_id == self.load_id))
-        with path.open("rb") as file:
+    def _copy_source_rejects(self, connection: Connection, path: Path) -> None:
+        """Enter the rejects that were set aside before a transform saw the rows."""
+        with connection.begin(), path.open("rb") as file:
+            own = ledger.rejects.c.load_id == self.load_id
+            connection.execute(ledger.rejects.delete().where(own))
             while lines := file.readlines(_REJECT_BYTES):
                 rejects = [Reject(*json.loads(line)) for line in lines]
                 insert_rejects(connection, self.load_id, rejects)
-
-    def _check(self, connection: Connection, plan: Plan, tally: Tally) -> None:
-        """Records read = loaded + rejected + dropped, by the database's own count."""
-        chunks, rejects = ledger.chunks.c, ledger.rejects.c
-        covered = select(func.coalesce(func.sum(chunks.end_byte - chunks.start_byte), 0))
-        found = (
-            count_rows(connection, self.table),
-            connection.scalar(select(func.count()).where(rejects.load_id == self.load_id)),
-            connection.scalar(covered.where(chunks.load_id == self.load_id)),
-        )
-        expected = (
-            tally.rows,
-            tally.rejected + (plan.origin.rejected if plan.origin else 0),
-            plan.size,
-        )
-        if found != expected:
-            counts = "{:,} rows and {:,} rejects from {:,} bytes"
-            raise TablehaulError(
-                f"{plan.name} gave {counts.format(*expected)}, but the database has"
-                f" {counts.format(*found)}.",
-                f"Check that nothing else writes to {self.table.name}, and run again.",
-            )

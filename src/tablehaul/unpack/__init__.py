@@ -1,1 +1,1 @@
-"""An archive becomes data files and the side files that describe them."""
+"""This package finds the data files in a download, and in its archives. It parses none."""

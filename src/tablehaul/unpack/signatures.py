@@ -30,7 +30,7 @@ _FOREIGN = {
 }
 
 
-def head_of(path: Path) -> bytes:
+def read_head(path: Path) -> bytes:
     """Return the first bytes of a file, which are enough to recognise its format."""
     with path.open("rb") as file:
         return file.read(HEAD_BYTES)

@@ -1,48 +1,55 @@
-"""Go through a source and the archives within it, keeping what is data, within the limits."""
+"""This module goes through a source and its archives, and keeps the files that may be data."""
 
 import hashlib
 import re
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from tablehaul.errors import TablehaulError
-from tablehaul.formats import Converter, Declared, NoTable, converter_for
-from tablehaul.formats.delimited.separators import looks_like_table
-from tablehaul.messages import listed, printable
+from tablehaul.messages import printable
 from tablehaul.options import Limits
-from tablehaul.runtime.disk import Allowance
+from tablehaul.runtime.disk import DiskBudget
 from tablehaul.runtime.progress import Advance
 from tablehaul.unpack.archives import extract
-from tablehaul.unpack.receiver import ENCRYPTED, Unreadable
+from tablehaul.unpack.passed_over import PassedOver, check_table_count, unloadable
+from tablehaul.unpack.receiver import Unreadable
 from tablehaul.unpack.roles import Role, role_of, without_compression
 from tablehaul.unpack.selection import Selection
-from tablehaul.unpack.signatures import archive_format, foreign_format, head_of
+from tablehaul.unpack.signatures import archive_format, foreign_format, read_head
 
-_FIXES = {
-    "empty": "Check that the export or upload behind it succeeded.",
-    "an HTML page": "It may be a login, error or preview page: give the address of the file.",
-    ENCRYPTED: "Put the password in TABLEHAUL_ARCHIVE_PASSWORD.",
-}
-_GENERAL_FIX = "tablehaul reads delimited text, workbooks, JSON records, ARFF and Parquet."
 # Of files whose names tell nothing, this many that are no tables speak for the rest of their kind.
 _TRIALS = 10
 _UNTRIED = f"like {_TRIALS} others that are no tables, and so not examined without --select"
 
 
+class Sniffer(NamedTuple):
+    """A Sniffer tells data from other files, since this package knows no data format."""
+
+    has_signature: Callable[[Path], bool]
+    """It returns whether a file's first bytes show a data format, as a workbook's zip does."""
+    why_no_table: Callable[[str, Path], str | None]
+    """It returns what a file of this name is, if a quick look shows that it holds no table."""
+
+
 @dataclass
 class Found:
+    """A Found file is on disk, under the name that it has within the source."""
+
     name: str
     path: Path
     sha256: str = ""
     asked_for: bool = False
     """The user named this very file, so it is data or an error, and is never passed over."""
-    declared: Declared | None = None
 
 
 class Walk:
+    """A Walk sorts one source's files, and unpacks those it needs into a folder, within limits."""
+
     def __init__(
         self,
         label: str,
@@ -50,6 +57,7 @@ class Walk:
         selection: Selection,
         limits: Limits,
         advance: Advance,
+        sniffer: Sniffer,
         *,
         one_table: bool,
     ) -> None:
@@ -60,28 +68,20 @@ class Walk:
         self.advance = advance
         self.data: list[Found] = []
         self.sides: list[Found] = []
-        self.passed_over: list[str] = []
+        self.passed_over = PassedOver()
         self.trials: Counter[tuple[int, str]] = Counter()
         self._one_table = one_table
         self._table_kinds: set[tuple[int, str]] = set()
-        self._refused: defaultdict[str, list[str]] = defaultdict(list)
+        self._sniffer = sniffer
         self._unpacked = 0
         self._written = 0
 
     @cached_property
-    def allowance(self) -> Allowance:
-        return Allowance(self.folder, f"Unpacking {self.label}")
-
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            f"{names[0]} was not loaded: it is {what}."
-            if len(names) == 1
-            else f"{len(names):,} files were not loaded: {listed(names, 3)}. Each is {what}."
-            for what, names in self._refused.items()
-        ]
+    def budget(self) -> DiskBudget:
+        return DiskBudget(self.folder, f"Unpacking {self.label}")
 
     def visit_folder(self, members: list[Found], passed_over: list[str]) -> None:
+        """Visit a folder's files. Those in `passed_over` were not even fetched."""
         for name in passed_over:
             self.pass_over(name)
         for found in members:
@@ -92,55 +92,55 @@ class Walk:
                 self.pass_over(found.name, _UNTRIED)
 
     def visit(self, found: Found, depth: int = 0, *, in_folder: bool = False) -> None:
-        head = head_of(found.path)
+        """Keep a file as data or as a side file, open it as an archive, or pass it over."""
+        head = read_head(found.path)
         role = role_of(found.name)
         is_side = role is Role.SIDE and not found.asked_for
-        if not is_side and (converter := converter_for(found.path)):
-            self._convert(found, converter)
-        elif kind := archive_format(head):
+        is_data = not is_side and self._sniffer.has_signature(found.path)
+        if not is_data and (kind := archive_format(head)):
             is_inner = in_folder or depth > 0
             self._open(found, kind, depth, f"{found.name}/" if is_inner else "")
         elif is_side:
             self.sides.append(found)
-        elif foreign := foreign_format(head):
+        elif not is_data and (foreign := foreign_format(head)):
             self._refuse(found, foreign)
-        elif role is Role.ARCHIVE and not looks_like_table(found.path):
-            self._refuse(found, "a corrupt archive")
-        elif role is Role.UNKNOWN and not found.asked_for and not looks_like_table(found.path):
-            self._refuse(found, "text without columns")
+        elif role is Role.ARCHIVE and not is_data and self._why_no_table(found):
+            raise unloadable(found.name, "a corrupt archive")
+        elif role is Role.UNKNOWN and not found.asked_for and (what := self._why_no_table(found)):
+            self._refuse(found, what)
         else:
             self._keep(found)
 
     def try_out(self, name: str) -> bool:
-        """Whether to look at a file before it is known what others of its kind are."""
+        """Return whether to look at a file before it is known what others of its kind are."""
         if self.selection.patterns or role_of(without_compression(name)) is not Role.UNKNOWN:
             return True
         self.trials[_kind(name)] += 1
         return self.trials[_kind(name)] <= _TRIALS
 
     def is_promising(self, name: str) -> bool:
+        """Return whether a file of the same suffix and depth has turned out to be data."""
         return _kind(name) in self._table_kinds
 
     def pass_over(self, name: str, what: str = "") -> None:
-        self.passed_over.append(name)
+        """Note a file that is not loaded, and what it is, if the user should hear that."""
         if role_of(without_compression(name)) is Role.UNSUPPORTED and self.selection.matches(name):
             what = what or "in a format that is not supported"
-        if what:
-            self._refused[what].append(name)
+        self.passed_over.add(name, what)
 
     def output(self, found: Found) -> "_Output":
+        """Give a member a path of its own, which its name has no say in, and open that."""
         self._written += 1
         found.path = self.folder / f"member-{self._written}"
         return _Output(found, self)
 
     def check_table_count(self, coming: int) -> None:
-        if len(self.data) + coming > self.limits.max_tables and not self._one_table:
-            raise TablehaulError(
-                f"{self.label} holds more than {self.limits.max_tables:,} data files.",
-                "Load them as one with --table, pick some with --select, or raise --max-tables.",
-            )
+        """Fail if the data files so far, and this many more, would make too many tables."""
+        if not self._one_table:
+            check_table_count(self.label, len(self.data) + coming, self.limits)
 
     def count_member(self) -> None:
+        """Count a file that is about to be unpacked or read, and fail past --max-members."""
         self._unpacked += 1
         if self._unpacked > self.limits.max_members:
             raise TablehaulError(
@@ -148,23 +148,8 @@ class Walk:
                 "Pick some with --select, or raise --max-members.",
             )
 
-    def _convert(self, found: Found, converter: Converter) -> None:
-        try:
-            for name, declared, blocks in converter(found.name, found.path):
-                name = printable(name)
-                if name != found.name and not self.selection.matches(name):
-                    self.pass_over(name)
-                elif blocks is None:
-                    self.pass_over(name, "a sheet without a table")
-                else:
-                    with closing(self.output(Found(name, Path(), declared=declared))) as output:
-                        for block in blocks:
-                            output.write(block)
-                    self._keep(output.found)
-        except NoTable as error:
-            self._refuse(found, str(error))
-        else:
-            self._discard(found)
+    def _why_no_table(self, found: Found) -> str | None:
+        return self._sniffer.why_no_table(found.name, found.path)
 
     def _keep(self, found: Found) -> None:
         self.data.append(found)
@@ -193,10 +178,8 @@ class Walk:
         self._discard(archive)
 
     def _refuse(self, found: Found, what: str) -> None:
-        if found.asked_for or what == "a corrupt archive":
-            raise TablehaulError(
-                f"{found.name} is {what}, so it cannot be loaded.", _FIXES.get(what, _GENERAL_FIX)
-            )
+        if found.asked_for:
+            raise unloadable(found.name, what)
         self.pass_over(found.name, what)
         self._discard(found)
 
@@ -206,12 +189,13 @@ class Walk:
 
 
 def _kind(name: str) -> tuple[int, str]:
+    """Return a file's depth and suffix, which files of one kind have in common."""
     path = PurePosixPath(without_compression(name))
     return len(path.parts), re.sub(r"\d+", "0", path.suffix.lower())
 
 
 class _Members(ExitStack):
-    """Receives the members of one archive."""
+    """_Members receives the members of one archive."""
 
     def __init__(self, walk: Walk, archive: Found, prefix: str) -> None:
         super().__init__()
@@ -245,12 +229,13 @@ class _Members(ExitStack):
         # Sizes and names are known before any byte is unpacked, so most refusals are immediate.
         walk.count_member()
         self._promised_bytes += size
-        walk.allowance.expect(self._promised_bytes)
+        walk.budget.expect(self._promised_bytes)
         self._promised_tables += role_of(without_compression(name)) is Role.DATA and size > 0
         walk.check_table_count(self._promised_tables)
         return True
 
     def plan_second_pass(self) -> bool:
+        """Choose the members that are needed only because of others, and say if there are any."""
         walk = self._walk
         if self._second_pass is not None or not self._left:
             return False
@@ -282,6 +267,8 @@ class _Members(ExitStack):
 
 
 class _Output:
+    """An _Output writes a member, and takes its checksum."""
+
     def __init__(self, found: Found, walk: Walk) -> None:
         self.found = found
         self._walk = walk
@@ -289,7 +276,7 @@ class _Output:
         self._digest = hashlib.sha256()
 
     def write(self, block: bytes, /) -> int:
-        self._walk.allowance.spend(len(block))
+        self._walk.budget.spend(len(block))
         self._walk.advance(len(block))
         self._digest.update(block)
         return self._file.write(block)

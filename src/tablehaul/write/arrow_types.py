@@ -17,7 +17,7 @@ from tablehaul.columnar.decimals import decimal_type
 from tablehaul.errors import TablehaulError
 from tablehaul.kernels.decimals import measure_decimals, read_decimals
 from tablehaul.messages import listed
-from tablehaul.write.literals import parse_array, parse_datetime
+from tablehaul.write.postgres_literals import parse_array, parse_datetime
 from tablehaul.write.rows import Field
 
 _TYPES = {
@@ -51,8 +51,8 @@ class _Observed:
     as_text: bool = False
 
 
-class Typing:
-    """A Typing chooses the Arrow type of each field, wide enough for all the values it observes."""
+class SchemaBuilder:
+    """A SchemaBuilder chooses the Arrow type of each field, wide enough for all the values it observes."""
 
     def __init__(self, fields: list[Field], *, floats: bool, earlier: pa.Schema = None) -> None:
         """Start with types that also hold the values of a file with the schema `earlier`.
@@ -102,12 +102,12 @@ class Typing:
             if kind == pa.string() and column.is_array:
                 why = "its arrays differ in dimensions or bounds, or have too many digits"
                 warnings.append(f"{column.name} is text: {why}.")
-            elif column.kind == "numeric" and (remark := decimal_remark(kind)):
+            elif column.kind == "numeric" and (remark := decimal_warning(kind)):
                 warnings.append(f"{column.name} {remark}.")
         return warnings
 
 
-def decimal_remark(kind: pa.DataType) -> str:
+def decimal_warning(kind: pa.DataType) -> str:
     """Return the warning, without its subject, for a numeric column of this Arrow type, or ""."""
     if kind == pa.string():
         return f"is text: Parquet's decimals end at {_MAX_DIGITS} digits"
@@ -165,7 +165,7 @@ def _arrow_type(column: Field, observed: _Observed) -> pa.DataType:
     return kind
 
 
-def typed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+def convert_batch(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """Convert a batch of PostgreSQL's text to the types of `schema`."""
     arrays = [_convert_column(batch[column.name], column) for column in schema]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

@@ -9,9 +9,9 @@ from sqlalchemy.exc import ArgumentError
 
 from tablehaul.errors import UsageError
 from tablehaul.store.database import Database
-from tablehaul.write.other_rows import SqlAlchemyRows, sqlalchemy_connection
 from tablehaul.write.postgres_rows import PostgresRows
 from tablehaul.write.rows import Rows
+from tablehaul.write.sqlalchemy_rows import SqlAlchemyRows, sqlalchemy_connection
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tablehaul.columnar.frames import nullable_frame
-from tablehaul.write.arrow_types import Typing, typed
+from tablehaul.write.arrow_types import SchemaBuilder, convert_batch
 from tablehaul.write.database_rows import database_rows
 from tablehaul.write.parquet_file import row_groups
 from tablehaul.write.rows import Field
@@ -83,14 +83,14 @@ def _fits_numpy_dtype(column: pd.Series) -> bool:
 def _to_frame(texts: pa.Table, fields: list[Field], exact: bool) -> pd.DataFrame:
     """Convert a table of PostgreSQL's text to a DataFrame with nullable types."""
     decimals = [f.name for f in fields if exact and f.kind == "numeric" and not f.is_array]
-    typing = Typing(
+    typing = SchemaBuilder(
         [f._replace(kind="text") if f.name in decimals else f for f in fields], floats=not exact
     )
     for batch in texts.to_batches():
         typing.observe(batch)
     schema = typing.schema
     frame = nullable_frame(
-        pa.Table.from_batches((typed(b, schema) for b in texts.to_batches()), schema)
+        pa.Table.from_batches((convert_batch(b, schema) for b in texts.to_batches()), schema)
     )
     for name in decimals:
         frame[name] = pd.Series(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 
 from tablehaul.errors import TablehaulError, TransientError
-from tablehaul.fetch.address import BUCKET_EXTRAS, is_url, shown
+from tablehaul.fetch.address import BUCKET_EXTRAS, is_url, redact_url
 from tablehaul.records.base import key_of
 from tablehaul.runtime import cache
 from tablehaul.runtime.disk import sync_to_disk
@@ -26,14 +26,14 @@ class Draft(NamedTuple):
     """This is the destination's present content, if it has any and the caller asked for it."""
 
 
-def located(place: str) -> Path | str:
+def display_location(place: str) -> Path | str:
     """Return a destination as an absolute path, or as a URL that is safe to display."""
-    return shown(place) if is_remote(place) else local_path(place)
+    return redact_url(place) if is_remote(place) else local_path(place)
 
 
-def resolved(place: str) -> str:
+def display_name(place: str) -> str:
     """Return a destination's absolute path or redacted URL, as text."""
-    return str(located(place))
+    return str(display_location(place))
 
 
 def is_remote(place: str) -> bool:
@@ -47,12 +47,12 @@ def local_path(place: str) -> Path:
 
 
 @contextmanager
-def drafting(place: str, *, with_earlier: bool = False) -> Iterator[Draft]:
+def open_draft(place: str, *, with_earlier: bool = False) -> Iterator[Draft]:
     """Yield a draft, which replaces the destination if the block succeeds.
 
     The destination is locked meanwhile, so that concurrent writers lose no append.
     """
-    key = key_of(resolved(place))[:16]
+    key = key_of(display_name(place))[:16]
     with FileLock(home_folder("locks") / f"output-{key}"):
         draft = _remote_draft if is_remote(place) else _local_draft
         yield from draft(place, key, with_earlier)

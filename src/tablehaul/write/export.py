@@ -8,16 +8,23 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from tablehaul.errors import TablehaulError, stating
+from tablehaul.errors import TablehaulError, data_state
 from tablehaul.messages import counted
 from tablehaul.options import ExportOptions
 from tablehaul.report import ExportReport
 from tablehaul.runtime.progress import track
 from tablehaul.write import partitions
-from tablehaul.write.arrow_types import Typing, typed
+from tablehaul.write.arrow_types import SchemaBuilder, convert_batch
 from tablehaul.write.csv_file import write_csv
 from tablehaul.write.database_rows import database_rows
-from tablehaul.write.destination import Draft, drafting, is_remote, list_files, remove, resolved
+from tablehaul.write.destination import (
+    Draft,
+    display_name,
+    is_remote,
+    list_files,
+    open_draft,
+    remove,
+)
 from tablehaul.write.parquet_file import (
     check_appendable,
     read_schema,
@@ -35,8 +42,8 @@ class _SchemaOutgrown(Exception):
 
 def export_rows(options: ExportOptions) -> ExportReport:
     """Export the table or the query that `options` names, and return the report."""
-    place = resolved(options.to)
-    with stating(f"{place} was not changed."):
+    place = display_name(options.to)
+    with data_state(f"{place} was not changed."):
         if options.partition_by:
             if options.append and is_remote(options.to):
                 raise TablehaulError(
@@ -45,7 +52,7 @@ def export_rows(options: ExportOptions) -> ExportReport:
                 )
             partitions.check_replaceable(place, list_files(options.to))
         with (
-            drafting(options.to, with_earlier=options.append) as draft,
+            open_draft(options.to, with_earlier=options.append) as draft,
             database_rows(
                 options.table,
                 options.query,
@@ -86,7 +93,7 @@ class _Export:
         self._old_schema = (
             read_schema(self._old_files[0]) if self._old_files and self.is_parquet else None
         )
-        self.typing = Typing(self._fields, floats=options.floats, earlier=self._old_schema)
+        self.typing = SchemaBuilder(self._fields, floats=options.floats, earlier=self._old_schema)
         self._rows_read = 0
 
     def run(self) -> int:
@@ -173,4 +180,4 @@ class _Export:
         for batch in batches:
             if self.typing.schema != schema:
                 raise _SchemaOutgrown
-            yield typed(batch, schema)
+            yield convert_batch(batch, schema)

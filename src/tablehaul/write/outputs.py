@@ -10,21 +10,28 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tablehaul.errors import TablehaulError, UsageError, stating
+from tablehaul.errors import TablehaulError, UsageError, data_state
 from tablehaul.options import ExportOptions, IngestOptions
 from tablehaul.options.outputs import format_of
-from tablehaul.plan.output_batches import fixed_batch, fixed_schema
+from tablehaul.plan.output_batches import parquet_batch, parquet_schema
 from tablehaul.records.base import Record, key_of
+from tablehaul.records.files import StampedFile
 from tablehaul.report import ExportReport, SplitReport
 from tablehaul.runtime import cache
-from tablehaul.runtime.disk import Stamped, read_record, write_record
+from tablehaul.runtime.disk import read_record, write_record
 from tablehaul.runtime.settings import home_folder
-from tablehaul.store.load import Loaded
-from tablehaul.write.arrow_types import decimal_remark
+from tablehaul.store.delivery import Loaded
+from tablehaul.write.arrow_types import decimal_warning
 from tablehaul.write.assignment import PARTS
 from tablehaul.write.csv_file import write_csv
 from tablehaul.write.database_rows import database_rows
-from tablehaul.write.destination import drafting, is_remote, local_path, located, resolved
+from tablehaul.write.destination import (
+    display_location,
+    display_name,
+    is_remote,
+    local_path,
+    open_draft,
+)
 from tablehaul.write.export import export_rows
 from tablehaul.write.parquet_file import write_parquet
 from tablehaul.write.rows import Rows
@@ -56,7 +63,7 @@ def _place(loaded: Loaded, given: str, suffix: str) -> str:
 
 def _check_not_source(loaded: Loaded, place: str) -> None:
     if local_path(place).resolve() in loaded.sources:
-        raise UsageError(f"{resolved(place)} is the source itself.", "Name another place.")
+        raise UsageError(f"{display_name(place)} is the source itself.", "Name another place.")
 
 
 def _file_name(name: str) -> str:
@@ -68,14 +75,14 @@ def _state(loaded: Loaded, what: str) -> str:
 
 
 def with_parquet(loaded: Loaded, options: IngestOptions) -> Loaded:
-    with stating(_state(loaded, "Parquet file")):
+    with data_state(_state(loaded, "Parquet file")):
         folders = map(_file_name, (loaded.database, loaded.target.schema_name))
         given = options.parquet or f"{home_folder('parquet').joinpath(*folders)}/"
         place = _place(loaded, given, "parquet")
         write = _parquet_of_source if _is_source(loaded) else _export
         warnings = write(loaded, place, options)
     warnings = [f"{loaded.report.table}: in Parquet, {warning}" for warning in warnings]
-    report = loaded.report.replace(parquet=located(place))
+    report = loaded.report.replace(parquet=display_location(place))
     return loaded.replace(report=report, warnings=loaded.warnings + warnings)
 
 
@@ -97,17 +104,19 @@ def _export(loaded: Loaded, place: str, options: IngestOptions) -> list[str]:
 
 def _parquet_of_source(loaded: Loaded, place: str, options: IngestOptions) -> list[str]:
     columns = loaded.plan.table_columns
-    schema = fixed_schema(columns).with_metadata({_FINGERPRINT: loaded.version})
+    schema = parquet_schema(columns).with_metadata({_FINGERPRINT: loaded.version})
     if options.force or is_remote(place) or not _is_current(local_path(place), loaded):
-        label = f"Writing {Path(resolved(place)).name}"
-        rows = read_again(loaded, options.limits, label, lambda b: fixed_batch(b, columns, schema))
-        with drafting(place) as draft, closing(rows):
+        label = f"Writing {Path(display_name(place)).name}"
+        rows = read_again(
+            loaded, options.limits, label, lambda b: parquet_batch(b, columns, schema)
+        )
+        with open_draft(place) as draft, closing(rows):
             write_parquet(draft.path, schema, rows)
-        log.info("Wrote %s", resolved(place))
+        log.info("Wrote %s", display_name(place))
     return [
         f"{column.name} {remark}."
         for column, kind in zip(columns, schema.types, strict=True)
-        if column.type == "numeric" and (remark := decimal_remark(kind))
+        if column.type.name == "numeric" and (remark := decimal_warning(kind))
     ]
 
 
@@ -124,7 +133,7 @@ def _is_current(path: Path, loaded: Loaded) -> bool:
 class _Written(Record):
     """Other files have no fingerprint of their own, so the cache remembers them."""
 
-    files: list[Stamped]
+    files: list[StampedFile]
     report: dict[str, Any]
 
 
@@ -133,7 +142,7 @@ def _once(
 ) -> Result:
     if is_remote(place):
         return write()
-    record = cache.entry("unpacked", key_of("written", key, resolved(place))) / "written.json"
+    record = cache.entry("unpacked", key_of("written", key, display_name(place))) / "written.json"
     earlier = read_record(record, _Written)
     if earlier and not force and all(file.is_intact() for file in earlier.files):
         return kind.model_validate(earlier.report)
@@ -141,9 +150,9 @@ def _once(
     paths = (
         [part.path for part in report.parts]
         if isinstance(report, SplitReport)
-        else [resolved(place)]
+        else [display_name(place)]
     )
-    files = [Stamped.of(Path(path)) for path in paths]
+    files = [StampedFile.of(Path(path)) for path in paths]
     write_record(record, _Written(files=files, report=report.model_dump()))
     return report
 
@@ -164,17 +173,17 @@ def with_csv(loaded: Loaded, options: IngestOptions) -> Loaded:
         delimiter = "\t" if format_of(place) == "tsv" else ","
         with (
             _rows(loaded, options) as rows,
-            drafting(place) as draft,
+            open_draft(place) as draft,
             closing(rows.batches()) as batches,
         ):
             count = write_csv(draft.path, rows.fields, batches, delimiter=delimiter)
-        log.info("Wrote %s", resolved(place))
-        return ExportReport(to=resolved(place), rows=count, appended=False, warnings=[])
+        log.info("Wrote %s", display_name(place))
+        return ExportReport(to=display_name(place), rows=count, appended=False, warnings=[])
 
-    with stating(_state(loaded, "CSV file")):
+    with data_state(_state(loaded, "CSV file")):
         place = _place(loaded, options.csv, "csv")
         _once(loaded.version, place, options.force, ExportReport, write)
-    return loaded.replace(report=loaded.report.replace(csv=located(place)))
+    return loaded.replace(report=loaded.report.replace(csv=display_location(place)))
 
 
 def with_split(loaded: Loaded, options: IngestOptions, *, is_alone: bool) -> Loaded:
@@ -187,7 +196,7 @@ def with_split(loaded: Loaded, options: IngestOptions, *, is_alone: bool) -> Loa
         with _rows(loaded, options) as rows:
             return split_rows(rows, folder, options.splitting)
 
-    with stating(_state(loaded, "split")):
+    with data_state(_state(loaded, "split")):
         for part in PARTS:
             _check_not_source(loaded, f"{folder}/{part}.{options.splitting.format}")
         key = key_of(loaded.version, options.splitting)

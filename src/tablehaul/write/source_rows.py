@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablehaul.columnar.arrays import scalar
-from tablehaul.columnar.decimals import DECIMAL, as_plain_strings
+from tablehaul.columnar.intervals import INTERVAL, as_iso_texts
+from tablehaul.columnar.texts import as_texts
 from tablehaul.errors import TablehaulError
 from tablehaul.options import Limits
 from tablehaul.plan.batches import Chunk, chunks_of, read_chunk
-from tablehaul.runtime.parallel import mapped
+from tablehaul.runtime.parallel import parallel_map
 from tablehaul.runtime.progress import track
-from tablehaul.store.load import Loaded
+from tablehaul.store.delivery import Loaded
 from tablehaul.write.rows import Field
 
 Result = TypeVar("Result")
@@ -44,7 +45,7 @@ def read_again(
     total = 0
     with (
         track(label, plan.size) as advance,
-        mapped(work, chunks_of(plan, limits.chunk_bytes), limits.worker_count) as results,
+        parallel_map(work, chunks_of(plan, limits.chunk_bytes), limits.worker_count) as results,
     ):
         for size, count, result in results:
             total += count
@@ -58,28 +59,33 @@ class SourceRows:
     def __init__(self, loaded: Loaded, limits: Limits) -> None:
         self._loaded = loaded
         self._limits = limits
-        self.fields = [Field(c.name, _KINDS.get(c.type, c.type)) for c in loaded.plan.table_columns]
+        self.fields = [
+            Field(c.name, _KINDS.get(c.type.name, c.type.name)) for c in loaded.plan.table_columns
+        ]
         self.warnings: list[str] = []
         self.ordered_by: list[int] = []
 
     def batches(self) -> Generator[pa.RecordBatch, None, None]:
         def spell(rows: pa.RecordBatch) -> pa.RecordBatch:
-            return pa.RecordBatch.from_arrays(list(map(_text, rows.columns)), rows.schema.names)
+            return pa.RecordBatch.from_arrays(
+                list(map(_postgres_texts, rows.columns)), rows.schema.names
+            )
 
         return read_again(self._loaded, self._limits, f"Reading {self._loaded.plan.name}", spell)
 
 
-def _text(values: pa.Array) -> pa.Array:
+def _postgres_texts(values: pa.Array) -> pa.Array:
+    """Return the values as PostgreSQL writes them in an export's snapshot."""
     kind = values.type
-    if kind == DECIMAL:
-        return as_plain_strings(values)
     if kind == pa.bool_():
         return pc.if_else(values, scalar("t"), scalar("f"))
-    if kind == pa.json_():
-        return values.storage
+    if kind == INTERVAL:
+        return as_iso_texts(values)
+    texts = as_texts(values)
+    if kind == pa.float64():
+        return pc.replace_substring(pc.replace_substring(texts, "inf", "Infinity"), "nan", "NaN")
     if pa.types.is_time(kind) or pa.types.is_timestamp(kind):
-        zone = "+00" if getattr(kind, "tz", None) else ""
         # The fraction always has six digits, of which PostgreSQL shows no trailing zeros.
-        text = pc.ascii_rtrim(pc.ascii_rtrim(values.cast(pa.string()), "Z0"), ".")
-        return pc.binary_join_element_wise(text, scalar(zone), scalar(""))
-    return values.cast(pa.string())
+        texts = pc.replace_substring_regex(texts, r"(?:\.0+|(\.\d*?)0+)(Z?(?: BC)?)$", r"\1\2")
+        return pc.replace_substring(texts, "Z", "+00")
+    return texts

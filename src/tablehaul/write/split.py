@@ -12,18 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablehaul.columnar.arrays import Array, from_numpy
-from tablehaul.errors import TablehaulError, stating
+from tablehaul.errors import TablehaulError, data_state
 from tablehaul.messages import listed
 from tablehaul.options import SplitOptions, Splitting
 from tablehaul.report import PartReport, SplitReport
 from tablehaul.runtime import cache
-from tablehaul.runtime.disk import Allowance
+from tablehaul.runtime.disk import DiskBudget
 from tablehaul.runtime.progress import track
-from tablehaul.write.arrow_types import Typing, typed
+from tablehaul.write.arrow_types import SchemaBuilder, convert_batch
 from tablehaul.write.assignment import PARTS, Assignment
 from tablehaul.write.csv_file import write_csv
 from tablehaul.write.database_rows import database_rows
-from tablehaul.write.destination import drafting, is_remote, local_path, remove, resolved
+from tablehaul.write.destination import display_name, is_remote, local_path, open_draft, remove
 from tablehaul.write.parquet_file import write_parquet
 from tablehaul.write.rows import Field, Rows, check_count, position_of
 
@@ -35,7 +35,7 @@ _MAX_SKEW = 0.2
 def split_table(options: SplitOptions) -> SplitReport:
     """Split the table or the view that `options` names, and return the report."""
     with (
-        stating(f"{resolved(options.to)} was not changed."),
+        data_state(f"{display_name(options.to)} was not changed."),
         database_rows(options.table, order_by=options.order_by) as rows,
     ):
         return split_rows(rows, options.to, options.splitting)
@@ -47,7 +47,7 @@ def split_rows(rows: Rows, folder: str, options: Splitting) -> SplitReport:
     The rows are read once, into a scratch file, and each part keeps their order.
     """
     class_field = _class_column(rows.fields, options)
-    typing = Typing(rows.fields, floats=False)
+    typing = SchemaBuilder(rows.fields, floats=False)
     names = PARTS if options.validation_size else PARTS[:2]
     scratch = cache.entry("unpacked", secrets.token_hex(16))
     with ExitStack() as stack:
@@ -57,15 +57,19 @@ def split_rows(rows: Rows, folder: str, options: Splitting) -> SplitReport:
         # The stack keeps each draft open, so that no file is published before all are written.
         for index, name in enumerate(names):
             place = f"{folder.rstrip('/')}/{name}.{options.format}"
-            path = stack.enter_context(drafting(place)).path
+            path = stack.enter_context(open_draft(place)).path
             classes: Counter[str] = Counter()
             batches = _read_part(scratch / "rows", parts == index, class_field, classes)
             if options.format == "csv":
                 count = write_csv(path, rows.fields, batches)
             else:
                 schema = typing.schema
-                count = write_parquet(path, schema, (typed(batch, schema) for batch in batches))
-            reports.append(PartReport(name=name, path=resolved(place), rows=count, classes=classes))
+                count = write_parquet(
+                    path, schema, (convert_batch(batch, schema) for batch in batches)
+                )
+            reports.append(
+                PartReport(name=name, path=display_name(place), rows=count, classes=classes)
+            )
         check_count(sum(report.rows for report in reports), len(parts))
 
     warnings = rows.warnings + (typing.warnings if options.format == "parquet" else [])
@@ -93,10 +97,10 @@ def _class_column(fields: list[Field], options: Splitting) -> Field:
     )
 
 
-def _spool(rows: Rows, scratch: Path, options: Splitting, typing: Typing) -> Array:
+def _spool(rows: Rows, scratch: Path, options: Splitting, typing: SchemaBuilder) -> Array:
     """Copy the rows to a scratch file while observing their types, and return each row's part."""
     schema = pa.schema((field.name, pa.string()) for field in rows.fields)
-    allowance = Allowance(scratch, "Splitting")
+    budget = DiskBudget(scratch, "Splitting")
     ipc_options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     try:
         with (
@@ -107,7 +111,7 @@ def _spool(rows: Rows, scratch: Path, options: Splitting, typing: Typing) -> Arr
             assignment = Assignment(rows.fields, options, sorter)
             with closing(rows.batches()) as batches, track("Ranking rows", None) as advance:
                 for batch in batches:
-                    allowance.expect(file.tell())
+                    budget.expect(file.tell())
                     spool.write_batch(batch)
                     assignment.add(batch)
                     typing.observe(batch)

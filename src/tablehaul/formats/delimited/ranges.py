@@ -2,26 +2,35 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from tablehaul.errors import TablehaulError
+from tablehaul.formats.contract import Range
 from tablehaul.formats.delimited.dialect import Dialect, lines_before, quoted_spans
 from tablehaul.kernels.fields import last_record_end
 from tablehaul.options import MAX_RECORD_BYTES
 
 
 @dataclass(frozen=True)
-class Range:
-    start: int
-    end: int
+class ByteRange(Range):
+    """A ByteRange holds whole records of a text file."""
+
     first_line: int
     data: memoryview | None = field(repr=False)
-    """Its bytes, in the process that read them to find its end."""
+    """These are its bytes, in the process that read them to find its end."""
+
+    @property
+    def place(self) -> str:
+        return f"line {self.first_line:,}"
+
+    def portable(self) -> "ByteRange":
+        return replace(self, data=None)
 
     def read(self, path: Path) -> memoryview:
+        """Return its bytes."""
         if self.data is not None:
             return self.data
         with path.open("rb") as file:
@@ -37,7 +46,7 @@ def ranges(
     line: int,
     size: int,
     end: int = sys.maxsize,
-) -> Iterator[Range]:
+) -> Iterator[ByteRange]:
     """Ranges of at most `size` bytes, or more where one record is longer."""
     wanted = size
     with path.open("rb") as file:
@@ -46,11 +55,11 @@ def ranges(
             data = file.read(min(wanted, end - start))
             if len(data) < wanted:
                 if data:
-                    yield Range(start, start + len(data), line, memoryview(data))
+                    yield ByteRange(start, start + len(data), line, memoryview(data))
                 return
             length, lines = whole_records(data, dialect)
             if length:
-                yield Range(start, start + length, line, memoryview(data)[:length])
+                yield ByteRange(start, start + length, line, memoryview(data)[:length])
                 start, line, wanted = start + length, line + lines, size
             elif wanted > MAX_RECORD_BYTES:
                 raise TablehaulError(

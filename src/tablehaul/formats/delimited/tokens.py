@@ -20,9 +20,6 @@ from tablehaul.formats.delimited.dialect import (
 )
 from tablehaul.kernels import fields
 
-LACKING = -1
-"""The position of a column that no record has."""
-
 
 class Tokens:
     """The records of `data`, which holds whole records. Attributes have one entry a record."""

@@ -10,7 +10,7 @@ _SHARE = 0.9
 _WARNINGS_TRIED = 3
 
 
-def untangled(data: memoryview, dialect: Dialect, width: int) -> Tokens:
+def tokenize(data: memoryview, dialect: Dialect, width: int) -> Tokens:
     """If such a quote spoils its record, only its own line is malformed, and the rest are read."""
     tokens = Tokens(data, dialect)
     if not len(tokens.opens) or dialect.delimiter in ("", " "):
@@ -25,7 +25,9 @@ def untangled(data: memoryview, dialect: Dialect, width: int) -> Tokens:
     return Tokens(data, dialect, np.array(plain)) if plain else tokens
 
 
-def swallowing(tokens: Tokens, good: Positions, dialect: Dialect, width: int) -> int | None:
+def find_doubtful_record(
+    tokens: Tokens, good: Positions, dialect: Dialect, width: int
+) -> int | None:
     """A well-formed record that looks the same. It is valid CSV, so it only gets a warning."""
     if not len(tokens.opens) or dialect.delimiter in ("", " "):
         return None

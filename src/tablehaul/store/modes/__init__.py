@@ -1,1 +1,1 @@
-"""Each load mode is a module of this package."""
+"""This package has a module for each --mode, which says what a load does to an existing table."""

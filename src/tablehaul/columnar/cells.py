@@ -1,0 +1,52 @@
+"""This module holds columns in which each value has a type of its own, as in JSON or a workbook.
+
+A cell is its type and its text. The text of a typed cell has one fixed form: numbers have a point
+and no thousands separator, and dates are in ISO 8601. Keeping the text keeps a number's exact
+digits, and lets a column of mixed types become text.
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+
+from tablehaul.columnar.arrays import Array, bitmap, from_numpy, from_texts, to_numpy
+
+CELLS = pa.struct([("cell_type", pa.uint8()), ("cell_text", pa.string())])
+
+
+class CellType(IntEnum):
+    """A CellType is what a format says about one value."""
+
+    EMPTY = 0
+    STRING = 1
+    """The value is a string, in a format where strings may stand for dates or numbers."""
+    TEXT = 2
+    """The format declares that the value is text."""
+    BOOLEAN = 3
+    NUMBER = 4
+    DATE = 5
+    TIME = 6
+    TIMESTAMP = 7
+    INTERVAL = 8
+    JSONB = 9
+
+
+Cell = tuple[CellType, str]
+EMPTY_CELL: Cell = (CellType.EMPTY, "")
+
+
+def from_cells(cells: Sequence[Cell]) -> pa.Array:
+    """Return one column's cells as an Arrow array, in which the empty ones are null."""
+    cell_types, texts = zip(*cells, strict=True)
+    codes = np.frombuffer(bytes(cell_types), np.uint8)
+    children = [from_numpy(codes), from_texts(texts)]
+    valid = bitmap(codes != CellType.EMPTY)
+    return pa.Array.from_buffers(CELLS, len(codes), [valid], children=children)
+
+
+def cell_parts(cells: pa.Array) -> tuple[Array, pa.Array]:
+    """Return the cells' types, which are EMPTY for nulls, and their texts."""
+    codes, texts = cells.flatten()
+    return to_numpy(codes, np.uint8) * to_numpy(cells.is_valid(), bool), texts

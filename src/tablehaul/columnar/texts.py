@@ -1,0 +1,82 @@
+"""This module writes typed values as text, exactly, in forms that PostgreSQL reads back."""
+
+import numpy as np
+import pyarrow as pa
+
+from tablehaul.columnar.arrays import Array, from_texts, string_parts, strings, to_numpy, validity
+from tablehaul.columnar.cells import CELLS, cell_parts
+from tablehaul.columnar.decimals import DECIMAL, as_plain_strings
+from tablehaul.columnar.intervals import INTERVAL, as_readable_texts, clock_text
+
+_DECIMAL_PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+# These are the days, counted from 1970, of the years 1 to 9999.
+_FOUR_DIGIT_DAYS = range(-719_162, 2_932_897)
+
+
+def as_texts(values: pa.Array) -> pa.Array:
+    """Return each value as text. Nulls stay null."""
+    kind = values.type
+    if kind == CELLS:
+        return cell_parts(values)[1]
+    if kind == DECIMAL:
+        return as_plain_strings(values)
+    if kind == INTERVAL:
+        return as_readable_texts(values)
+    if kind == pa.json_():
+        return values.storage
+    if kind == pa.uuid():
+        return from_texts(list(map(str, values.to_pylist())), validity(values))
+    if kind == pa.binary():
+        return _hex_texts(values)
+    if pa.types.is_duration(kind):
+        ticks = to_numpy(values, np.int64).tolist()
+        texts = [clock_text(count, _DECIMAL_PLACES[kind.unit]) for count in ticks]
+        return from_texts(texts, validity(values))
+    if has_date(kind) and not are_within(values, _FOUR_DIGIT_DAYS):
+        return _far_date_texts(values)
+    return values.cast(pa.string())
+
+
+def has_date(kind: pa.DataType) -> bool:
+    """Return whether a type is that of dates or of timestamps."""
+    return bool(kind == pa.date32() or pa.types.is_timestamp(kind))
+
+
+def are_within(values: pa.Array, days: range) -> bool:
+    """Return whether all dates or timestamps fall on these days, which are counted from 1970."""
+    ticks = _ticks(values.drop_null())
+    if not len(ticks):
+        return True
+    ticks_a_day = 1
+    if pa.types.is_timestamp(values.type):
+        ticks_a_day = 86_400 * 10 ** _DECIMAL_PLACES[values.type.unit]
+    return int(ticks.min()) // ticks_a_day in days and int(ticks.max()) // ticks_a_day in days
+
+
+def _ticks(values: pa.Array) -> Array:
+    return to_numpy(values, f"i{values.type.byte_width}")
+
+
+def _far_date_texts(values: pa.Array) -> pa.Array:
+    """Write years before 1 and after 9999, some of which Arrow's own cast gets wrong."""
+    unit = getattr(values.type, "unit", "D")
+    zone = "Z" if getattr(values.type, "tz", None) else ""
+    texts = []
+    for text in np.datetime_as_string(_ticks(values).astype(f"datetime64[{unit}]")).tolist():
+        if text == "NaT":
+            texts.append("-infinity")  # NumPy has this name for the least 64-bit integer.
+            continue
+        year_end = text.index("-", 1)
+        year, rest = int(text[:year_end]), text[year_end:].replace("T", " ")
+        texts.append(f"{year:04}{rest}{zone}" if year > 0 else f"{1 - year:04}{rest}{zone} BC")
+    return from_texts(texts, validity(values))
+
+
+def _hex_texts(values: pa.Array) -> pa.Array:
+    """Write bytes as a backslash, an x and hexadecimal digits."""
+    offsets, data = string_parts(values)
+    digits = np.frombuffer(data[offsets[0] :].tobytes().hex().encode(), np.uint8)
+    starts = 2 * (offsets - offsets[0])
+    prefixes = np.tile(np.frombuffer(b"\\x", np.uint8), len(values))
+    text = np.insert(digits, np.repeat(starts[:-1], 2), prefixes)
+    return strings(starts + 2 * np.arange(len(starts), dtype=np.int32), text, validity(values))

@@ -1,0 +1,122 @@
+"""This module reads ranges of a delimited file as columns of text, and their rejects."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+
+from tablehaul.columnar.arrays import equal_to
+from tablehaul.formats.contract import Range, RecordText, Reject, Remarks, SourceBatch, SourceTable
+from tablehaul.formats.delimited import unclosed_quotes
+from tablehaul.formats.delimited.dialect import Dialect, Positions
+from tablehaul.formats.delimited.ranges import ByteRange, ranges
+from tablehaul.formats.delimited.tokens import Tokens
+from tablehaul.formats.encoding import Text
+from tablehaul.layout.table_layout import TableLayout
+from tablehaul.messages import counted
+from tablehaul.options import Reading
+from tablehaul.records.files import StampedFile
+
+MISQUOTED = "a quote that is not closed or not doubled"
+
+
+class DelimitedTable(SourceTable):
+    """A DelimitedTable is the records between two offsets of a UTF-8 file."""
+
+    layout: TableLayout
+    text: Text
+    dialect: Dialect
+    start: int
+    """This is the offset of the first record after the header."""
+    end: int
+    """This is the offset of the footnotes, or else of the file's end."""
+    first_line: int
+
+    @property
+    def delimiter(self) -> str:
+        return self.dialect.delimiter
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    @property
+    def files(self) -> list[StampedFile]:
+        return [self.text.file]
+
+    @property
+    def least_record_bytes(self) -> float:
+        return self.layout.width
+
+    def ranges(self, size: int) -> Iterator[ByteRange]:
+        file = self.text.file
+        file.check_unchanged(self.name)
+        yield from ranges(
+            self.name, file.path, self.dialect, self.start, self.first_line, size, self.end
+        )
+        file.check_unchanged(self.name)
+
+    def read(self, records: Range, reading: Reading) -> SourceBatch:
+        assert isinstance(records, ByteRange)
+        tokens, width = self._tokens(records), self.layout.width
+        good, bad = self._sort_records(tokens, reading)
+        values, count = tokens.columns(good, range(width)), len(good)
+        columns = [values.slice(position * count, count) for position in range(width)]
+        lines = (tokens.lines_before(bad) + records.first_line).tolist() if len(bad) else []
+        return SourceBatch(
+            pa.RecordBatch.from_arrays(columns, self.names),
+            rejects=[
+                Reject(self.name, line, tokens.raw(record), self._reason(tokens, record))
+                for record, line in zip(bad, lines, strict=True)
+            ],
+            is_text=True,
+            remarks=Remarks(
+                skipped=len(tokens) - count - len(bad),
+                last_row=tokens.cells(good[-1]) if count else [],
+                has_short_rows=bool(((tokens.widths[bad] < width) & ~tokens.misquoted[bad]).any()),
+                doubtful_quote=self._doubtful_quote(tokens, good, records),
+            ),
+        )
+
+    def count_rows(self, records: Range, reading: Reading) -> int:
+        assert isinstance(records, ByteRange)
+        return len(self._sort_records(self._tokens(records), reading)[0])
+
+    @contextmanager
+    def open_record_text(self) -> Iterator[RecordText]:
+        with self.text.file.path.open("rb") as file:
+            yield RecordText(file, self.start, self.end)
+
+    def _tokens(self, records: ByteRange) -> Tokens:
+        data = records.read(self.text.file.path)
+        self.text.file.check_unchanged(self.name)
+        return unclosed_quotes.tokenize(data, self.dialect, self.layout.width)
+
+    def _sort_records(self, tokens: Tokens, reading: Reading) -> tuple[Positions, Positions]:
+        """Return the well-formed records and the malformed ones. The rest are skipped."""
+        width = self.layout.width
+        has_width = tokens.widths <= width if reading.pad_short_rows else tokens.widths == width
+        regular = has_width & ~tokens.misquoted
+        good = np.flatnonzero(regular & ~tokens.blank)
+        if header := self.layout.repeated_header:
+            repeats = good
+            for position, name in enumerate(header):
+                if len(repeats):
+                    repeats = repeats[equal_to(tokens.columns(repeats, [position]), name)]
+            good = np.setdiff1d(good, repeats, assume_unique=True) if len(repeats) else good
+        return good, np.flatnonzero(~regular & ~tokens.blank)
+
+    def _reason(self, tokens: Tokens, record: int) -> str:
+        if tokens.misquoted[record]:
+            return MISQUOTED
+        return f"{counted(int(tokens.widths[record]), 'field')} instead of {self.layout.width:,}"
+
+    def _doubtful_quote(
+        self, tokens: Tokens, good: Positions, records: ByteRange
+    ) -> tuple[int, int] | None:
+        record = unclosed_quotes.find_doubtful_record(tokens, good, self.dialect, self.layout.width)
+        if record is None:
+            return None
+        first, following = tokens.lines_before(np.array([record, record + 1])).tolist()
+        return first + records.first_line, max(following - first, 1)

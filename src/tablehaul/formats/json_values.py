@@ -1,0 +1,33 @@
+"""This module writes nested Python values as the JSON text that PostgreSQL's jsonb takes."""
+
+import json
+from typing import Any
+
+
+class Number(str):
+    """A Number is a JSON number as it was written, which no float would keep exactly."""
+
+
+def json_text(value: Any) -> str:
+    """Return a value as JSON. What JSON lacks, such as NaN, dates and decimals, becomes strings."""
+    if isinstance(value, dict):
+        pairs = (f"{json_text(_text(key))}:{json_text(item)}" for key, item in value.items())
+        return "{" + ",".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(json_text, value)) + "]"
+    if isinstance(value, Number):
+        return value
+    if isinstance(value, str):
+        # jsonb has no NUL. Left unescaped, it is removed and counted like any other.
+        parts = (json.dumps(part, ensure_ascii=False)[1:-1] for part in value.split("\0"))
+        return '"' + "\0".join(parts) + '"'
+    if hasattr(value, "tolist"):
+        return json_text(value.tolist())  # A DataFrame may hold NumPy's arrays and numbers.
+    try:
+        return json.dumps(value, allow_nan=False, default=_text)
+    except ValueError:
+        return json.dumps(str(value))
+
+
+def _text(value: object) -> str:
+    return f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)

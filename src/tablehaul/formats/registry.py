@@ -1,0 +1,40 @@
+"""This module lists the formats, and finds the one that reads a file."""
+
+from pathlib import Path
+
+from tablehaul.formats.arff import Arff
+from tablehaul.formats.contract import FileHead, Format
+from tablehaul.formats.delimited.format import Delimited
+from tablehaul.formats.delimited.table import DelimitedTable
+from tablehaul.formats.json.format import Json
+from tablehaul.formats.parquet import Parquet
+from tablehaul.formats.spool.table import SpooledTable
+from tablehaul.formats.workbook.format import Workbook
+
+AnyTable = DelimitedTable | SpooledTable
+"""These are the kinds of table that formats yield, which a stored plan must tell apart."""
+
+# The first that recognises a file reads it, and Delimited takes any file.
+FORMATS: list[Format] = [
+    Parquet(),
+    Workbook(),
+    Json(),
+    Arff(),
+    Delimited(),
+]
+
+
+def format_of(path: Path) -> Format:
+    """Return the format that reads the file, going by its content."""
+    head = FileHead(path)
+    return next(candidate for candidate in FORMATS if candidate.recognizes(head))
+
+
+def has_signature(path: Path) -> bool:
+    """Return whether the file's first bytes show its format, which delimited text's do not."""
+    return not isinstance(format_of(path), Delimited)
+
+
+def why_no_table(name: str, path: Path) -> str | None:
+    """Return what the file is, if a quick look at its start shows that it holds no table."""
+    return format_of(path).why_no_table(name, path)

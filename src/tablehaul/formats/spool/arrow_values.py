@@ -1,0 +1,89 @@
+"""This module reduces Arrow's many types to the few that the reader handles, without loss."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.columnar.arrays import from_texts, validity
+from tablehaul.columnar.column_types import column_type_for
+from tablehaul.columnar.intervals import INTERVAL, intervals
+from tablehaul.formats.json_values import json_text
+
+_WIDER_TYPES = (
+    (lambda kind: pa.types.is_integer(kind) and kind != pa.uint64(), pa.int64()),
+    (pa.types.is_date64, pa.date32()),
+    (pa.types.is_large_string, pa.string()),
+    (pa.types.is_string_view, pa.string()),
+    (pa.types.is_large_binary, pa.binary()),
+    (pa.types.is_binary_view, pa.binary()),
+    (pa.types.is_fixed_size_binary, pa.binary()),
+)
+_MONTH_DAY_NANO = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
+
+
+def simplify(values: pa.Array) -> pa.Array:
+    """Return the same values in a type that `column_type_for` knows, or as nulls.
+
+    Nested values become JSON. Values of a type that PostgreSQL lacks become text.
+    """
+    kind = values.type
+    if kind in (INTERVAL, pa.uuid(), pa.null()):
+        return values
+    if pa.types.is_dictionary(kind):
+        return simplify(values.dictionary_decode())
+    if isinstance(kind, pa.JsonType):
+        return _as_json(values.storage.cast(pa.string()))
+    if isinstance(kind, pa.Bool8Type):
+        return values.storage.cast(pa.bool_())
+    if isinstance(kind, pa.BaseExtensionType):
+        return simplify(values.storage)
+    if pa.types.is_nested(kind):
+        return _as_json(_as_texts(values, _python_values(values), json_text))
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return values.cast(pa.timestamp(kind.unit, "UTC"))
+    if pa.types.is_floating(kind) and kind != pa.float64():
+        # By way of its text, the float 0.1 becomes the double 0.1, and not 0.10000000149.
+        return values.cast(pa.string()).cast(pa.float64())
+    if kind == pa.month_day_nano_interval() and (exact := _as_intervals(values)) is not None:
+        return exact
+    if wider := next((wider for matches, wider in _WIDER_TYPES if matches(kind)), None):
+        return values.cast(wider)
+    return values if column_type_for(kind) else _as_texts(values, values.to_pylist(), str)
+
+
+def without_nuls(values: pa.Array) -> pa.Array:
+    """Remove the NULs from text and from JSON, since PostgreSQL cannot store them."""
+    if values.type == pa.json_():
+        return _as_json(without_nuls(values.storage))
+    return pc.replace_substring(values, "\0", "") if values.type == pa.string() else values
+
+
+def _python_values(values: pa.Array) -> list[Any]:
+    """Return nested values with maps as objects or, if a key is repeated, as lists of pairs."""
+    try:
+        return list(values.to_pylist(maps_as_pydicts="strict"))
+    except KeyError:
+        if len(values) == 1:
+            return list(values.to_pylist())
+    return [_python_values(values.slice(row, 1))[0] for row in range(len(values))]
+
+
+def _as_texts(values: pa.Array, items: list[Any], write: Callable[[Any], str]) -> pa.Array:
+    return from_texts(["" if item is None else write(item) for item in items], validity(values))
+
+
+def _as_json(texts: pa.Array) -> pa.Array:
+    return pa.ExtensionArray.from_storage(pa.json_(), texts)
+
+
+def _as_intervals(values: pa.Array) -> pa.Array | None:
+    """Return Arrow's intervals as PostgreSQL's, or None if one has part of a microsecond."""
+    parts = np.frombuffer(values.buffers()[1], _MONTH_DAY_NANO)[values.offset :][: len(values)]
+    microseconds, rest = np.divmod(parts["nanoseconds"], 1000)
+    valid = validity(values)
+    if (rest if valid is None else rest[valid]).any():
+        return None
+    return intervals(parts["months"], parts["days"], microseconds, valid)

@@ -1,0 +1,80 @@
+"""This module has the base class of the formats that are parsed once, into a spool."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+
+from tablehaul.formats.contract import Format, OpenRequest, SkippedTable
+from tablehaul.formats.spool.table import SpooledTable
+from tablehaul.formats.spool.writer import Spool
+from tablehaul.records.base import Record, key_of
+from tablehaul.records.files import side_texts
+from tablehaul.runtime import cache
+from tablehaul.runtime.disk import read_record, write_record
+from tablehaul.runtime.progress import track
+
+# Raise this when the same file and options would give another spool.
+SPOOL_VERSION = 1
+# These options are applied to a spool's values, so changing them needs no new spool.
+_VALUE_OPTIONS = {
+    *("type", "null", "date_order", "first_year", "decimal_mark", "floats"),
+    *("row_number", "file_column"),
+}
+
+
+class _Manifest(Record):
+    folder: Path
+    """A copy of TABLEHAUL_HOME has manifests whose folder is in the original."""
+    tables: list[SpooledTable]
+    skipped: list[SkippedTable]
+
+
+class SpooledFormat(Format):
+    """A SpooledFormat only parses a file from start to end. Chunks and caching are done for it."""
+
+    @abstractmethod
+    def parse(self, request: OpenRequest, spool: Spool) -> Iterator[SpooledTable | SkippedTable]:
+        """Write each of the file's tables into the spool and yield it, or raise `NoTable`."""
+
+    def open(self, request: OpenRequest) -> Iterator[SpooledTable | SkippedTable]:
+        with cache.locked("unpacked", _spool_key(request)) as folder:
+            path = folder / "tables.json"
+            manifest = read_record(path, _Manifest)
+            if not (manifest and _is_usable(manifest, folder)):
+                manifest = self._parse_into(folder, request)
+                write_record(path, manifest)
+        yield from manifest.tables
+        yield from manifest.skipped
+
+    def _parse_into(self, folder: Path, request: OpenRequest) -> _Manifest:
+        data = request.data
+        cache.empty(folder)
+        try:
+            with track(f"Parsing {data.name}", None) as advance:
+                found = list(self.parse(request, Spool(folder, data.name, data.sha256, advance)))
+            data.file.check_unchanged(data.name)
+        except BaseException:
+            cache.empty(folder)
+            raise
+        return _Manifest(
+            folder=folder,
+            tables=[table for table in found if isinstance(table, SpooledTable)],
+            skipped=[table for table in found if isinstance(table, SkippedTable)],
+        )
+
+
+def _spool_key(request: OpenRequest) -> str:
+    data, template = request.data, request.template
+    return key_of(
+        "spool",
+        SPOOL_VERSION,
+        (data.name, data.sha256, side_texts(data.side_files)),
+        request.reading.model_dump(exclude_defaults=True, exclude=_VALUE_OPTIONS),
+        request.selection.patterns,
+        isinstance(template, SpooledTable) and (template.heading_key, template.layout),
+    )
+
+
+def _is_usable(manifest: _Manifest, folder: Path) -> bool:
+    files = [file for table in manifest.tables for file in table.files]
+    return manifest.folder == folder and cache.claim(files)

@@ -1,0 +1,1 @@
+"""This package reads Excel and OpenDocument workbooks."""

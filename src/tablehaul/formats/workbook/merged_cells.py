@@ -1,0 +1,59 @@
+"""This module finds a sheet's merged cells, also in OpenDocument files, where calamine does not."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from xml.parsers import expat
+
+from python_calamine import CalamineSheet, MergedCellsNotSupported
+
+from tablehaul.formats.contract import NoTable
+
+MergedRange = tuple[tuple[int, int], tuple[int, int]]
+"""These are the row and the column, counted from 0, of its first cell and of its last."""
+
+_TABLE = "urn:oasis:names:tc:opendocument:xmlns:table:1.0 "
+
+
+def merged_ranges(sheet: CalamineSheet, path: Path) -> list[MergedRange]:
+    """Return the merged cells of one sheet of the workbook at `path`."""
+    try:
+        return sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        return _OpenDocumentSpans(sheet.name).read(path)
+
+
+class _OpenDocumentSpans:
+    """_OpenDocumentSpans follows the rows and cells of one sheet, and notes which span rows."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._is_in_sheet = False
+        self._row = self._next_row = self._column = 0
+        self._ranges: list[MergedRange] = []
+
+    def read(self, path: Path) -> list[MergedRange]:
+        parser = expat.ParserCreate(namespace_separator=" ")
+        parser.StartElementHandler = self._start_element
+        try:
+            with zipfile.ZipFile(path) as archive, archive.open("content.xml") as content:
+                parser.ParseFile(content)
+        except (expat.ExpatError, zipfile.BadZipFile, zlib.error, ValueError) as error:
+            raise NoTable(f"a damaged workbook ({error})") from None
+        return self._ranges
+
+    def _start_element(self, name: str, attributes: dict[str, str]) -> None:
+        def number(attribute: str) -> int:
+            return int(attributes.get(f"{_TABLE}number-{attribute}", 1))
+
+        element = name.removeprefix(_TABLE)
+        if element == "table":
+            self._is_in_sheet = attributes.get(f"{_TABLE}name") == self._title
+        elif self._is_in_sheet and element == "table-row":
+            self._row, self._column = self._next_row, 0
+            self._next_row += number("rows-repeated")
+        elif self._is_in_sheet and element in ("table-cell", "covered-table-cell"):
+            if (rows := number("rows-spanned")) > 1:
+                last = self._row + rows - 1, self._column + number("columns-spanned") - 1
+                self._ranges.append(((self._row, self._column), last))
+            self._column += number("columns-repeated")

@@ -1,0 +1,163 @@
+"""This module reads one chunk's columns: it counts their values, and converts them to their types.
+
+Only text is inferred. Typed values go to `typed_values`, and a column of cells is taken apart so
+that each cell goes its own way.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.columnar.arrays import (
+    Array,
+    equal_to,
+    from_numpy,
+    in_groups,
+    scalar,
+    string_parts,
+    strings,
+    to_numpy,
+    with_nulls,
+)
+from tablehaul.columnar.cells import CELLS, CellType, cell_parts
+from tablehaul.columnar.column_types import ARROW_TYPES
+from tablehaul.columnar.texts import as_texts
+from tablehaul.infer.candidates import Candidates
+from tablehaul.infer.column import Column
+from tablehaul.infer.number_strings import examine_number_strings
+from tablehaul.infer.type_counts import NUMBER, TypeCounts
+from tablehaul.infer.typed_values import read_typed, read_typed_cells
+from tablehaul.options import Reading
+
+ReadColumn = tuple[pa.Array | None, TypeCounts]
+"""The values are None if one does not fit the column's type, and may be if none were asked for."""
+
+
+def read_text_columns(
+    arrays: list[pa.Array], columns: list[Column], reading: Reading, *, convert: bool
+) -> list[ReadColumn]:
+    """Read columns of delimited text, in which an empty value is NULL.
+
+    Columns that are read alike are read together while they are short, as in a wide file's chunk.
+    """
+    alike = defaultdict(list)
+    for index, column in enumerate(columns):
+        key = column.type.conversion, column.type.is_settled, column.hints.allows_padding
+        alike[key].append(index)
+    results: dict[int, ReadColumn] = {}
+    for indexes in alike.values():
+        for group in in_groups(indexes, len(arrays[0])):
+            own = [arrays[index] for index in group]
+            values = own[0] if len(own) == 1 else pa.concat_arrays(own)
+            read = _read_text_group(values, len(group), columns[group[0]], reading, convert)
+            results.update(zip(group, read, strict=True))
+    return [results[index] for index in range(len(columns))]
+
+
+def _read_text_group(
+    values: pa.Array, column_count: int, column: Column, reading: Reading, convert: bool
+) -> Iterator[ReadColumn]:
+    """Read equally long columns that come end to end, and that are all read like `column`."""
+    rows = len(values) // column_count
+    nulls = {}
+    for null in reading.null:
+        if (matches := equal_to(values, null)).any():
+            nulls[null] = matches.reshape(column_count, rows).sum(axis=1).tolist()
+            values = pc.if_else(from_numpy(matches), scalar(""), values)
+    offsets, data = string_parts(values)
+    array = strings(offsets, data, offsets[1:] > offsets[:-1])
+    if column.type.is_settled:
+        found = [TypeCounts(is_incomplete=True) for _ in range(column_count)]
+    else:
+        candidates = _candidates(values, column_count, column, reading)
+        found = candidates.counts()
+        if convert and column.type.name != "text":
+            array = candidates.convert(column.type.name, column.type.spelling)
+    for index, counts in enumerate(found):
+        counts.nulls.update({null: n[index] for null, n in nulls.items() if n[index]})
+        yield None if array is None else array.slice(index * rows, rows), counts
+
+
+def read_typed_column(
+    values: pa.Array, column: Column, reading: Reading, *, convert: bool
+) -> ReadColumn:
+    """Read a column of a typed format, in which only null is NULL."""
+    nulls = {}
+    if reading.null and values.null_count < len(values):
+        texts = as_texts(values)
+        for null in reading.null:
+            if (matches := equal_to(texts, null)).any():
+                values, nulls[null] = with_nulls(values, matches), int(matches.sum())
+    if values.type == CELLS:
+        converted, counts = _read_cells(*cell_parts(values), column, reading, convert)
+    elif values.type == pa.string() and _must_parse_text(column):
+        cell_types = to_numpy(values.is_valid(), bool) * CellType.STRING
+        converted, counts = _read_cells(cell_types, values, column, reading, convert)
+    else:
+        converted, counts = read_typed(values, column, convert=convert)
+    counts.nulls = nulls
+    return converted, counts
+
+
+def _must_parse_text(column: Column) -> bool:
+    """Return whether the user or the table overrules a format that declares values to be text."""
+    return (column.hints.wanted or column.hints.expected or "text") != "text"
+
+
+def _read_cells(
+    cell_types: Array, texts: pa.Array, column: Column, reading: Reading, convert: bool
+) -> ReadColumn:
+    """Read the cells of each type on their own, and put the results back in order."""
+    is_text = column.type.name == "text"
+    totals, pieces, places = TypeCounts(), [], []
+    for cell_type in map(CellType, np.flatnonzero(np.bincount(cell_types)).tolist()):
+        if cell_type == CellType.EMPTY:
+            continue
+        rows = np.flatnonzero(cell_types == cell_type)
+        some = texts.take(from_numpy(rows))
+        converts = convert and not is_text
+        if cell_type == CellType.STRING or (
+            cell_type == CellType.TEXT and _must_parse_text(column)
+        ):
+            piece, counts = _read_strings(some, column, reading, converts)
+        else:
+            piece, counts = read_typed_cells(some, cell_type, column, convert=converts)
+        totals.add(counts)
+        pieces.append(piece)
+        places.append(rows)
+    if is_text:
+        return texts, totals
+    if any(piece is None for piece in pieces):
+        return None, totals
+    if not pieces:
+        return pa.nulls(len(texts), ARROW_TYPES[column.type.name]), totals
+    order = np.zeros(len(texts), np.int64)
+    order[np.concatenate(places)] = np.arange(sum(map(len, places)))
+    is_valid = cell_types != CellType.EMPTY
+    return pa.concat_arrays(pieces).take(from_numpy(order, valid=is_valid)), totals
+
+
+def _read_strings(values: pa.Array, column: Column, reading: Reading, convert: bool) -> ReadColumn:
+    """Infer a typed format's strings. Among numbers or dates, an empty one is a marker."""
+    if column.type.is_settled:
+        return None, TypeCounts(is_incomplete=True)
+    candidates = _candidates(values, 1, column, reading)
+    (counts,) = candidates.counts()
+    if blanks := len(values) - counts.present - sum(counts.markers.values()):
+        counts.markers[""] = blanks
+    if NUMBER in counts.complete_fits():
+        present = candidates.present_values()
+        counts.number_strings = examine_number_strings(present, reading.decimal_mark)
+    return candidates.convert(column.type.name, column.type.spelling) if convert else None, counts
+
+
+def _candidates(
+    values: pa.Array, column_count: int, column: Column, reading: Reading
+) -> Candidates:
+    allow_padding = column.hints.allows_padding
+    return Candidates(
+        values, column_count, allow_padding=allow_padding, first_year=reading.first_year
+    )

@@ -1,0 +1,142 @@
+"""This module says why a column is text, where a user would expect numbers or dates."""
+
+from collections.abc import Callable
+
+from tablehaul.infer.column import Hints
+from tablehaul.infer.spellings import groups_with_points, is_allowed, possible_guesses
+from tablehaul.infer.type_counts import (
+    AMOUNT,
+    CODE,
+    NUMBER,
+    NUMBER_KINDS,
+    TEXT_KINDS,
+    Guess,
+    TypeCounts,
+)
+from tablehaul.messages import counted, listed
+from tablehaul.options import Reading
+
+_NUMBERS = (*NUMBER_KINDS, "double precision")
+
+
+def ambiguity(guesses: list[Guess], counts: TypeCounts, reading: Reading) -> str:
+    """Return what leaves the text in doubt, or nothing if the first guess is the only reading."""
+    if guesses[0].kind in NUMBER_KINDS:
+        if len(guesses) == 1:
+            return ""
+        return (
+            "nothing tells whether thousands are set apart in"
+            f" {listed(counts.examples_outside(Guess('numeric', 'plain'))[:1])}; pass"
+            " --decimal-mark point or --decimal-mark comma"
+        )
+    unknown, options = [], []
+    if len(guesses) > 1:
+        unknown.append("the order of day and month")
+        options.append(" or ".join(f"--date-order {guess.spelling[:3]}" for guess in guesses))
+    if guesses[0].spelling.endswith("yy") and not reading.first_year:
+        unknown.append("the century")
+        options.append("--first-year, such as --first-year 1950")
+    if not unknown:
+        return ""
+    example = listed(counts.examples[:1])
+    return f"nothing tells {' or '.join(unknown)} in {example}; pass {', and '.join(options)}"
+
+
+def number_string_loss(
+    guess: Guess, name: str, hints: Hints, counts: TypeCounts, reading: Reading
+) -> str:
+    """Return what a typed format's strings would lose as numbers, or nothing if they lose nothing.
+
+    With --decimal-mark, or for a table's column of numbers, the strings may have separators.
+    """
+    strings = counts.number_strings
+    if not strings or hints.wanted or guess.kind not in NUMBER_KINDS:
+        return ""
+    demand = f"if they are numbers, pass --type {name}=numeric"
+    if strings.irregular:
+        return f"strings such as {listed([strings.irregular])} would change as numbers; {demand}"
+    if hints.expected:
+        return ""
+    if not reading.decimal_mark and (strings.not_plain or guess.spelling == "comma"):
+        return (
+            f"strings such as {listed([strings.not_plain or counts.examples[0]])} would change as"
+            f" numbers; if they are numbers, pass --decimal-mark {guess.spelling}"
+        )
+    if pair := strings.equal_pair():
+        return f"as numbers, strings such as {listed(pair)} would lose their difference; {demand}"
+    return ""
+
+
+def why_no_guess_fits(hints: Hints, counts: TypeCounts, reading: Reading) -> str:
+    """Return why no reading holds all of a column's text, or nothing if it is plainly words."""
+    # The one reading that fits was set aside: 192.168.100.200 is as likely an address.
+    if any(map(groups_with_points, possible_guesses(hints, counts, reading))):
+        return (
+            f"if the points in {listed(counts.examples[:1])} stand between thousands, pass"
+            " --decimal-mark comma"
+        )
+    if known := hints.wanted or hints.expected:
+        kind = "numeric" if known == "double precision" else known
+        nearest = _best_guess(counts, reading, lambda other: other == kind)
+        values = counts.examples_outside(nearest) if nearest else counts.examples
+        return f"it holds values that are not {kind}: {listed(values)}"
+    complete = counts.complete_fits()
+    if any(guess.kind in TEXT_KINDS for guess in complete):
+        option = "--decimal-mark" if NUMBER in complete else "--date-order"
+        return f"its values do not agree with {option}: {listed(counts.examples)}"
+    if CODE in complete:
+        return ""
+    if AMOUNT in complete and counts.fits.get(NUMBER, 0) < counts.present:
+        amounts = listed(counts.examples_outside(NUMBER))
+        return f"its numbers carry a unit, a currency or an accountant's sign: {amounts}"
+    return stray_values(counts, reading)
+
+
+def stray_values(counts: TypeCounts, reading: Reading) -> str:
+    """Name the few values that differ from the rest, or return nothing if words are many."""
+    typed = counts.typed
+    families = {_family(kind) for kind in typed.kinds if kind != "text"}
+    families |= {_family(guess.kind) for guess in counts.fits if guess.kind in TEXT_KINDS}
+
+    def best_guess(family: str) -> Guess | None:
+        return _best_guess(counts, reading, lambda kind: _family(kind) == family)
+
+    def size(family: str) -> int:
+        guess = best_guess(family)
+        own = (number for kind, number in typed.kinds.items() if _family(kind) == family)
+        return sum(own) + (counts.fits[guess] if guess else 0)
+
+    family = max(sorted(families), key=size, default=None)
+    if not family or not (fitting := size(family)):
+        return ""
+    total = counts.present + typed.total
+    others = total - fitting
+    are_few = others * 10 <= total or others <= min(3, fitting)
+    if not others or (not are_few and (counts.words or "text" in typed.kinds)):
+        return ""
+    guess = best_guess(family)
+    examples = counts.examples_outside(guess) if guess else counts.examples
+    examples = examples + [text for kind, text in typed.examples.items() if _family(kind) != family]
+    noun = guess.kind if guess and family != "number" else family
+    return (
+        f"{counted(others, 'value')} of {total:,} cannot be read as a {noun} like the rest:"
+        f" {listed(examples)}; if they mean NULL, pass --null"
+    )
+
+
+def _family(kind: str) -> str:
+    if kind in _NUMBERS:
+        return "number"
+    return "date" if kind == "timestamp" else kind
+
+
+def _best_guess(
+    counts: TypeCounts, reading: Reading, accepts: Callable[[str], bool]
+) -> Guess | None:
+    """Return the allowed guess, of an accepted kind, that holds the most texts."""
+    guesses = sorted(
+        guess
+        for guess in counts.fits
+        if guess.kind in TEXT_KINDS and accepts(guess.kind) and is_allowed(guess, reading)
+    )
+    return max(guesses, key=counts.fits.__getitem__, default=None)

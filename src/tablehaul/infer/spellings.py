@@ -1,0 +1,86 @@
+"""This module chooses how each column's text is read, where several spellings would fit it.
+
+The text 04/01/2021 or 1,234 has two readings. The options, the table's earlier files and the
+file's other columns may tell which is meant. If they do not, several guesses remain.
+"""
+
+from tablehaul.infer.column import Hints
+from tablehaul.infer.type_counts import NUMBER_KINDS, TEXT_KINDS, Guess, TypeCounts
+from tablehaul.options import Reading
+
+
+def choose_guesses(
+    hints: list[Hints], counts: list[TypeCounts], reading: Reading, delimiter: str, usual: list[str]
+) -> list[list[Guess]]:
+    """Return the guesses that remain for each column.
+
+    `usual` has the date order and the decimal mark of the table's earlier files.
+    """
+    possible = [possible_guesses(h, c, reading) for h, c in zip(hints, counts, strict=True)]
+    certain = {
+        guesses[0].spelling
+        for guesses in possible
+        # 192.168.100.200 is no proof that points stand between thousands.
+        if len(guesses) == 1 and (delimiter == ";" or not groups_with_points(guesses[0]))
+    }
+    return [
+        _usual_guess(guesses, certain, usual) or _narrow(guesses, own, certain, delimiter, reading)
+        for guesses, own in zip(possible, counts, strict=True)
+    ]
+
+
+def possible_guesses(hints: Hints, counts: TypeCounts, reading: Reading) -> list[Guess]:
+    """Return, for each spelling that the options allow, the narrowest guess that holds all text."""
+    kinds = (hints.wanted,) if hints.wanted else TEXT_KINDS
+    guesses = [g for g in counts.complete_fits() if g.kind in kinds and is_allowed(g, reading)]
+    narrowest: dict[str, Guess] = {}
+    for guess in sorted(guesses, key=lambda guess: (TEXT_KINDS.index(guess.kind), guess.spelling)):
+        narrowest.setdefault(guess.spelling, guess)
+    # Numbers without any mark read the same in every style.
+    return [narrowest["plain"]] if "plain" in narrowest else list(narrowest.values())
+
+
+def is_allowed(guess: Guess, reading: Reading) -> bool:
+    """Return whether a guess agrees with --decimal-mark and --date-order."""
+    if guess.kind in NUMBER_KINDS:
+        return guess.spelling == "plain" or reading.decimal_mark in (None, guess.spelling)
+    # An order given for 04/01/2021 says nothing against a column of 2021-01-04.
+    needs_order = guess.spelling[:3] in ("dmy", "mdy") or guess.spelling[4:] == "yy"
+    return not needs_order or reading.date_order in (None, guess.spelling[:3])
+
+
+def groups_with_points(guess: Guess) -> bool:
+    """Return whether a guess reads whole numbers with points between their thousands."""
+    return guess.spelling == "comma" and guess.kind != "numeric"
+
+
+def _usual_guess(guesses: list[Guess], certain: set[str], usual: list[str]) -> list[Guess]:
+    """Return the guess of the table's earlier files, unless this file's columns show another."""
+    matching = [g for g in guesses if g.spelling in usual or g.spelling[:3] in usual]
+    shown = certain & {"point", "comma", *(guess.spelling for guess in guesses)}
+    if matching and matching[0].kind not in NUMBER_KINDS:
+        shown -= {"point", "comma"}
+    return matching if len(matching) == 1 and shown <= {matching[0].spelling} else []
+
+
+def _narrow(
+    guesses: list[Guess], counts: TypeCounts, certain: set[str], delimiter: str, reading: Reading
+) -> list[Guess]:
+    """Choose among a column's guesses by the spellings that are `certain` in other columns."""
+    by_spelling = {guess.spelling: guess for guess in guesses}
+    agreed = [by_spelling[spelling] for spelling in certain & by_spelling.keys()]
+    if not by_spelling.keys() & {"point", "comma"} or reading.decimal_mark:
+        return agreed if len(agreed) == 1 else guesses
+    # A file with decimal commas is separated by semicolons, or shows such a comma somewhere.
+    commas_likely = delimiter == ";" or "comma" in certain
+    if len(guesses) == 1:
+        return [] if groups_with_points(guesses[0]) and not commas_likely else guesses
+    point = by_spelling["point"]
+    if counts.digits["point"] == counts.digits["comma"]:
+        # Only spaces or apostrophes stand between the digits: 1 234 567 may be a telephone number.
+        return [point] if commas_likely else guesses
+    if point.kind == "numeric" and not commas_likely:
+        return [point]
+    # Among commas that separate, "1,2" may be a list, which must not turn 1.234 into 1234.
+    trusted = len(agreed) == 1 and not (delimiter == "," and groups_with_points(agreed[0]))
+    return agreed if trusted else guesses

@@ -1,0 +1,140 @@
+"""This module has the steps that `ingest` and `inspect` share: from an address to plans."""
+
+from tablehaul.fetch.source import fetch
+from tablehaul.formats import registry
+from tablehaul.formats.contract import NoTable, OpenRequest, SkippedTable, SourceTable
+from tablehaul.formats.spool.format import SPOOL_VERSION
+from tablehaul.options import IngestOptions, Limits
+from tablehaul.plan.planning import make_plan, name_order
+from tablehaul.plan.table_names import table_names
+from tablehaul.plan.table_plan import READER_VERSION, Plan
+from tablehaul.records.base import Record, key_of
+from tablehaul.records.files import Contents, DataFile, Download, StampedFile, side_texts
+from tablehaul.unpack.contents import unpack
+from tablehaul.unpack.passed_over import PassedOver, check_table_count, unloadable
+from tablehaul.unpack.selection import Selection
+from tablehaul.unpack.walk import Sniffer
+
+
+class SourcePlan(Record):
+    """A SourcePlan has the plan of each table that a source gives, by the table's name."""
+
+    plans: dict[str, Plan]
+    other_files: int
+    """This counts the files and sheets that are no tables, or were not selected."""
+    warnings: list[str]
+
+    @property
+    def needed_files(self) -> list[StampedFile]:
+        """A cached record can be used only while all these files are intact."""
+        return [file for plan in self.plans.values() for file in plan.files]
+
+
+def fetch_source(source: str, sha256: str | None, select: list[str]) -> Download:
+    """Fetch the source. Of a folder or a bucket, fetch only the files that may be wanted."""
+    return fetch(source, sha256, Selection(select).choose)
+
+
+def unpack_source(
+    download: Download, select: list[str], limits: Limits, one_table: bool = False
+) -> Contents:
+    """Unpack the download's archives, and keep the files that some format may read."""
+    sniffer = Sniffer(registry.has_signature, registry.why_no_table)
+    return unpack(download, select, limits, one_table, sniffer)
+
+
+def plan_source(
+    download: Download, contents: Contents, options: IngestOptions, loaded: list[str]
+) -> SourcePlan:
+    """Open the data files, and plan a table for each of their tables, or one for them all.
+
+    `loaded` has the checksums of what the table of an append already has, which is left out.
+    """
+    opener = _Opener(download, options)
+    appends = options.mode == "append"
+    if not options.table:
+        tables = opener.open(contents.files)
+    elif appends:
+        tables = opener.open_new(contents.files, set(loaded))
+    else:
+        tables = opener.open(sorted(contents.files, key=lambda data: name_order(data.name)))
+    if not tables:
+        raise opener.passed_over.nothing_left(download.name, opener.selection.patterns)
+    if options.table:
+        groups = {options.table: tables}
+    else:
+        names = table_names([table.name for table in tables], download.name, download.folder_name)
+        groups = {name: [table] for name, table in zip(names, tables, strict=True)}
+    return SourcePlan(
+        plans={
+            name: make_plan(group, options.reading, options.cleaning, may_grow=appends)
+            for name, group in groups.items()
+        },
+        other_files=contents.other_files + len(opener.passed_over.names),
+        warnings=contents.warnings + opener.passed_over.warnings,
+    )
+
+
+def source_plan_key(
+    download: Download, contents: Contents, options: IngestOptions, loaded: list[str]
+) -> str:
+    """Return a digest of all that the result of `plan_source` depends on."""
+    return key_of(
+        ("source plan", READER_VERSION, SPOOL_VERSION),
+        (download.name, download.folder_name, options.select or download.select),
+        [
+            (data.name, data.sha256, data.file.path, side_texts(data.side_files))
+            for data in contents.files
+        ],
+        (contents.other_files, contents.warnings, loaded),
+        (options.table, options.mode == "append", options.limits.max_tables),
+        (options.reading, options.cleaning),
+    )
+
+
+class _Opener:
+    """An _Opener has each file's format open it, and notes what holds no table."""
+
+    def __init__(self, download: Download, options: IngestOptions) -> None:
+        self._source = download.name
+        self._options = options
+        self.selection = Selection(options.select or download.select)
+        self.passed_over = PassedOver()
+
+    def open(self, files: list[DataFile]) -> list[SourceTable]:
+        """Return the tables of these files."""
+        tables: list[SourceTable] = []
+        for data in files:
+            template = tables[0] if tables and self._options.table else None
+            tables += self._open_file(data, template)
+            if not self._options.table:
+                check_table_count(self._source, len(tables), self._options.limits)
+        return tables
+
+    def open_new(self, files: list[DataFile], loaded: set[str]) -> list[SourceTable]:
+        """Return the tables whose checksums are not among the `loaded`, each only once.
+
+        If none is new, return one anyway: the load checks again under the table's lock, and needs
+        a plan to report on.
+        """
+        files = sorted(files, key=lambda data: name_order(data.name))
+        old_files = [data for data in files if data.sha256 in loaded]
+        tables = self.open([data for data in files if data.sha256 not in loaded])
+        new = {table.sha256: table for table in reversed(tables) if table.sha256 not in loaded}
+        return list(new.values()) or tables[-1:] or self.open(old_files[-1:])
+
+    def _open_file(self, data: DataFile, template: SourceTable | None) -> list[SourceTable]:
+        request = OpenRequest(data, self._options.reading, self.selection, template)
+        try:
+            found = list(registry.format_of(data.file.path).open(request))
+        except NoTable as error:
+            if data.is_asked_for:
+                raise unloadable(data.name, str(error)) from None
+            found = [SkippedTable(name=data.name, what=str(error))]
+        tables = []
+        for table in found:
+            if isinstance(table, SkippedTable):
+                self.passed_over.add(table.name, table.what)
+            else:
+                tables.append(table.replace(side_files=data.side_files))
+        return tables

@@ -1,0 +1,84 @@
+"""This module has the record of what one load brings to one table, and of what it leaves."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tablehaul.options import IngestOptions
+from tablehaul.plan.table_plan import Plan
+from tablehaul.records.base import Record, key_of
+from tablehaul.records.files import Download
+from tablehaul.report import Counts, Status, TableReport
+from tablehaul.store.catalog import Target
+from tablehaul.store.ledger import Entry
+from tablehaul.store.recorded_plan import with_recorded_columns
+
+
+class Loaded(Record):
+    """Loaded is the result of a load, from which the table's files are then written."""
+
+    report: TableReport
+    target: Target
+    database: str
+    sources: set[Path]
+    """These files were fetched, so no output may overwrite them."""
+    plan: Plan
+    """This is the final plan, whose types fit every value."""
+    version: str
+    """This changes whenever tablehaul changes the table."""
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A Delivery is a planned source, the table that it is for, and the options of the run."""
+
+    download: Download
+    plan: Plan
+    target: Target
+    options: IngestOptions
+    flow_run_id: str | None
+    table_name: str
+    """This is the target's name as messages show it."""
+    database_name: str
+
+    @property
+    def mode_name(self) -> str:
+        return self.options.mode or "replace"
+
+    @property
+    def fingerprint(self) -> str:
+        """Two deliveries with the same fingerprint bring the same rows in the same way."""
+        return key_of(self.plan.key, self.mode_name, self.options.key)
+
+    @property
+    def selection(self) -> str | None:
+        """With --table, the table is whatever this picks, as the source's files come and go."""
+        picked = self.options.select or [self.download.picks]
+        return "\n".join(sorted(picked)) if self.options.table else None
+
+    def result(self, entry: Entry, status: Status, plan: Plan | None = None) -> Loaded:
+        """Return the result that a ledger entry tells of. `plan` has the files that it loaded."""
+        plan = with_recorded_columns(plan or self.plan, entry.plan)
+        facts: dict[str, Any] = {**entry._mapping, "rows": entry.loaded}
+        report = plan.report(self.table_name, status, entry.id, Counts.model_validate(facts))
+        types = dict(entry.table_columns)
+        report = report.replace(
+            mode=entry.mode,
+            table_rows=entry.table_rows,
+            columns=[column.replace(type=types[column.name]) for column in report.columns],
+        )
+        if entry.inserted is not None:
+            inserted, updated = (entry.inserted, entry.updated) if status == "loaded" else (0, 0)
+            unchanged = entry.loaded - inserted - updated
+            merged = {"inserted": inserted, "updated": updated, "unchanged": unchanged}
+            report = report.replace(merged=merged)
+        return Loaded(
+            report=report,
+            target=self.target,
+            database=self.database_name,
+            sources={member.file.path.resolve() for member in self.download.files},
+            plan=plan,
+            version=key_of(entry.id, entry.finished_at.timestamp()),
+            warnings=entry.warnings,
+        )

@@ -1,0 +1,157 @@
+"""This module has the steps that all modes use to make staged rows the table's rows.
+
+They all run within the one transaction that publishes.
+"""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, text
+
+from tablehaul.errors import TablehaulError
+from tablehaul.infer.column import Column
+from tablehaul.store.catalog import Relation, count_rows, describe
+from tablehaul.store.database import literal, quoted, run, translated
+from tablehaul.store.delivery import Delivery
+from tablehaul.store.freeze import freeze
+from tablehaul.store.schema_evolution import Evolution
+from tablehaul.store.staging import Staged
+
+
+@dataclass
+class Published:
+    """Published says what a mode did to the table."""
+
+    table_rows: int
+    is_fresh: bool
+    """The table now has no rows of earlier loads."""
+    typed_columns: set[str]
+    """This load has chosen the types of these columns."""
+    inserted: int | None = None
+    updated: int | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class Publisher:
+    """A Publisher changes the target table on behalf of a mode."""
+
+    def __init__(self, connection: Connection, delivery: Delivery, staged: Staged) -> None:
+        self.connection = connection
+        self.target = delivery.target
+        self.table_name = delivery.table_name
+        self.staging = staged.table
+        self.plan = staged.plan
+        self.rows = staged.tally.rows
+        self._allows_changes = delivery.options.schema_changes == "allow"
+
+    def run(self, statement: str) -> int:
+        """Execute a statement, and return how many rows it found or changed."""
+        return run(self.connection, statement).rowcount
+
+    def count_rows(self) -> int:
+        """Return how many rows the table has now."""
+        return count_rows(self.connection, self.target)
+
+    def is_empty(self) -> bool:
+        """Return whether the table has no rows now."""
+        return not self.run(f"SELECT FROM {self.target.sql} LIMIT 1")
+
+    def describe(self) -> Relation:
+        """Return the table as it is now."""
+        relation = describe(self.connection, self.target)
+        assert relation
+        return relation
+
+    def lock(self, level: str) -> Relation:
+        """Take one of PostgreSQL's table locks, and return the table as it then is."""
+        self.run(f"LOCK TABLE {self.target.sql} IN {level} MODE")
+        return self.describe()
+
+    def rename_staging(self) -> Published:
+        """Make the staging table the table, where there is none yet."""
+        columns = self.plan.table_columns
+        self.run(f"ALTER TABLE {self.staging.sql} RENAME TO {quoted(self.target.name)}")
+        self._comment(columns, {})
+        return Published(self.rows, True, {column.name for column in columns})
+
+    def check_allowed(self, evolution: Evolution) -> None:
+        """Fail if the table's columns would change, and --schema-changes forbids that."""
+        if evolution.changes and not self._allows_changes:
+            raise TablehaulError(
+                f"{self._would_change(evolution)}.",
+                "To allow that, leave --schema-changes fail out.",
+            )
+
+    def alter(self, evolution: Evolution) -> None:
+        """Change the table's columns."""
+        if not evolution.steps:
+            return
+        steps = ", ".join(evolution.steps)
+        try:
+            with translated():
+                self.run(f"SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE {self.target.sql} {steps}")
+        except TablehaulError as error:
+            error.what = f"{self._would_change(evolution)}.\n{error.what}"
+            raise
+
+    def insert(self, evolution: Evolution, expected: int, condition: str = "true") -> None:
+        """Insert the staged rows `s` that meet a condition, of which there must be this many."""
+        inserted = self.run(
+            f"INSERT INTO {self.target.sql} ({', '.join(map(quoted, evolution.values))})"
+            f" OVERRIDING SYSTEM VALUE SELECT {', '.join(evolution.values.values())}"
+            f" FROM {self.staging.sql} s WHERE {condition}"
+        )
+        self.check_count(inserted, expected)
+
+    def check_count(self, found: int, expected: int) -> None:
+        """Fail if something on the table has added or swallowed rows."""
+        if found != expected:
+            raise TablehaulError(
+                f"{self.table_name} would get {found:,} rows, not the {expected:,} that are due.",
+                "Check its triggers, rules and row security policies.",
+            )
+
+    def finish(self, evolution: Evolution, before: Relation) -> list[str]:
+        """Drop the staging table and tidy the target. Return the warnings about its columns."""
+        self.run(f"DROP TABLE {self.staging.sql}")
+        self._comment(evolution.added, {name: c.comment for name, c in before.columns.items()})
+        for name in evolution.values:
+            if name in before.columns and before.columns[name].has_default:
+                self._advance_sequence(name)
+        if evolution.rewrites:
+            freeze(self.connection, self.target, before)
+        warnings = [f"{self.table_name}: {note}." for note in evolution.notes]
+        if evolution.changes:
+            changes = "; ".join(change.done for change in evolution.changes)
+            warnings.insert(0, f"{self.table_name} follows the file's columns: {changes}.")
+        return warnings
+
+    def _would_change(self, evolution: Evolution) -> str:
+        changes = "; ".join(change.planned for change in evolution.changes)
+        return f"{self.plan.name} would change {self.table_name}: {changes}"
+
+    def _advance_sequence(self, column: str) -> None:
+        """Move a column's sequence past the file's own ids, with which it would collide."""
+        sequence = self.connection.scalar(
+            text(
+                "SELECT seqrelid::regclass::text FROM pg_sequence WHERE seqincrement > 0 AND"
+                " seqrelid = pg_get_serial_sequence(:table, :column)::regclass AND"
+                " has_sequence_privilege(seqrelid, 'UPDATE')"
+            ),
+            {"table": self.target.sql, "column": column},
+        )
+        if sequence:
+            self.run(
+                f"SELECT setval({literal(sequence)}, max({quoted(column)})::bigint)"
+                f" FROM {self.target.sql}"
+                f" HAVING max({quoted(column)}) >= (SELECT last_value FROM {sequence})"
+            )
+
+    def _comment(self, columns: list[Column], earlier: dict[str, str | None]) -> None:
+        """Give new columns their source's names as comments. One that was moved keeps its own."""
+        statements = [
+            f"COMMENT ON COLUMN {self.target.sql}.{quoted(column.name)} IS {literal(comment)}"
+            for column in columns
+            if (comment := earlier.get(column.name) or column.source_name)
+        ]
+        if statements:
+            self.run("; ".join(statements))

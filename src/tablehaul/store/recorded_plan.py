@@ -1,0 +1,72 @@
+"""This module writes a plan as the JSON of the ledger's column `plan`, and reads it back.
+
+The keys of a column's record are part of the ledger's format, whatever the code calls them.
+"""
+
+from typing import Any
+
+from tablehaul.infer.column import Column, ColumnType, Hints, Statistics
+from tablehaul.plan.table_plan import Plan
+
+_HINT_KEYS = {
+    "wanted": "wanted",
+    "expected": "expected",
+    "declared": "declared",
+    "is_continuous": "continuous",
+    "is_unnamed": "unnamed",
+}
+_TYPE_KEYS = {
+    "name": "type",
+    "spelling": "spelling",
+    "whole_digits": "whole_digits",
+    "scale": "scale",
+    "is_settled": "settled",
+    "is_absent": "absent",
+    "problem": "problem",
+}
+_STATISTICS_KEYS = {"nulls": "nulls", "missing": "missing", "bounds": "extent"}
+# Paths into the cache and the files' own text are left out.
+_TABLE_FIELDS = {"name", "sha256", "lines_above", "lines_aside", "dialect", "start", "end"}
+
+
+def plan_record(plan: Plan) -> dict[str, Any]:
+    """Return what the ledger keeps of a plan."""
+    record = plan.model_dump(mode="json", exclude={"parts", "origin", "columns", "extras"})
+    return record | {
+        "parts": [table.model_dump(include=_TABLE_FIELDS) for table in plan.source_tables],
+        "columns": list(map(_column_record, plan.columns)),
+        "extras": list(map(_column_record, plan.extras)),
+    }
+
+
+def with_recorded_columns(plan: Plan, record: dict[str, Any]) -> Plan:
+    """Return the plan's files with the columns and the chunks that a recorded load had."""
+    return plan.replace(
+        columns=list(map(_column, record["columns"])),
+        extras=list(map(_column, record["extras"])),
+        **{key: record[key] for key in ("picked", "examined", "chunk_bytes")},
+    )
+
+
+def _column_record(column: Column) -> dict[str, Any]:
+    parts = (
+        (column.hints, _HINT_KEYS),
+        (column.type, _TYPE_KEYS),
+        (column.statistics, _STATISTICS_KEYS),
+    )
+    record = {key: getattr(part, field) for part, keys in parts for field, key in keys.items()}
+    return record | {key: getattr(column, key) for key in ("name", "source_name", "position")}
+
+
+def _column(record: dict[str, Any]) -> Column:
+    def fields(keys: dict[str, str]) -> dict[str, Any]:
+        return {field: record[key] for field, key in keys.items()}
+
+    return Column(
+        name=record["name"],
+        source_name=record["source_name"],
+        position=record["position"],
+        hints=Hints(**fields(_HINT_KEYS)),
+        type=ColumnType(**fields(_TYPE_KEYS)),
+        statistics=Statistics(**fields(_STATISTICS_KEYS)),
+    )
