@@ -174,7 +174,7 @@ def test_a_temporary_server_keeps_every_record_under_home(command, db, home, mon
         assert "loaded" in first.communicate(timeout=120)[0]
     with closing(sqlite3.connect(home / "prefect" / "prefect.db")) as records:
         counts = records.execute("select state_type, count(*) from task_run group by 1").fetchall()
-    assert counts == [("COMPLETED", 12)]
+    assert counts == [("COMPLETED", 18)]
     assert not (home.parent / ".prefect").exists()
 
 

@@ -163,14 +163,14 @@ def test_export_and_split_are_deployed(service):
 def test_a_503_is_retried_and_a_rerun_is_cached(service, web):
     url = web.serve("/busy.csv", Answer(status=503), Answer(CSV, headers={"ETag": '"1"'}))
 
-    def tasks():
+    def tasks(count):
         run = service.api.finished(service.api.trigger("ingest", source=url))
         eventually(
-            lambda: sum(bool(t["end_time"]) for t in service.api.of_run("task_runs", run)) == 6
+            lambda: sum(bool(t["end_time"]) for t in service.api.of_run("task_runs", run)) == count
         )
         return {t["name"].rpartition("-")[0]: t for t in service.api.of_run("task_runs", run)}
 
-    first, second = tasks(), tasks()
+    first, second = tasks(9), tasks(6)
     assert first["download"]["run_count"] == 2
     assert [first[name]["state_name"] for name in ("unzip", "parse_headers")] == ["Completed"] * 2
     assert [second[name]["state_name"] for name in ("unzip", "parse_headers")] == ["Cached"] * 2

@@ -121,13 +121,15 @@ def test_members_of_the_very_same_name_keep_their_rejects_apart(load, db):
     ]
 
 
-def test_many_small_files_are_six_tasks_and_the_last_can_change_a_type(ingest, write, db, api):
+def test_many_small_files_are_the_tasks_of_one_and_the_last_can_change_a_type(
+    ingest, write, db, api
+):
     members = {f"{n}.csv": b"n,code\n%d,7\n" % n for n in range(120)} | {
         "z.csv": b"n,code\n0,007\n"
     }
     ingest(write(pack("zip", members), "t.zip"), table="t")
     assert db("select count(*), sum(n), min(code) from t") == [(121, sum(range(120)), "007")]
-    assert len(eventually(lambda: api.of_run("task_runs", api.last_run()))) == 6
+    assert len(eventually(lambda: api.of_run("task_runs", api.last_run()))) == 9
 
 
 def test_standard_input_is_a_new_source_unless_it_is_the_same(command, db):

@@ -50,6 +50,10 @@ def test_an_archive_becomes_tables_and_a_rerun_does_nothing(ingest, web, db, api
     assert pq.read_table(report.tables[0].parquet)["city"].to_pylist() == ["Zürich", "Genève"]
     assert "Loaded 2 rows into public.swiss_train" in logs(api, "Loaded 2 rows")
     assert db("select distinct flow_run_id from _tablehaul.loads") == [(api.last_run()["id"],)]
+    assert [name for name, _ in states(api)] == [
+        *("connect", "download", "unzip", "parse_headers"),
+        *("load", "stage", "check", "publish", "export_parquet") * 2,
+    ]
 
     again = ingest(url)
     assert [table.status for table in again.tables] == ["unchanged"] * 2
@@ -58,7 +62,7 @@ def test_an_archive_becomes_tables_and_a_rerun_does_nothing(ingest, web, db, api
     assert db.one("select count(*) from _tablehaul.loads") == 2
     assert states(api) == [
         *[("connect", "Completed"), ("download", "Completed"), ("unzip", "Cached")],
-        *[("parse_headers", "Cached")] * 2,
+        ("parse_headers", "Cached"),
         *[("load", "Completed"), ("export_parquet", "Completed")] * 2,
     ]
 
@@ -73,6 +77,16 @@ def test_deleted_files_are_rebuilt(ingest, write, db, home, lost):
         file.unlink()
     assert ingest(path, force=True).tables[0].status == "loaded"
     assert db.one("select city from cities where id = 1") == "Zürich"
+
+
+@pytest.mark.parametrize("lost", ["*/table-1", "*/table-1.zst"])
+def test_a_deleted_spool_is_rebuilt(ingest, write, db, home, lost):
+    path = write('{"id": 1}\n{"id": 2}\n', "t.jsonl")
+    ingest(path)
+    (file,) = (home / "unpacked").glob(lost)
+    file.unlink()
+    assert ingest(path).tables[0].status == "unchanged"
+    assert ingest(path, force=True).tables[0].rows == 2
 
 
 def test_a_changed_side_file_is_not_answered_from_the_cache(ingest, write):

@@ -1,4 +1,4 @@
-"""Workbooks, JSON, ARFF and Parquet, under the rules of delimited text."""
+"""Which tables and rejects workbooks, JSON, ARFF and Parquet give."""
 
 import json
 from datetime import date, datetime, time, timedelta
@@ -48,7 +48,7 @@ def test_cells_keep_their_values(load, db):
         True,
         moment,
         time(8, 30),
-        "30:00:00",
+        timedelta(hours=30),
     )
     assert report.columns[1].missing == {"#DIV/0!": 1}
 
@@ -98,11 +98,11 @@ def test_parquet_keeps_its_types(load, db):
     )
     loaded = load(parquet(table), "t.parquet")
     assert [column.type for column in loaded.report.columns] == [
-        *("text", "numeric", "double precision", "text", "jsonb", "date", "text")
+        *("text", "numeric", "double precision", "bytea", "jsonb", "date", "text")
     ]
     point = {"x": 1.5, "day": "2024-01-02"}
-    assert db("table t") == [
-        ("12", 2**64 - 1, 0.1, "\\x00ff", point, None, "1970-01-01 00:00:00.000000001")
+    assert [(*row[:3], bytes(row[3]), *row[4:]) for row in db("table t")] == [
+        ("12", 2**64 - 1, 0.1, b"\0\xff", point, None, "1970-01-01 00:00:00.000000001")
     ]
     assert "fine is text" in loaded.warnings[0]
 
@@ -118,9 +118,10 @@ def test_parquet_keeps_its_types(load, db):
         (SAVINGS["parquet"][:-20], "incomplete Parquet"),
         (SAVINGS["xls"][:700], "a damaged workbook"),
         (xlsx(A=[]), "a workbook without data"),
+        ('{"error": "quota", "code": 7}', "JSON without a list"),
         ("@relation r\n@attribute a real\n", "without @data"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_cannot_be_read_is_named(load, db, content, message):
     with pytest.raises(TablehaulError, match=message):
@@ -133,3 +134,85 @@ def test_an_archives_metadata_is_no_table(load):
         pack("zip", {"a.jsonl": LINES.encode(), "info.json": b'{"title": "Sales"}'}), "t.zip"
     )
     assert loaded.report.files == 1
+
+
+def test_many_json_files_that_are_no_tables_are_passed_over_without_counting(ingest, write):
+    members = {f"labels/{n}.json": b'{"box": [1, 2]}' for n in range(60)}
+    report = ingest(write(pack("zip", {**members, "a.jsonl": LINES.encode()}), "t.zip"))
+    assert ([table.source for table in report.tables], report.other_files) == (["a.jsonl"], 60)
+
+
+def test_a_member_without_a_table_is_named_and_sheets_count_as_tables(ingest, write):
+    path = write(pack("zip", {"a.xlsx": xlsx(A=[]), "b.jsonl": LINES.encode()}), "t.zip")
+    assert ingest(path).warnings == ["a.xlsx was not loaded: it is a workbook without data."]
+    with pytest.raises(TablehaulError, match=r"holds no data file that matches .a\*"):
+        ingest(path, select=["a*"])
+    with pytest.raises(TablehaulError, match="more than 1 data files"):
+        ingest(write(xlsx(A=[HEADER, *CELLS], B=[HEADER, *CELLS]), "u.xlsx"), max_tables=1)
+
+
+@pytest.mark.parametrize("chunk_size", [None, 16])
+def test_several_rejects_of_one_line_are_all_kept_in_order(command, load, chunk_size):
+    report = load('[{"a":1},3,4,3]', "t.json", max_rejects=3, chunk_size=chunk_size).report
+    assert (report.rows, report.rejected) == (1, 3)
+    lines = command("rejects", "t").stdout.splitlines()[2:-1]
+    assert [line.split("|")[-1].strip() for line in lines] == ["3", "4", "3"]
+
+
+def test_an_array_of_arrays_has_rejects_and_padding_as_csv_does(load, db):
+    text = '[["a", "b"],\n[1, "x"],\n[2],\n[3, ""],\n["a", "b"],\n[],\n[4, "y"]]'
+    report = load(text, "t.json").report
+    assert (report.rows, report.skipped_lines) == (3, 2)
+    assert db("select line, raw, reason from _tablehaul.rejects") == [
+        (3, "[2]", "1 field instead of 2")
+    ]
+    load(text, "t.json", pad_short_rows=True)
+    assert db("table t order by a") == [(1, "x"), (2, None), (3, ""), (4, "y")]
+
+
+def test_a_sheet_takes_the_options_about_layout(load, db):
+    rows = [["x", "y"], ["p", "q"], *([n, n] for n in range(300)), [7, 7], [8, 8]]
+    options = {"skip_lines": 1, "skip_footer": 2, "names": ["m,n"], "row_number": True}
+    report = load(xlsx(A=rows), "t.xlsx", chunk_size=500, **options).report
+    assert (report.rows, report.skipped_lines) == (300, 3)
+    assert db.one("select bool_and(m = n and source_row = n + 1) from t")
+    with pytest.raises(TablehaulError, match="no 400 lines to skip"):
+        load(xlsx(A=rows), "t.xlsx", skip_footer=400)
+
+
+def test_a_workbook_with_the_header_of_the_first_is_laid_out_like_it(load, db):
+    header = [["Land", "Men", None], [None, "old", "new"]]
+    members = {
+        "1.xlsx": xlsx(A=[*header, ["Peru", 1, 2], ["Chad", 3, 4]]),
+        "2.xlsx": xlsx(A=[*header, ["Mali", "..", ".."]]),
+    }
+    load(pack("zip", members), "t.zip")
+    assert db("select land, men_new from t order by 1") == [
+        ("Chad", 4),
+        ("Mali", None),
+        ("Peru", 2),
+    ]
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "jsonl", "parquet"])
+def test_an_append_knows_a_typed_table_by_its_rows(load, kind):
+    def saved(count, **others):
+        rows = [[n, "x" * 1000] for n in range(count)]
+        if kind == "xlsx":
+            return xlsx(A=[["id", "note"], *rows], **others)
+        objects = [{"id": n, "note": note} for n, note in rows]
+        if kind == "jsonl":
+            return "".join(json.dumps(one) + " " * len(others) + "\n" for one in objects)
+        return parquet(pa.Table.from_pylist(objects), row_group_size=50 + len(others))
+
+    load(saved(200), f"jan.{kind}", mode="append")
+    resaved = saved(200, Notes=[["Saved again"]])
+    assert load(resaved, f"copy.{kind}", mode="append").report.status == "unchanged"
+    with pytest.raises(TablehaulError, match="begins with the rows of jan"):
+        load(saved(201), f"feb.{kind}", mode="append")
+
+
+def test_a_replace_notices_a_value_that_only_changed_its_type(load, db):
+    for value in ('""', "null"):
+        assert load(f'{{"a": "x"}}\n{{"a": {value}}}\n', "t.jsonl").report.status == "loaded"
+    assert db("table t order by a") == [("x",), (None,)]

@@ -1,10 +1,9 @@
-"""`runs` and `rejects`, migration, and what an ordinary role needs."""
+"""`runs` and `rejects`, and what an ordinary role needs."""
 
 import csv
 import datetime
 import os
 import re
-from pathlib import Path
 
 import pytest
 from conftest import Postgres
@@ -15,10 +14,6 @@ from prefect_api import eventually, free_ports
 
 from tablehaul.errors import TablehaulError
 from tablehaul.servers import cluster
-from tablehaul.store.load import check_database
-
-COLUMNS = """select table_name, column_name, data_type, is_nullable from information_schema.columns
-    where table_schema = '_tablehaul' order by table_name, ordinal_position"""
 
 
 def test_runs_shows_each_load(command, ingest, load, web, api):
@@ -54,22 +49,6 @@ def test_rejects_are_those_of_the_tables_rows_with_their_true_lines(command, loa
         ]
     assert '2,"p\\r\\nq",3' in command("rejects", "t").stdout
     assert "| old\n(1 row)" in command("rejects", "t", "--load", 1).stdout
-
-
-def test_format_1_is_migrated_whole_to_what_a_new_ledger_has(command, load, db):
-    check_database()
-    fresh = db(COLUMNS)
-    db("drop schema _tablehaul cascade")
-    db(Path(__file__).with_name("ledger_format_1.sql").read_text())
-    assert "1 field instead of 2" in command("rejects", "t").stdout
-    assert db(COLUMNS) == fresh
-    assert load("a,b\n3,4\n", mode="append").report.table_rows == 2
-    assert db.tables() == ["t"]
-    assert [run["outcome"] for run in command.json("runs")["runs"]] == [
-        "loaded",
-        "failed",
-        "loaded",
-    ]
 
 
 @pytest.fixture

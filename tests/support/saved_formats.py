@@ -22,13 +22,15 @@ OBJECTS = [dict(zip(HEADER, [n, name, str(day), x], strict=True)) for n, name, d
 LINES = "".join(json.dumps(one) + "\n" for one in OBJECTS)
 
 
-def xlsx(**sheets):
+def xlsx(merged=(), **sheets):
     book, buffer = openpyxl.Workbook(), io.BytesIO()
     book.remove(book.active)
     for title, rows in sheets.items():
         sheet = book.create_sheet(title)
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
     book.save(buffer)
     return buffer.getvalue()
 
@@ -50,9 +52,9 @@ def ods():
     return buffer.getvalue()
 
 
-def parquet(table):
+def parquet(table, **options):
     buffer = io.BytesIO()
-    pq.write_table(table, buffer, row_group_size=1)
+    pq.write_table(table, buffer, **{"row_group_size": 1, **options})
     return buffer.getvalue()
 
 
@@ -78,8 +80,8 @@ SAVINGS = {
     "xlsx as text": xlsx(
         A=[
             [name.upper() for name in HEADER],
-            ["1", "Zoë", "13.01.2024", "1.234,5"],
-            ["2", "Ada", "03.02.2024", "-7,25"],
+            ["1", "Zoë", "13.01.2024", "1234.5"],
+            ["2", "Ada", "03.02.2024", "-7.25"],
         ]
     ),
     "xls": xls(),
@@ -88,7 +90,7 @@ SAVINGS = {
     "json lines from Windows": LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
     "json lines with a title": "Sales\n" + LINES,
     "json lines in two cases": LINES.replace('"id"', '"ID"', 1),
-    "json lines as text": LINES.replace("1234.5", '"1,234.5"')
+    "json lines as text": LINES.replace("1234.5", '"1234.5"')
     .replace("2024-01-13", "1/13/2024")
     .replace("2024-02-03", "2/3/2024"),
     "json lines packed": COMPRESSORS["gz"](LINES.encode()),

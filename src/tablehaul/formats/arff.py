@@ -63,7 +63,8 @@ class Arff(SpooledFormat):
         lines = _lines(data.name, text.file.path)
         attributes = _read_header(data.name, lines)
         names = [attribute.name for attribute in attributes]
-        with spool.table(data.name) as writer:
+        code_page = None if text.encoding.startswith("utf") else text.encoding
+        with spool.table(data.name, code_page) as writer:
             writer.add_other_line(names)
             writer.begin_records(names, [attribute.type for attribute in attributes])
             for number, line in lines:

@@ -59,7 +59,7 @@ def _batches(
         writer.add_other_line(names)
         writer.begin_records(names)
         has_int96 = in_microseconds.schema_arrow != schema
-        interval_names = {c.path for c in file.schema if c.logical_type.type == "INTERVAL"}
+        interval_names = {c.path for c in file.schema if c.converted_type == "INTERVAL"}
         empty = pa.RecordBatch.from_arrays(
             [pa.nulls(0, kind) for kind in schema.types], schema=schema
         )

@@ -21,8 +21,10 @@ from tablehaul.columnar.texts import as_texts, has_date
 class RecordTextWriter:
     """A RecordTextWriter writes lines of CSV with every value quoted, and takes their checksum."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], code_page: str | None) -> None:
+        """The file gets UTF-8. If the source has a `code_page`, the checksum is of text in that."""
         self._file = file
+        self._code_page = code_page
         self.digest = hashlib.sha256()
         self.size = 0
         self.nul_count = 0
@@ -30,8 +32,10 @@ class RecordTextWriter:
 
     def write_line(self, texts: Iterable[str]) -> int:
         """Write one line, and return its size. Half of a surrogate pair raises UnicodeError."""
-        line = '"' + '","'.join([text.replace('"', '""') for text in texts]) + '"\n'
-        return self._write(line.encode())
+        escaped = [text.replace('"', '""') for text in texts]
+        line = '"' + '","'.join(escaped) + '"\n' if escaped else "\n"
+        in_code_page = line.encode(self._code_page, "replace") if self._code_page else None
+        return self._write(line.encode(), in_code_page)
 
     def write_reject(self, width: int, line: int, raw: str, reason: str) -> int:
         """Write a reject as a line that is too wide to be taken for a record of this width."""
@@ -44,8 +48,8 @@ class RecordTextWriter:
         pyarrow.csv.write_csv(texts, sink, pyarrow.csv.WriteOptions(include_header=False))
         self._write(sink.getvalue().to_pybytes())
 
-    def _write(self, data: bytes) -> int:
-        self.digest.update(data)
+    def _write(self, data: bytes, in_code_page: bytes | None = None) -> int:
+        self.digest.update(in_code_page or data)
         if b"\0" in data:
             self.nul_count += data.count(b"\0")
             data = data.replace(b"\0", b"")

@@ -38,10 +38,13 @@ class Spool:
         self.source_sha256 = source_sha256
 
     @contextmanager
-    def table(self, name: str) -> Iterator["TableWriter"]:
-        """Begin a table. The writer's `finish` returns it, and must be called within the block."""
+    def table(self, name: str, code_page: str | None = None) -> Iterator["TableWriter"]:
+        """Begin a table, which the writer's `finish` returns within the block.
+
+        `code_page` is the source's encoding, if that is not Unicode.
+        """
         self._tables += 1
-        with TableWriter(self, name, self._folder / f"table-{self._tables}") as writer:
+        with TableWriter(self, name, self._folder / f"table-{self._tables}", code_page) as writer:
             yield writer
 
     def spend(self, size: int) -> None:
@@ -57,14 +60,15 @@ class TableWriter(ExitStack):
     `finish`.
     """
 
-    def __init__(self, spool: Spool, name: str, path: Path) -> None:
+    def __init__(self, spool: Spool, name: str, path: Path, code_page: str | None) -> None:
         super().__init__()
         self._spool = spool
         self._name = name
         self._path, self._text_path = path, path.with_suffix(".zst")
         self._file = self.enter_context(path.open("wb"))
         packed = self.enter_context(zstd.open(self._text_path, "wb", level=1))
-        self._text = RecordTextWriter(self.enter_context(io.BufferedWriter(packed, BLOCK)))
+        buffered = self.enter_context(io.BufferedWriter(packed, BLOCK))
+        self._text = RecordTextWriter(buffered, code_page)
         self._types_digest = hashlib.sha256()
         self._names: list[str] = []
         self._declared_types: list[str | None] = []

@@ -16,7 +16,7 @@ from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.grid import spool_grid
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
-from tablehaul.formats.workbook.merged_cells import merged_ranges
+from tablehaul.formats.workbook.merged_cells import MergedRange, opendocument_merged_ranges
 from tablehaul.formats.workbook.sheet import sheet_rows
 from tablehaul.messages import printable
 from tablehaul.runtime.disk import BLOCK
@@ -49,7 +49,7 @@ class Workbook(SpooledFormat):
             path.open("rb") as file,
             CalamineWorkbook.from_filelike(file) as book,
         ):
-            sheets = _Sheets(book)
+            sheets = _Sheets(book, path)
             verdicts = {title: _is_table(sheets.load(title)) for title in book.sheet_names}
             filled = [title for title, verdict in verdicts.items() if verdict is not None]
             tables = [title for title in filled if verdicts[title]] or filled
@@ -65,8 +65,7 @@ class Workbook(SpooledFormat):
                 if title not in tables:
                     yield SkippedTable(name=label, what="a sheet without a table")
                     continue
-                sheet = sheets.load(title)
-                rows = sheet_rows(sheet, merged_ranges(sheet, path))
+                rows = sheet_rows(sheets.load(title), sheets.merged_ranges(title))
                 with spool.table(label) as writer:
                     yield spool_grid(label, rows, request, writer, findings, warnings)
 
@@ -74,15 +73,23 @@ class Workbook(SpooledFormat):
 class _Sheets:
     """_Sheets keeps the sheet that was loaded last, so a workbook's only one is parsed once."""
 
-    def __init__(self, book: CalamineWorkbook) -> None:
+    def __init__(self, book: CalamineWorkbook, path: Path) -> None:
         self._book = book
+        self._path = path
+        self._is_opendocument = {m.filename for m in _members(path)} >= _OPENDOCUMENT_MEMBERS
         self._last: CalamineSheet | None = None
 
     def load(self, title: str) -> CalamineSheet:
         if not self._last or self._last.name != title:
             self._last = None  # This frees its memory before the next is loaded.
-            self._last = self._book.get_sheet_by_name(title, load_merged_cells=True)
+            with_merged = not self._is_opendocument
+            self._last = self._book.get_sheet_by_name(title, load_merged_cells=with_merged)
         return self._last
+
+    def merged_ranges(self, title: str) -> list[MergedRange]:
+        if self._is_opendocument:
+            return opendocument_merged_ranges(self._path, title)
+        return self.load(title).merged_cell_ranges
 
 
 def _members(path: Path) -> list[zipfile.ZipInfo]:

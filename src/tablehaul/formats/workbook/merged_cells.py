@@ -1,11 +1,9 @@
-"""This module finds a sheet's merged cells, also in OpenDocument files, where calamine does not."""
+"""This module finds the merged cells of an OpenDocument sheet, which calamine does not read."""
 
 import zipfile
 import zlib
 from pathlib import Path
 from xml.parsers import expat
-
-from python_calamine import CalamineSheet, MergedCellsNotSupported
 
 from tablehaul.formats.contract import NoTable
 
@@ -15,12 +13,9 @@ MergedRange = tuple[tuple[int, int], tuple[int, int]]
 _TABLE = "urn:oasis:names:tc:opendocument:xmlns:table:1.0 "
 
 
-def merged_ranges(sheet: CalamineSheet, path: Path) -> list[MergedRange]:
-    """Return the merged cells of one sheet of the workbook at `path`."""
-    try:
-        return sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
-        return _OpenDocumentSpans(sheet.name).read(path)
+def opendocument_merged_ranges(path: Path, title: str) -> list[MergedRange]:
+    """Return the cells of one sheet that are merged over several rows."""
+    return _OpenDocumentSpans(title).read(path)
 
 
 class _OpenDocumentSpans:
