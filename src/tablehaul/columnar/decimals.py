@@ -1,7 +1,7 @@
-"""Exact decimals in Arrow.
+"""This module represents exact decimals in Arrow, and converts them to and from other types.
 
-Arrow's own decimals have one scale for a whole column and at most 76 digits. PostgreSQL's keep
-each value's scale (1.50 stays 1.50) and have no such bound, so batches carry this struct instead.
+Arrow's own decimals have one scale for a whole column and at most 76 digits. PostgreSQL's keep each
+value's scale (1.50 stays 1.50) and have no such bound, so batches carry the struct DECIMAL instead.
 """
 
 from typing import NamedTuple
@@ -24,7 +24,7 @@ DECIMAL = pa.struct(
     [
         ("negative", pa.bool_()),
         ("digits", pa.uint64()),
-        ("long_digits", pa.string()),  # Stands in for digits where they exceed 64 bits.
+        ("long_digits", pa.string()),  # This replaces `digits` where they exceed 64 bits.
         ("scale", pa.int32()),  # The value is digits * 10^-scale.
     ]
 )
@@ -32,6 +32,8 @@ POWERS_OF_TEN = 10 ** np.arange(20, dtype=np.uint64)
 
 
 class Parts(NamedTuple):
+    """Parts are the fields of a DECIMAL array, and the mask of its values that are not null."""
+
     negative: Array
     digits: Array
     long_digits: pa.Array
@@ -42,12 +44,16 @@ class Parts(NamedTuple):
 def decimals(
     negative: Array, digits: Array, long: pa.Array, scale: Array, valid: Array
 ) -> pa.Array:
+    """Return a DECIMAL array with these fields, and with nulls where `valid` is false."""
     children = [from_numpy(negative), from_numpy(digits), long, from_numpy(scale)]
     return pa.Array.from_buffers(DECIMAL, len(valid), [bitmap(valid)], children=children)
 
 
 def parts_of(values: pa.Array) -> Parts:
-    """The fields of decimals, with zeros in the place of nulls and of long digits."""
+    """Return the fields of decimals. `digits` is 0 for nulls and wherever `long_digits` is set.
+
+    The scale of a null is 0 too.
+    """
     negative, digits, long, scale = values.flatten()
     valid = validity(values)
     magnitudes, scales = to_numpy(digits, np.uint64), to_numpy(scale, np.int32)
@@ -59,7 +65,10 @@ def parts_of(values: pa.Array) -> Parts:
 
 
 def as_strings(values: pa.Array, decimal_places: int | None = None) -> pa.Array:
-    """Spell decimals as digits and an exponent, which every parser of numbers takes."""
+    """Spell decimals as digits and an exponent, which every parser of numbers accepts.
+
+    Given `decimal_places`, spell each as an integer instead: its value times 10 to that power.
+    """
     negative, digits, long, scale = values.flatten()
     mantissa = pc.coalesce(long, pc.cast(digits, pa.string()))
     sign = pc.if_else(negative, scalar("-"), scalar(""))
@@ -77,24 +86,29 @@ def as_plain_strings(values: pa.Array) -> pa.Array:
     is_zero = pc.equal(mantissa, scalar(""))
     spelled = pa.nulls(len(values), pa.string())
     for places in scale.drop_null().unique().to_pylist():
-        has_it = pc.fill_null(pc.equal(scale, places), False)
-        some = mantissa.filter(has_it)
+        has_scale = pc.fill_null(pc.equal(scale, places), False)
+        texts = mantissa.filter(has_scale)
         if places > 0:
-            some = pc.binary_replace_slice(
-                pc.ascii_lpad(some, places + 1, "0"), -places, -places, "."
+            texts = pc.binary_replace_slice(
+                pc.ascii_lpad(texts, places + 1, "0"), -places, -places, "."
             )
         else:
-            some = pc.if_else(
-                is_zero.filter(has_it), "0", pc.binary_join_element_wise(some, "0" * -places, "")
+            texts = pc.if_else(
+                is_zero.filter(has_scale),
+                "0",
+                pc.binary_join_element_wise(texts, "0" * -places, ""),
             )
-        spelled = pc.replace_with_mask(spelled, has_it, some)
+        spelled = pc.replace_with_mask(spelled, has_scale, texts)
     return pc.binary_join_element_wise(
         pc.if_else(pc.and_not(negative, is_zero), "-", ""), spelled, ""
     )
 
 
 def decimal_type(whole_digits: int, scale: int) -> pa.DataType:
-    """One of three precisions, so that a growing total seldom changes a schema; or else text."""
+    """Return an Arrow decimal type that holds these digits, or the string type if none does.
+
+    Only three precisions are used, so that a growing total seldom changes a schema.
+    """
     for precision, decimal in ((18, pa.decimal128), (38, pa.decimal128), (76, pa.decimal256)):
         if whole_digits + scale <= precision:
             return decimal(precision, scale)
@@ -102,7 +116,7 @@ def decimal_type(whole_digits: int, scale: int) -> pa.DataType:
 
 
 def as_doubles(values: pa.Array) -> pa.Array:
-    """The nearest double of each decimal."""
+    """Return the nearest double to each decimal."""
     parts = parts_of(values)
     exact = parts.digits.max(initial=0) < 1 << 53 and parts.long_digits.null_count == len(values)
     if exact and parts.scale.min(initial=0) >= 0 and parts.scale.max(initial=0) < 20:
@@ -113,7 +127,10 @@ def as_doubles(values: pa.Array) -> pa.Array:
 
 
 def as_fixed(values: pa.Array, kind: pa.DataType, whole_digits: int) -> pa.Array:
-    """Arrow decimals of a type that is known to hold them, given their most digits."""
+    """Return decimals as Arrow's own decimal type `kind`, which must be able to hold them.
+
+    `whole_digits` is the most digits that any of them has before the point.
+    """
     if whole_digits + kind.scale > 18:
         unscaled = pa.decimal128(38) if kind.precision <= 38 else pa.decimal256(76)
         integers = pc.cast(as_strings(values, kind.scale), unscaled)

@@ -1,4 +1,4 @@
-"""Try every reading on text values, and convert them under the one that was chosen."""
+"""This module tries every type and spelling on text values, and converts them to the chosen one."""
 
 import re
 from functools import lru_cache
@@ -17,7 +17,7 @@ from tablehaul.infer.type_counts import AMOUNT, CODE, NUMBER, Guess, TypeCounts,
 from tablehaul.kernels.datetimes import MICROSECONDS_A_DAY
 from tablehaul.kernels.numbers import Form
 
-# In lower case. They mean NULL only where the rest of the column is not text.
+# These missing-value markers are in lower case. They mean NULL only if the column is not text.
 MARKERS = frozenset(
     (
         *("na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "nil", "<na>", "\\n"),
@@ -37,43 +37,45 @@ class Candidates:
     def __init__(
         self, values: pa.Array, columns: int, *, allow_padding: bool, first_year: int | None
     ) -> None:
-        """The values are those of equally long columns, end to end."""
+        """Parse the values, which are those of `columns` equally long columns, concatenated."""
         self._columns = columns
-        self._shapes = shapes = Patterns(values)
-        self._words = words = [shape.strip().lower() for shape in shapes.distinct]
-        self._present = shapes.spread([bool(word) and word not in MARKERS for word in words])
+        self._patterns = patterns = Patterns(values)
+        self._words = words = [pattern.strip().lower() for pattern in patterns.distinct]
+        self._present = patterns.spread([bool(word) and word not in MARKERS for word in words])
         self._fits: dict[Guess, Array] = {}
         if {"true", "false"} & set(words):
-            self._fits[Guess("boolean")] = shapes.spread([w in ("true", "false") for w in words])
+            self._fits[Guess("boolean")] = patterns.spread([w in ("true", "false") for w in words])
 
         self._numbers: dict[str, Numbers] = {}
-        alike: dict[tuple[Form | None, ...], Numbers] = {}
+        by_forms: dict[tuple[Form | None, ...], Numbers] = {}
         for style in STYLES:
-            forms = tuple(form_of(shape, style) for shape in shapes.distinct)
+            forms = tuple(form_of(pattern, style) for pattern in patterns.distinct)
             if any(forms):
-                if forms not in alike:
-                    alike[forms] = Numbers(shapes, columns, forms, allow_padding)
-                self._numbers[style] = numbers = alike[forms]
+                if forms not in by_forms:
+                    by_forms[forms] = Numbers(patterns, columns, forms, allow_padding)
+                self._numbers[style] = numbers = by_forms[forms]
                 self._fits[Guess("bigint", style)] = numbers.bigint
                 self._fits[Guess("whole", style)] = numbers.whole
                 self._fits[Guess("numeric", style)] = numbers.numeric
         if point := self._numbers.get("point"):
             self._fits[CODE] = point.numeric_or_code
-        if alike:
-            self._fits[NUMBER] = np.logical_or.reduce([n.numeric_or_code for n in alike.values()])
-        amounts = shapes.spread([_is_amount(shape) for shape in shapes.distinct])
+        if by_forms:
+            self._fits[NUMBER] = np.logical_or.reduce(
+                [n.numeric_or_code for n in by_forms.values()]
+            )
+        amounts = patterns.spread([_is_amount(pattern) for pattern in patterns.distinct])
         self._fits[AMOUNT] = amounts | self._fits.get(NUMBER, False)
 
         # Without a first year, any century shows whether two-digit years could be dates.
-        self._moments = read_datetimes(shapes, first_year or 2000)
-        for spelling, moments in self._moments.items():
-            for kind, fits in moments.fits.items():
+        self._datetimes = read_datetimes(patterns, first_year or 2000)
+        for spelling, datetimes in self._datetimes.items():
+            for kind, fits in datetimes.fits.items():
                 self._fits[Guess(kind, spelling)] = fits
 
     def counts(self) -> list[TypeCounts]:
         """Return how many values of each column each reading holds."""
-        shapes, present, columns = self._shapes, self._present, self._columns
-        counted: dict[int, list[int]] = {}
+        patterns, present, columns = self._patterns, self._present, self._columns
+        counts_by_mask: dict[int, list[int]] = {}
 
         def count(mask: Array) -> list[int]:
             rows = len(mask) // columns
@@ -91,7 +93,7 @@ class Candidates:
         ]
         for guess, mask in self._fits.items():
             # Number styles that read these values alike share their masks.
-            fits = counted[id(mask)] = counted.get(id(mask)) or count(mask)
+            fits = counts_by_mask[id(mask)] = counts_by_mask.get(id(mask)) or count(mask)
             for counts, number in zip(found, fits, strict=True):
                 if number:
                     counts.fits[guess] = number
@@ -106,29 +108,30 @@ class Candidates:
                 if guess in counts.fits:
                     counts.digits[style] = most
         for code, word in enumerate(self._words):
-            if not word and shapes.distinct[code]:
-                for counts, number in zip(found, count(shapes.codes == code), strict=True):
+            if not word and patterns.distinct[code]:
+                for counts, number in zip(found, count(patterns.codes == code), strict=True):
                     counts.spaces += number
             elif word in MARKERS:
-                marker = shapes.distinct[code].strip()
-                for counts, number in zip(found, count(shapes.codes == code), strict=True):
+                marker = patterns.distinct[code].strip()
+                for counts, number in zip(found, count(patterns.codes == code), strict=True):
                     if number:
                         counts.markers[marker] = counts.markers.get(marker, 0) + number
         return found
 
     def present_values(self) -> pa.Array:
         """Return the values that are neither empty nor a missing-value marker."""
-        return self._shapes.values.filter(from_numpy(self._present))
+        return self._patterns.values.filter(from_numpy(self._present))
 
     def _examples(self, mask: Array, columns: int) -> list[list[str]]:
+        """Return a few of each column's values that the mask selects, cut to 100 characters."""
         rows = np.flatnonzero(mask)
         edges = np.searchsorted(rows, np.arange(columns + 1) * (len(mask) // columns)).tolist()
         picks = [rows[start : min(start + 6, end)] for start, end in pairwise(edges)]
-        texts = iter(self._shapes.values.take(from_numpy(np.concatenate(picks))).to_pylist())
+        texts = iter(self._patterns.values.take(from_numpy(np.concatenate(picks))).to_pylist())
         return [few([text[:100] for text in islice(texts, len(pick))]) for pick in picks]
 
     def convert(self, type_name: str, spelling: str) -> pa.Array | None:
-        """The values as that type, or nothing if one of them does not fit."""
+        """Return the values as this type under this spelling, or None if any does not fit."""
         present, arrow_type = self._present, ARROW_TYPES[type_name]
         if not present.any():
             return pa.nulls(len(present), arrow_type)
@@ -137,10 +140,10 @@ class Candidates:
         if fits is None or _count(fits) < _count(present):
             return None
         if type_name == "boolean":
-            truth = self._shapes.spread([word == "true" for word in self._words])
+            truth = self._patterns.spread([word == "true" for word in self._words])
             return from_numpy(truth, valid=present)
         if type_name in DATETIME_TYPES:
-            values = self._moments[spelling].microseconds
+            values = self._datetimes[spelling].microseconds
             if type_name == "date":
                 values = (values // MICROSECONDS_A_DAY).astype(np.int32)
             return from_numpy(values, arrow_type, present)
@@ -156,27 +159,30 @@ def _count(mask: Array) -> int:
 
 
 @lru_cache(maxsize=1 << 14)
-def _is_amount(shape: str) -> bool:
-    return len(shape) < 40 and bool(_AMOUNT.fullmatch(shape.strip()))
+def _is_amount(pattern: str) -> bool:
+    """Return whether a pattern is a number with a currency or a unit, or an accounting negative."""
+    return len(pattern) < 40 and bool(_AMOUNT.fullmatch(pattern.strip()))
 
 
 def is_missing(cell: str) -> bool:
+    """Return whether a cell is blank or a missing-value marker."""
     return not cell.strip() or cell.strip().lower() in MARKERS
 
 
 def kind_of(cell: str) -> str | None:
-    """Whether one cell looks like a number, a moment or a boolean."""
-    return _kind_of_shape(pattern_of(cell)) if len(cell) <= 200 else None
+    """Return "number", "datetime" or "boolean" if a cell looks like one, and otherwise None."""
+    return _kind_of_pattern(pattern_of(cell)) if len(cell) <= 200 else None
 
 
 @lru_cache(maxsize=1 << 14)
-def _kind_of_shape(shape: str) -> str | None:
-    if form_of(shape, "point") or form_of(shape, "comma"):
+def _kind_of_pattern(pattern: str) -> str | None:
+    if form_of(pattern, "point") or form_of(pattern, "comma"):
         return "number"
-    if forms_of(shape):
-        return "moment"
-    return "boolean" if shape.lower() in ("true", "false") else None
+    if forms_of(pattern):
+        return "datetime"
+    return "boolean" if pattern.lower() in ("true", "false") else None
 
 
 def is_value(cell: str) -> bool:
+    """Return whether a cell looks like a number, a datetime or a boolean."""
     return kind_of(cell) is not None

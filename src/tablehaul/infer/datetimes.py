@@ -1,4 +1,4 @@
-"""Read dates, times and timestamps, under each order of day, month and year.
+"""This module parses dates, times and timestamps, under each order of day, month and year.
 
 A spelling is an order and a separator, such as `mdy/`, with `yy` after it if the year has two
 digits. Dates with the month's name need no order, and times alone have the spelling "".
@@ -28,17 +28,17 @@ _MONTHS = {
     for names in _MONTH_NAMES
     for number, name in enumerate(names.split(), 1)
     for spelling in (name, name[:3], name[:4])
-    if spelling != "jui"  # June or July.
+    if spelling != "jui"  # In French, this begins both June and July.
 } | {"mrz": 3, "mrt": 3}
 
 _D, _M, _Y = "(?P<day>00?)", "(?P<month>00?)", "(?P<year>0000|00)"
-_SEPARATOR, _SAME = "(?P<separator>[-/.])", "(?P=separator)"
+_SEPARATOR, _SAME_SEPARATOR = "(?P<separator>[-/.])", "(?P=separator)"
 _NAME, _ORDINAL = r"(?P<name>[a-zà-ÿÀ-Ý]{3,10})\.?", r"(?:st|nd|rd|th|er|\.)?"
 _WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? )?"
 _DATES = (
-    ("ymd", f"{_Y}{_SEPARATOR}{_M}{_SAME}{_D}"),
-    ("mdy", f"{_M}{_SEPARATOR}{_D}{_SAME}{_Y}"),
-    ("dmy", f"{_D}{_SEPARATOR}{_M}{_SAME}{_Y}"),
+    ("ymd", f"{_Y}{_SEPARATOR}{_M}{_SAME_SEPARATOR}{_D}"),
+    ("mdy", f"{_M}{_SEPARATOR}{_D}{_SAME_SEPARATOR}{_Y}"),
+    ("dmy", f"{_D}{_SEPARATOR}{_M}{_SAME_SEPARATOR}{_Y}"),
     ("named", f"{_WEEKDAY}{_D}{_ORDINAL}(?:[-/ ]| de )?{_NAME},?(?:[-/ ]| de )?{_Y}"),
     ("named", f"{_WEEKDAY}{_NAME}[-/ ]{_D}{_ORDINAL}(?:, ?|[-/ ]){_Y}"),
     ("ymd", f"(?P<year>0000)[年년] ?{_M}[月월] ?{_D}[日일]"),
@@ -51,18 +51,18 @@ _TIME = (
     "(?: ?(?P<half>[ap])m)?"
 )
 _ZONE = " ?(?P<zone>z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>00)(?::?(?P<zone_minute>00))?)"
-_PATTERNS = [
+_REGEXES = [
     (order, re.compile(f" *{date}(?:(?:t|,? +){_TIME}(?:{_ZONE})?)? *", re.I | re.A))
     for order, date in _DATES
 ] + [("", re.compile(f" *{_TIME} *", re.I | re.A))]
 
 
 @lru_cache(maxsize=1 << 14)
-def forms_of(shape: str) -> dict[str, re.Match[str]]:
-    """For each spelling that this shape allows, where the parts lie."""
+def forms_of(pattern: str) -> dict[str, re.Match[str]]:
+    """Return the spellings that a pattern allows, each with the match that locates its parts."""
     forms = {}
-    for order, pattern in _PATTERNS:
-        if found := pattern.fullmatch(shape):
+    for order, regex in _REGEXES:
+        if found := regex.fullmatch(pattern):
             parts = found.groupdict()
             if "name" not in parts or parts["name"].lower() in _MONTHS:
                 short = "yy" if parts.get("year") == "00" else ""
@@ -71,34 +71,41 @@ def forms_of(shape: str) -> dict[str, re.Match[str]]:
 
 
 @dataclass
-class Moments:
-    """A column's values under one spelling."""
+class Datetimes:
+    """Datetimes are a column's values, parsed under one spelling."""
 
     microseconds: Array
-    """Since 1970, in UTC where there is an offset; for a time alone, since midnight."""
+    """These count from 1970, in UTC if there is an offset, or from midnight for a time alone."""
     fits: dict[str, Array]
-    """For each column type, the values that it holds."""
+    """For each column type, this marks the values that the type holds."""
 
 
-def read_datetimes(shapes: Patterns, first_year: int) -> dict[str, Moments]:
-    forms = list(map(forms_of, shapes.distinct))
+def read_datetimes(patterns: Patterns, first_year: int) -> dict[str, Datetimes]:
+    """Parse the values under each spelling that any of their patterns allows.
+
+    A two-digit year is placed in the hundred years that begin with `first_year`.
+    """
+    forms = list(map(forms_of, patterns.distinct))
     return {
-        spelling: _read(shapes, [some.get(spelling) for some in forms], first_year)
-        for spelling in dict.fromkeys(spelling for some in forms for spelling in some)
+        spelling: _read_spelling(patterns, [form.get(spelling) for form in forms], first_year)
+        for spelling in dict.fromkeys(spelling for form in forms for spelling in form)
     }
 
 
-def _read(shapes: Patterns, forms: list[re.Match[str] | None], first_year: int) -> Moments:
+def _read_spelling(
+    patterns: Patterns, forms: list[re.Match[str] | None], first_year: int
+) -> Datetimes:
+    """Parse the values under one spelling, given its match for each distinct pattern, if any."""
     layouts = np.zeros((len(forms), datetimes.LAYOUT_SIZE), np.int64)
     for code, found in enumerate(forms):
         if found:
             layouts[code] = _layout(found)
-    count = len(shapes.codes)
+    count = len(patterns.codes)
     microseconds, valid = np.empty(count, np.int64), np.empty(count, np.uint8)
     datetimes.read_datetimes(
-        shapes.data,
-        shapes.offsets,
-        shapes.codes,
+        patterns.data,
+        patterns.offsets,
+        patterns.codes,
         count,
         layouts,
         first_year,
@@ -106,15 +113,16 @@ def _read(shapes: Patterns, forms: list[re.Match[str] | None], first_year: int) 
         microseconds,
         valid,
     )
-    types = [_types(found) if found else () for found in forms]
+    types = [_column_types(found) if found else () for found in forms]
     fits = {
-        kind: valid.view(bool) & shapes.spread([kind in some for some in types])
-        for kind in dict.fromkeys(kind for some in types for kind in some)
+        kind: valid.view(bool) & patterns.spread([kind in allowed for allowed in types])
+        for kind in dict.fromkeys(kind for allowed in types for kind in allowed)
     }
-    return Moments(microseconds, fits)
+    return Datetimes(microseconds, fits)
 
 
-def _types(found: re.Match[str]) -> tuple[str, ...]:
+def _column_types(found: re.Match[str]) -> tuple[str, ...]:
+    """Return the column types that can hold the values of a matched pattern."""
     parts = found.groupdict()
     if "year" not in parts:
         return ("time",)
@@ -125,13 +133,14 @@ def _types(found: re.Match[str]) -> tuple[str, ...]:
 
 @cache
 def _month_starts() -> Array:
-    """The day, counted from 1970, on which each month from the year 0 on begins."""
+    """Return the day, counted from 1970, on which each month from the year 0 on begins."""
     months = np.arange(-1970 * 12, (10_001 - 1970) * 12).astype("datetime64[M]")
     return months.astype("datetime64[D]").astype(np.int64)
 
 
 @lru_cache(maxsize=1 << 14)
 def _layout(found: re.Match[str]) -> list[int]:
+    """Return a matched pattern as the row of integers that `kernels.datetimes` reads."""
     parts = {name: text.lower() for name, text in found.groupdict().items() if text}
     spans = [found.span(part) if part in parts else (0, 0) for part in datetimes.PARTS]
     return [

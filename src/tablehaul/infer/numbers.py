@@ -1,4 +1,4 @@
-"""Read numbers exactly, under each way of writing them."""
+"""This module parses numbers exactly, under each style of decimal and thousands marks."""
 
 import re
 from functools import lru_cache
@@ -13,7 +13,7 @@ from tablehaul.infer.patterns import Patterns
 from tablehaul.kernels import numbers
 from tablehaul.kernels.numbers import Form
 
-# For each style: the mark before the decimals, and those that may stand between thousands.
+# Each style has a decimal mark, and the marks that may stand between thousands.
 STYLES = {
     "plain": ("", ""),
     "point": (".", ",'’ \u00a0\u202f"),
@@ -23,26 +23,30 @@ STYLES = {
 _TELEPHONE_DIGITS = 8
 
 
-def _pattern(mark: str, groupers: str) -> re.Pattern[str]:
-    grouped = rf"0{{1,3}}(?P<grouper>[{groupers}])000(?:(?P=grouper)000)*|" if groupers else ""
+def _number_regex(mark: str, group_marks: str) -> re.Pattern[str]:
+    """Return a regex that matches the patterns of numbers written with these marks."""
+    grouped = (
+        rf"0{{1,3}}(?P<grouper>[{group_marks}])000(?:(?P=grouper)000)*|" if group_marks else ""
+    )
     fraction = rf"(?:[{mark}](?P<fraction>0*))?" if mark else "(?P<fraction>)"
     exponent = r"(?:[eE](?P<exponent_sign>[-+]?)(?P<exponent>0{1,6}))?"
     return re.compile(rf" *(?P<sign>[-+−]?)(?P<whole>{grouped}0*){fraction}{exponent} *")
 
 
-_PATTERNS = {style: _pattern(*marks) for style, marks in STYLES.items()}
+_REGEXES = {style: _number_regex(*marks) for style, marks in STYLES.items()}
 
 
 @lru_cache(maxsize=1 << 14)
-def form_of(shape: str, style: str) -> Form | None:
-    found = _PATTERNS[style].fullmatch(shape)
+def form_of(pattern: str, style: str) -> Form | None:
+    """Return where a number's parts lie in a pattern, or None if it is no number in this style."""
+    found = _REGEXES[style].fullmatch(pattern)
     if not found or not (found["whole"] or found["fraction"]):
         return None
     whole = found["whole"].count("0")
-    integer = not shape[found.end("whole") :].strip()
-    ends = (shape.index("0"), max(found.end("whole"), found.end("fraction")))
+    integer = not pattern[found.end("whole") :].strip()
+    ends = (pattern.index("0"), max(found.end("whole"), found.end("fraction")))
     first_digit, digits_end, exponent_start, exponent_end = (
-        len(shape[:place].encode()) for place in (*ends, *found.span("exponent"))
+        len(pattern[:place].encode()) for place in (*ends, *found.span("exponent"))
     )
     return Form(
         first_digit=first_digit,
@@ -60,49 +64,56 @@ def form_of(shape: str, style: str) -> Form | None:
 
 
 class Numbers:
-    """The values of some equally long columns under one style."""
+    """Numbers are the values of some equally long columns, parsed under one number style."""
 
     def __init__(
-        self, shapes: Patterns, columns: int, forms: tuple[Form | None, ...], allow_padding: bool
+        self, patterns: Patterns, columns: int, forms: tuple[Form | None, ...], allow_padding: bool
     ) -> None:
-        self._values, count = shapes.values, len(shapes.codes)
+        """Parse the values, given the form of each distinct pattern.
+
+        With `allow_padding`, codes such as 00501 and +14155550123 count as numbers too.
+        """
+        self._values, count = patterns.values, len(patterns.codes)
         self._digits, self._scales = np.zeros(count, np.int64), np.zeros(count, np.int32)
-        self._verdicts = np.zeros(count, np.uint8)
+        self._flags = np.zeros(count, np.uint8)
         most = np.zeros((columns, 2), np.int64)
         numbers.read_numbers(
-            shapes.data,
-            shapes.offsets,
-            shapes.codes,
+            patterns.data,
+            patterns.offsets,
+            patterns.codes,
             count // columns,
             columns,
             np.array([form or Form() for form in forms], np.int64),
             allow_padding,
             self._digits,
             self._scales,
-            self._verdicts,
+            self._flags,
             most,
         )
         self.most_digits = [(whole, scale) for whole, scale in most.tolist()]
-        """For each column, before and after the point."""
-        self.numeric = self._are(numbers.NUMERIC)
-        """Which values PostgreSQL's numeric holds unchanged."""
-        self.whole, self.bigint = self._are(numbers.WHOLE), self._are(numbers.BIGINT)
-        self.numeric_or_code = self._are(numbers.NUMERIC | numbers.CODE)
+        """For each column, these are the most digits before and after the point."""
+        self.numeric = self._has_flag(numbers.NUMERIC)
+        """This marks the values that PostgreSQL's numeric holds unchanged."""
+        self.whole, self.bigint = self._has_flag(numbers.WHOLE), self._has_flag(numbers.BIGINT)
+        self.numeric_or_code = self._has_flag(numbers.NUMERIC | numbers.CODE)
 
-    def _are(self, verdicts: int) -> Array:
-        return (self._verdicts & verdicts).astype(bool)
+    def _has_flag(self, flags: int) -> Array:
+        """Return a mask of the values for which the kernel set any of these flags."""
+        return (self._flags & flags).astype(bool)
 
     def as_integers(self, dtype: str, valid: Array) -> pa.Array:
-        values, negative = self._digits, self._are(numbers.NEGATIVE)
+        """Return the values as integers of this NumPy type, with nulls where `valid` is false."""
+        values, negative = self._digits, self._has_flag(numbers.NEGATIVE)
         if negative.any():
             values = values * (1 - 2 * negative.view(np.int8))
         return from_numpy(values.astype(dtype, copy=False), valid=valid)
 
     def as_decimals(self, valid: Array) -> pa.Array:
+        """Return the values as exact decimals, with nulls where `valid` is false."""
         long = pa.nulls(len(valid), pa.string())
-        if (is_long := self._are(numbers.LONG)).any():
+        if (is_long := self._has_flag(numbers.LONG)).any():
             mask = from_numpy(is_long)
             digits = pc.replace_substring_regex(self._values.filter(mask), "[eE].*|[^0-9]", "")
             long = pc.replace_with_mask(long, mask, digits)
-        negative = self._are(numbers.NEGATIVE)
+        negative = self._has_flag(numbers.NEGATIVE)
         return decimals(negative, self._digits.view(np.uint64), long, self._scales, valid)

@@ -1,7 +1,7 @@
-"""Group a column's values by shape: the value with each digit replaced by 0.
+"""This module groups values by pattern, which is the value with each digit replaced by 0.
 
-A column of millions of numbers or dates has a handful of shapes. Each shape is parsed once, in
-Python, and what was learned about it is applied to all its values at once.
+A column of millions of numbers or dates has a handful of patterns. Each pattern is parsed once, in
+Python, and the result is applied to all its values at once.
 """
 
 from collections.abc import Sequence
@@ -16,10 +16,13 @@ _ANY_DIGITS = str.maketrans("123456789", "0" * 9)
 
 
 def pattern_of(value: str) -> str:
+    """Return the value with each digit replaced by 0."""
     return value.translate(_ANY_DIGITS)
 
 
 class Patterns:
+    """Patterns are the distinct patterns of a string array, and which one each value has."""
+
     def __init__(self, values: pa.Array) -> None:
         self.values = values
         self.offsets, self.data = string_parts(values)
@@ -27,12 +30,13 @@ class Patterns:
         bits = (count * 3 // 2 + 1).bit_length()
         slots, entries = np.zeros(1 << bits, np.int32), np.empty((count, ENTRY_SIZE), np.int64)
         self.codes = np.empty(count, np.int64)
+        """For each value, this is the index of its pattern in `distinct`."""
         distinct = number_patterns(self.data, self.offsets, count, slots, bits, entries, self.codes)
         firsts = values.take(from_numpy(entries[:distinct, 0]))
         self.distinct = list(map(pattern_of, firsts.to_pylist()))
 
-    def spread(self, per_shape: Sequence[bool]) -> Array:
-        """Give each value what belongs to its shape."""
-        if all(per_shape) or not any(per_shape):
-            return np.full(len(self.codes), any(per_shape))
-        return np.array(per_shape).take(self.codes)
+    def spread(self, per_pattern: Sequence[bool]) -> Array:
+        """Return a mask over the values, given a boolean for each distinct pattern."""
+        if all(per_pattern) or not any(per_pattern):
+            return np.full(len(self.codes), any(per_pattern))
+        return np.array(per_pattern).take(self.codes)
