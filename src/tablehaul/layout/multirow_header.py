@@ -1,4 +1,7 @@
-"""Headers of several rows: names that span columns, units, and the columns' numbers."""
+"""This module finds headers of several rows, and joins their rows into one name for each column.
+
+Such a header may have names that span columns, a row of units, or a row of column numbers.
+"""
 
 import re
 from itertools import pairwise
@@ -7,7 +10,7 @@ from typing import NamedTuple
 from tablehaul.infer.candidates import is_missing, is_value, kind_of
 from tablehaul.layout.table_start import Row, find_header, is_comment, typed_columns
 
-_MOST_ROWS = 5
+_MAX_HEADER_ROWS = 5
 _UNIT_NAMES = (
     "%|‰|°[cfk]?|deg(rees?)?( ?[cf]|_\\w+)?|[kmµμncd]?(m|g|l|s|w|wh|pa|v|a|j|hz|mol)"
     "|[mg]wh?|hpa|bar"
@@ -24,13 +27,19 @@ _YEAR = re.compile(r"(18|19|20)[0-9]{2}")
 
 
 class JoinedHeader(NamedTuple):
+    """A JoinedHeader has the column names that a header's rows make together."""
+
     names: Row
     skipped: list[Row]
-    """Its rows of units or numbers."""
+    """These rows hold units or column numbers, and are left out of the names."""
 
 
 def header_start(rows: list[Row], start: int) -> int:
-    """Where the header begins, given the row that the table was taken to start with."""
+    """Return the index of the header's first row, given the row where the table seemed to start.
+
+    A row of column numbers above the names is skipped. Rows above `start` are included if they have
+    names that span columns.
+    """
     below = rows[start + 1 :]
     if below and _is_numbering(rows[start]) and len(below[0]) == len(rows[start]):
         finding = find_header(below[0], below[1:])
@@ -44,7 +53,7 @@ def header_start(rows: list[Row], start: int) -> int:
 
 
 def _spans_over(row: Row, block: list[Row]) -> bool:
-    """Whether a row that looked like a title is what tells the names below it apart."""
+    """Return whether a row that looked like a title tells apart the names in the block below it."""
     if len(row) != len(block[0]) or is_comment(row) or not any(row[1:]) or row[0].endswith(":"):
         return False
     before, after = join_header_rows(block).names, join_header_rows([row, *block]).names
@@ -52,49 +61,59 @@ def _spans_over(row: Row, block: list[Row]) -> bool:
 
 
 def count_header_rows(rows: list[Row]) -> int:
-    """How many rows the header takes. A doubtful row is data, where it is at least not lost."""
+    """Return how many rows the header takes. A doubtful row counts as data, so it is not lost."""
     width = len(rows[0])
-    for count in range(min(_MOST_ROWS, len(rows) - 1), 1, -1):
+    for count in range(min(_MAX_HEADER_ROWS, len(rows) - 1), 1, -1):
         if all(len(row) == width and any(row) for row in rows[:count]):
             columns, typed = typed_columns(width, rows[count:])
-            if all(_belongs(rows[n], rows[:n], columns, typed) for n in range(1, count)):
+            if all(_continues_header(rows[n], rows[:n], columns, typed) for n in range(1, count)):
                 return count
     return 1
 
 
-def _belongs(row: Row, above: list[Row], columns: list[Row], typed: list[int]) -> bool:
+def _continues_header(row: Row, above: list[Row], columns: list[Row], typed: list[int]) -> bool:
+    """Return whether a row is part of the header that begins with the rows `above`.
+
+    `columns` and `typed` describe the records below, as `typed_columns` returns them.
+    """
     if _is_numbering(row):
-        # Among numbers alone, 1, 2, 3 may well be a record.
+        # If every column holds numbers, 1, 2, 3 may well be a record.
         return any(
             cell and (not cell.isdigit() or (column and "number" not in map(kind_of, column)))
             for cell, column in zip(row, columns, strict=True)
         )
     filled = [index for index in typed if not is_missing(row[index])]
     cells = [row[index] for index in filled]
-    stubs = [cell for index, cell in enumerate(row) if cell and index not in typed]
+    labels = [cell for index, cell in enumerate(row) if cell and index not in typed]
     if not cells or any(cell and cell in column for cell, column in zip(row, columns, strict=True)):
         return False
     names = [" ".join(parts).strip() for parts in zip(*above, strict=True)]
-    own = join_header_rows(above).names
-    is_needed = len(cells) > 1 and any(not names[i] or own.count(own[i]) > 1 for i in filled if i)
+    joined = join_header_rows(above).names
+    is_needed = len(cells) > 1 and any(
+        not names[i] or joined.count(joined[i]) > 1 for i in filled if i
+    )
     if any(re.match(r"\W*\d", cell) or is_value(cell) for cell in cells):
         return is_needed and all(
             _YEAR.fullmatch(row[i]) and not any(map(_YEAR.fullmatch, columns[i][:1]))
             for i in filled
         )
     if _is_units(cells):
-        return not stubs or len(cells) > 1 or cells[0][0] in "(["
+        return not labels or len(cells) > 1 or cells[0][0] in "(["
     is_full = len(cells) * 2 >= len(typed) and len(columns[filled[0]]) > 1
-    return is_needed or (is_full and len(set(cells)) >= (4 if stubs else 2))
+    return is_needed or (is_full and len(set(cells)) >= (4 if labels else 2))
 
 
 def _is_units(row: Row) -> bool:
+    """Return whether most of a row's cells that are not missing are units, such as kg or (%)."""
     cells = [cell for cell in row if not is_missing(cell)]
     return sum(len(cell) < 40 and bool(_UNIT.fullmatch(cell)) for cell in cells) * 2 > len(cells)
 
 
 def _is_numbering(row: Row) -> bool:
-    """1, 2, 3 up to the last column, perhaps after a few with a label or none."""
+    """Return whether a row counts 1, 2, 3 up to its last column.
+
+    It may count from 0, and its first few cells may be labels or empty.
+    """
     cells = [_COLUMN_NUMBER.fullmatch(cell) for cell in row if cell]
     numbers = [int(found[1]) for found in cells if found]
     return (
@@ -107,22 +126,30 @@ def _is_numbering(row: Row) -> bool:
 
 
 def join_header_rows(block: list[Row]) -> JoinedHeader:
-    """A name spans the empty cells to its right, as far as the rows below have names."""
+    """Join a header's rows into one name for each column, without its units and column numbers.
+
+    A name spans the empty cells to its right, as far as the rows below have names.
+    """
     named = [block[0]]
     skipped: list[Row] = []
     for row in block[1:]:
         # Units stay in the names only if these would otherwise repeat.
-        is_aside = _is_numbering(row) or (_is_units(row) and _are_distinct(named, row))
-        (skipped if is_aside else named).append(row)
-    return JoinedHeader(_names(named), skipped)
+        is_skipped = _is_numbering(row) or (_is_units(row) and _has_distinct_names(named, row))
+        (skipped if is_skipped else named).append(row)
+    return JoinedHeader(_joined_names(named), skipped)
 
 
-def _are_distinct(named: list[Row], below: Row) -> bool:
-    names = [name for name, cell in zip(_names(named), below, strict=True) if name or cell]
+def _has_distinct_names(named: list[Row], below: Row) -> bool:
+    """Return whether the rows `named` give a distinct name to each column that has any text.
+
+    A column has text if those rows name it or the row `below` fills it.
+    """
+    names = [name for name, cell in zip(_joined_names(named), below, strict=True) if name or cell]
     return all(names) and len(set(names)) == len(names)
 
 
-def _names(named: list[Row]) -> Row:
+def _joined_names(named: list[Row]) -> Row:
+    """Return each column's cells joined from top to bottom, with the names that span it."""
     width = len(named[0])
     parts: list[Row] = [[] for _ in range(width)]
     starts = [False] * width

@@ -1,4 +1,4 @@
-"""What a side file says about a column."""
+"""This module holds what a .names file says about a column, and checks that against the data."""
 
 import re
 from collections.abc import Iterable
@@ -7,34 +7,46 @@ from typing import Self
 
 from tablehaul.infer.candidates import is_missing, is_value
 
-_AGREEMENT = 0.9
+_MIN_AGREEMENT = 0.9
 
 
 @dataclass(frozen=True)
 class Attribute:
+    """An Attribute is a column as a .names file describes it."""
+
     name: str
     continuous: bool = False
     values: frozenset[str] = frozenset()
-    """What it may hold, if the file lists that."""
+    """These are the values that the column may hold, if the file lists them."""
 
     @classmethod
-    def among(cls, name: str, values: Iterable[str]) -> Self:
-        return cls(name, values=frozenset(map(_bare, values)))
+    def with_values(cls, name: str, values: Iterable[str]) -> Self:
+        """Return an attribute that may hold only these values."""
+        return cls(name, values=frozenset(map(_normalized, values)))
 
     def holds(self, cell: str) -> bool:
+        """Return whether a cell fits the description. A missing value always does."""
         if is_missing(cell):
             return True
-        return is_value(cell) if self.continuous else not self.values or _bare(cell) in self.values
+        return (
+            is_value(cell)
+            if self.continuous
+            else not self.values or _normalized(cell) in self.values
+        )
 
 
-def _bare(value: str) -> str:
-    """Descriptions are loose with letter case and hyphens, and test files add a full stop."""
+def _normalized(value: str) -> str:
+    """Return a value in lower case, without hyphens, blanks and the like or a final full stop.
+
+    Descriptions are loose with letter case and hyphens, and test files add a full stop.
+    """
     value = value.strip().rstrip(".").lower()
     return re.sub(r"[-_ ']", "", value) or value
 
 
-def agree(layout: list[Attribute], rows: list[list[str]]) -> bool:
-    return len(layout) == len(rows[0]) and all(
-        sum(map(attribute.holds, cells)) >= _AGREEMENT * len(cells)
-        for attribute, cells in zip(layout, zip(*rows, strict=True), strict=True)
+def match_rows(attributes: list[Attribute], rows: list[list[str]]) -> bool:
+    """Return whether there is one attribute for each column, and it holds nearly all the cells."""
+    return len(attributes) == len(rows[0]) and all(
+        sum(map(attribute.holds, cells)) >= _MIN_AGREEMENT * len(cells)
+        for attribute, cells in zip(attributes, zip(*rows, strict=True), strict=True)
     )

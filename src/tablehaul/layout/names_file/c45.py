@@ -1,14 +1,14 @@
-"""Column names from a C4.5 .names file: the classes, and then one entry for each attribute."""
+"""This module reads a C4.5 .names file, which lists the classes and then each attribute."""
 
 import re
 
-from tablehaul.layout.names_file.attributes import Attribute, agree
+from tablehaul.layout.names_file.attributes import Attribute, match_rows
 
 _ATTRIBUTE = re.compile(r"((?:\\.|[^:\\])+):\s*(.*)")
 
 
 def attributes_for(text: str, rows: list[list[str]]) -> list[Attribute] | None:
-    """The columns that `text` describes, provided that the rows agree with them."""
+    """Return the columns that `text` describes, or None unless it is C4.5 and matches the rows."""
     entries = _entries(text)
     if len(entries) < 2 or ":" in entries[0] or not rows:
         return None
@@ -20,10 +20,11 @@ def attributes_for(text: str, rows: list[list[str]]) -> list[Attribute] | None:
     target = _attribute("class", entries[0])
     # The class is last by the format's rule. C5.0 names one of the attributes instead.
     layouts = ([*attributes, target], attributes, [target, *attributes])
-    return next((layout for layout in layouts if agree(layout, rows)), None)
+    return next((layout for layout in layouts if match_rows(layout, rows)), None)
 
 
 def _entries(text: str) -> list[str]:
+    """Return the file's entries without comments. A line that ends in , or : is continued."""
     entries: list[str] = []
     for line in text.splitlines():
         if line := re.sub(r"(?<!\\)\|.*", "", line).strip():
@@ -35,7 +36,8 @@ def _entries(text: str) -> list[str]:
 
 
 def _attribute(name: str, definition: str) -> Attribute:
+    """Return the attribute for a definition, such as "continuous" or a list of values."""
     definition = definition.rstrip(". ").lower()
     if "," not in definition:
         return Attribute(name, continuous=definition == "continuous")
-    return Attribute.among(name, definition.split(","))
+    return Attribute.with_values(name, definition.split(","))
