@@ -1,4 +1,4 @@
-"""A file's bytes as checked UTF-8, which is all that the rest of the reader sees."""
+"""This module detects a file's encoding, and gives the rest of the reader only valid UTF-8."""
 
 import codecs
 import os
@@ -29,16 +29,18 @@ _COMMON_ENCODINGS = (
     *("cp1252", "cp1251", "koi8-r", "iso8859-5", "cp1253"),
     *("cp932", "euc_jp", "gb18030", "big5", "cp949"),
 )
-_EVIDENCE_BYTES = 200_000
+_SAMPLE_BYTES = 200_000
 
 
 class Text(Record):
+    """A Text is a source file as valid UTF-8, with what was learned while decoding it."""
+
     file: StampedFile
-    """The source itself if it is UTF-8 without NULs, and otherwise a copy that is."""
+    """This is the source itself if that is UTF-8 without NULs, and otherwise a converted copy."""
     encoding: str
     nul_count: int
     example: str
-    """A line that shows whether a code page was guessed rightly."""
+    """This is text around the first non-ASCII character, to show whether the encoding is right."""
 
     def finding(self, reading: Reading) -> str:
         """Return which encoding was used, and why."""
@@ -62,20 +64,22 @@ def nul_warnings(count: int) -> list[str]:
 
 
 def as_text(name: str, source: StampedFile, sha256: str, encoding: str | None) -> Text:
+    """Return a file as UTF-8 without NULs, converted if need be. A missing encoding is guessed."""
     if not encoding:
-        evidence = _telling_lines(source.path)
-        if _is_plain(evidence):
+        sample = _sample_lines(source.path)
+        if _is_plain_ascii(sample):
             return Text(file=source, encoding="ascii", nul_count=0, example="")
-        encoding = guess_encoding(name, evidence)
+        encoding = guess_encoding(name, sample)
     encoding = codecs.lookup(encoding).name
     if encoding in ("ascii", "utf-8", "utf-8-sig"):
-        text = _checked(name, source, encoding, lambda block: None)
+        text = _scan(name, source, encoding, lambda block: None)
         if not text.nul_count:
             return text
-    return _copy(name, source, sha256, encoding)
+    return _utf8_copy(name, source, sha256, encoding)
 
 
-def _checked(name: str, source: StampedFile, encoding: str, take: Callable[[str], object]) -> Text:
+def _scan(name: str, source: StampedFile, encoding: str, consume: Callable[[str], object]) -> Text:
+    """Decode a whole file, count its NULs and find an example. Each block goes to `consume`."""
     nul_count = 0
     example = ""
     for text in _decoded(name, source.path, encoding):
@@ -84,42 +88,45 @@ def _checked(name: str, source: StampedFile, encoding: str, take: Callable[[str]
             first = next(index for index, character in enumerate(text) if not character.isascii())
             line_start = max(text.rfind("\n", 0, first), text.rfind("\r", 0, first)) + 1
             example = text[max(line_start, first - 30) : first + 50].split("\n")[0].split("\r")[0]
-        take(text)
+        consume(text)
     return Text(file=source, encoding=encoding, nul_count=nul_count, example=example)
 
 
-def guess_encoding(name: str, evidence: bytes) -> str:
+def guess_encoding(name: str, sample: bytes) -> str:
+    """Return the likeliest common encoding of a sample, or fail if it is not text."""
     # NULs from the first line on mean UTF-16, or no text at all. Later ones are strays.
-    if b"\0" not in evidence[: len(evidence.partition(b"\n")[0]) + 2]:
-        evidence = evidence.replace(b"\0", b"")
-    found = chardet.detect(evidence, compat_names=False, include_encodings=_COMMON_ENCODINGS)
+    if b"\0" not in sample[: len(sample.partition(b"\n")[0]) + 2]:
+        sample = sample.replace(b"\0", b"")
+    found = chardet.detect(sample, compat_names=False, include_encodings=_COMMON_ENCODINGS)
     if not found["encoding"]:
         raise TablehaulError(f"{name} is not text.", "If it is, name its encoding with --encoding.")
     return found["encoding"]
 
 
-def _telling_lines(path: Path) -> bytes:
-    """The first line, and those that are not plain ASCII, however deep in the file they lie.
+def _sample_lines(path: Path) -> bytes:
+    """Return the first line and the lines that are not plain ASCII, however deep in the file.
 
-    More ASCII than that would drown a few lines of another script.
+    With more ASCII in the sample, chardet would overlook a few lines of another script.
     """
     with path.open("rb") as file:
-        evidence = bytearray(file.readline(200))
+        sample = bytearray(file.readline(200))
         with read_blocks(path, file.tell()) as blocks:
-            file.seek(sum(map(len, takewhile(_is_plain, blocks))), os.SEEK_CUR)
-        while len(evidence) < _EVIDENCE_BYTES and (block := file.read(BLOCK)):
-            if not _is_plain(block):
+            file.seek(sum(map(len, takewhile(_is_plain_ascii, blocks))), os.SEEK_CUR)
+        while len(sample) < _SAMPLE_BYTES and (block := file.read(BLOCK)):
+            if not _is_plain_ascii(block):
                 block += file.readline(BLOCK)
                 lines = block.splitlines(keepends=True)
-                evidence += b"".join(line for line in lines if not _is_plain(line))
-    return bytes(evidence)
+                sample += b"".join(line for line in lines if not _is_plain_ascii(line))
+    return bytes(sample)
 
 
-def _is_plain(data: bytes) -> bool:
+def _is_plain_ascii(data: bytes) -> bool:
+    """Return whether the bytes are ASCII without NULs."""
     return data.isascii() and b"\0" not in data
 
 
 def _decoded(name: str, path: Path, encoding: str) -> Iterator[str]:
+    """Yield a file's text in blocks, or fail with the number of the first invalid line."""
     try:
         with read_blocks(path) as blocks:
             yield from codecs.iterdecode(blocks, encoding)
@@ -129,6 +136,7 @@ def _decoded(name: str, path: Path, encoding: str) -> Iterator[str]:
 
 
 def undecodable(name: str, path: Path, encoding: str, fix: str) -> TablehaulError:
+    """Return the error that names a file's first line that is invalid in this encoding."""
     line = _first_bad_line(path, encoding)
     return TablehaulError(f"{name}: line {line:,} is not valid {encoding}.", fix)
 
@@ -146,7 +154,8 @@ def _first_bad_line(path: Path, encoding: str) -> int:
     return line
 
 
-def _copy(name: str, source: StampedFile, sha256: str, encoding: str) -> Text:
+def _utf8_copy(name: str, source: StampedFile, sha256: str, encoding: str) -> Text:
+    """Return a copy of a file in UTF-8 without NULs, which is cached for later runs."""
     with cache.locked("unpacked", key_of("utf-8", sha256, encoding)) as folder:
         path, record = folder / "utf8", folder / "text.json"
         earlier = read_record(record, Text)
@@ -160,7 +169,7 @@ def _copy(name: str, source: StampedFile, sha256: str, encoding: str) -> Text:
                 budget.spend(len(block))
                 file.write(block)
 
-            text = _checked(name, source, encoding, write)
+            text = _scan(name, source, encoding, write)
             source.check_unchanged(name)
         text = text.replace(file=StampedFile.of(path))
         write_record(record, text)

@@ -1,7 +1,7 @@
-"""The marks that structure delimited text, and where they take effect.
+"""This module defines the delimiter and quote of delimited text, and finds where they apply.
 
-A value is quoted if it starts with the quote and its closing quote is followed by a separator or
-a line end, blanks aside. Any other quote is an ordinary character, so `5" nail` opens nothing.
+A value is quoted if it starts with the quote and its closing quote is followed by a separator or a
+line end, blanks aside. Any other quote is an ordinary character, so `5" nail` opens nothing.
 """
 
 from functools import cache
@@ -18,31 +18,37 @@ Positions = NDArray[np.int64]
 
 
 class Dialect(Record):
+    """A Dialect is the delimiter and the quote character of a text file."""
+
     delimiter: str
-    """A space stands for any run of spaces and tabs, and nothing for a single column."""
+    """A space stands for any run of spaces and tabs. An empty delimiter means a single column."""
     quote: str
 
     @property
     def separators(self) -> bytes:
+        """Return the bytes that separate fields."""
         return b" \t" if self.delimiter == " " else self.delimiter.encode()
 
     @property
     def blanks(self) -> bytes:
-        """What is trimmed from around a value."""
+        """Return the bytes that are trimmed from around a value."""
         return bytes(blank for blank in b" \t" if blank not in self.separators)
 
     @property
     def quote_byte(self) -> int:
+        """Return the quote's byte value, or -1 if values are not quoted."""
         return ord(self.quote) if self.quote else -1
 
     @property
     def delimiter_name(self) -> str:
+        """Return the delimiter as messages spell it."""
         names = {"\t": "tab", " ": "space", "": "none"}
         return names.get(self.delimiter, f'"{self.delimiter}"')
 
 
 @cache
 def roles_in(dialect: Dialect) -> Bytes:
+    """Return the kernels' table of each byte's role: blank, separator, line end or none."""
     roles = np.zeros(256, np.uint8)
     roles[list(dialect.blanks)] = fields.BLANK
     roles[list(dialect.separators)] = fields.SEPARATOR
@@ -51,7 +57,7 @@ def roles_in(dialect: Dialect) -> Bytes:
 
 
 def quoted_spans(data: Bytes, dialect: Dialect, *, complete: bool) -> Int32s:
-    """A row for each quoted value, whose end is just past its closing quote.
+    """Return a row for each quoted value, with its start and the offset past its closing quote.
 
     `data` starts at a record and ends with a line end. If it is not `complete`, a quote that is
     still open reaches to its end.
@@ -65,7 +71,7 @@ def quoted_spans(data: Bytes, dialect: Dialect, *, complete: bool) -> Int32s:
 
 
 def lines_before(data: Bytes, offsets: Positions) -> Positions:
-    """How many LFs, CRLFs and lone CRs precede each of these rising offsets."""
+    """Return how many LFs, CRLFs and lone CRs precede each of these ascending offsets."""
     lines = np.empty_like(offsets)
     fields.count_lines(data, offsets, len(offsets), lines)
     return lines

@@ -1,4 +1,4 @@
-"""Cut a file into ranges of whole records, which can be read independently."""
+"""This module cuts a file into ranges of whole records, which can be read independently."""
 
 import sys
 from collections.abc import Iterator
@@ -20,17 +20,19 @@ class ByteRange(Range):
 
     first_line: int
     data: memoryview | None = field(repr=False)
-    """These are its bytes, in the process that read them to find its end."""
+    """These are the range's bytes. Only the process that read them to find its end has them."""
 
     @property
     def place(self) -> str:
+        """Return where the range starts, as messages spell it."""
         return f"line {self.first_line:,}"
 
     def portable(self) -> "ByteRange":
+        """Return the range without its bytes, for another process to read from the file."""
         return replace(self, data=None)
 
     def read(self, path: Path) -> memoryview:
-        """Return its bytes."""
+        """Return the range's bytes, reading them from the file if they are not in memory."""
         if self.data is not None:
             return self.data
         with path.open("rb") as file:
@@ -47,7 +49,10 @@ def ranges(
     size: int,
     end: int = sys.maxsize,
 ) -> Iterator[ByteRange]:
-    """Ranges of at most `size` bytes, or more where one record is longer."""
+    """Yield ranges of at most `size` bytes, or more where one record is longer.
+
+    They cover the file from the offset `start`, which is on line `line`, to the offset `end`.
+    """
     wanted = size
     with path.open("rb") as file:
         while True:
@@ -72,7 +77,7 @@ def ranges(
 
 
 def whole_records(data: bytes, dialect: Dialect) -> tuple[int, int]:
-    """The bytes and lines taken by the records that surely end within `data`."""
+    """Return how many bytes and lines are taken by the records that certainly end within `data`."""
     # A CR at the very end may be half of a CRLF.
     length = max(data.rfind(b"\n"), data.rfind(b"\r", 0, len(data) - 1)) + 1
     buffer = np.frombuffer(data, np.uint8, length)

@@ -1,7 +1,7 @@
-"""Split delimited text into records and fields.
+"""This module splits delimited text into records and fields.
 
-Arrow's CSV reader cannot give a record's line or raw text, nor tell a quoted blank from an
-unquoted one. So kernels find the boundaries, and cut Arrow columns along them.
+Arrow's CSV reader cannot give a record's line or raw text, nor tell a quoted blank from an unquoted
+one. So kernels find the boundaries, and cut Arrow columns along them.
 """
 
 from collections.abc import Sequence
@@ -22,12 +22,16 @@ from tablehaul.kernels import fields
 
 
 class Tokens:
-    """The records of `data`, which holds whole records. Attributes have one entry a record."""
+    """Tokens are the boundaries of the records and fields in a block of whole records.
+
+    `offsets`, `widths`, `misquoted` and `blank` have an entry for each record. `opens` and `closes`
+    have the start and the end of each quoted value.
+    """
 
     def __init__(
         self, data: bytes | memoryview, dialect: Dialect, plain: Positions | None = None
     ) -> None:
-        """A quote at a `plain` offset opens nothing."""
+        """Split `data`. A quote at one of the `plain` offsets is an ordinary character."""
         ended = data if data[-1:] == b"\n" else bytes(data) + b"\n"
         self._data = buffer = np.frombuffer(ended, np.uint8)
         self._quote = dialect.quote_byte
@@ -61,17 +65,17 @@ class Tokens:
         offsets[records] = len(data)
         self._bounds = bounds[: records + 1]
         self.offsets: Positions = offsets[: records + 1]
-        """Where each record starts, and lastly where the data ends."""
+        """These are the offsets at which the records start, followed by the end of the data."""
         self.widths: Positions = np.diff(self._bounds)
         self.misquoted: Mask = misquoted[:records].view(bool)
         self.blank: Mask = blank[:records].view(bool)
-        """Records with no value in any field."""
+        """This marks the records that have no value in any field."""
 
     def __len__(self) -> int:
         return len(self.widths)
 
     def columns(self, records: Positions, positions: Sequence[int]) -> pa.Array:
-        """These columns of these records, end to end. What a record lacks is empty."""
+        """Return these columns of these records, concatenated. A field that is absent is empty."""
         wanted = np.array(positions, np.int64)
         offsets = np.empty(len(records) * len(wanted) + 1, np.int32)
         table = (self._extents, self._bounds, records, len(records), wanted, len(wanted), offsets)
@@ -81,13 +85,15 @@ class Tokens:
         return strings(offsets, text)
 
     def cells(self, record: int) -> list[str]:
+        """Return the values of one record's fields."""
         values = self.columns(np.array([record]), range(self.widths[record]))
         return values.to_pylist()  # type: ignore[no-any-return]
 
     def raw(self, record: int) -> str:
+        """Return a record's text as it is in the file, without its line end."""
         data = self._data[self.offsets[record] : self.offsets[record + 1]]
         return data.tobytes().decode().rstrip("\r\n")
 
     def lines_before(self, records: Positions) -> Positions:
-        """How many lines of the data precede each of these rising records."""
+        """Return how many lines of the data precede each of these records, which must ascend."""
         return lines_before(self._data, self.offsets[records])

@@ -1,17 +1,21 @@
-"""Quotes that were left open by mistake, and so take in the records that follow them."""
+"""This module finds quotes that were left open by mistake, and so swallow the next records."""
 
 import numpy as np
 
 from tablehaul.formats.delimited.dialect import Dialect, Positions
 from tablehaul.formats.delimited.tokens import Tokens
 
-_LEAST_LINES = 3
-_SHARE = 0.9
-_WARNINGS_TRIED = 3
+_MIN_LINES = 3
+_MIN_SHARE = 0.9
+_LONGEST_CHECKED = 3
 
 
 def tokenize(data: memoryview, dialect: Dialect, width: int) -> Tokens:
-    """If such a quote spoils its record, only its own line is malformed, and the rest are read."""
+    """Split `data` into records, which should have `width` fields, and allow for unclosed quotes.
+
+    If such a quote gives its record the wrong width, it is read as an ordinary character. Then only
+    its own line is malformed, and the lines that it swallowed are read as records.
+    """
     tokens = Tokens(data, dialect)
     if not len(tokens.opens) or dialect.delimiter in ("", " "):
         return tokens
@@ -28,12 +32,15 @@ def tokenize(data: memoryview, dialect: Dialect, width: int) -> Tokens:
 def find_doubtful_record(
     tokens: Tokens, good: Positions, dialect: Dialect, width: int
 ) -> int | None:
-    """A well-formed record that looks the same. It is valid CSV, so it only gets a warning."""
+    """Return one of the `good` records that seems to have swallowed others, or None.
+
+    Only the longest few are checked. Such a record is valid CSV, so it only gets a warning.
+    """
     if not len(tokens.opens) or dialect.delimiter in ("", " "):
         return None
     sizes = np.diff(tokens.offsets)[good]
     longest = (
-        good[np.argpartition(-sizes, min(_WARNINGS_TRIED, len(good)) - 1)[:_WARNINGS_TRIED]]
+        good[np.argpartition(-sizes, min(_LONGEST_CHECKED, len(good)) - 1)[:_LONGEST_CHECKED]]
         if len(good)
         else good
     )
@@ -42,9 +49,10 @@ def find_doubtful_record(
     )
 
 
-def _holds_records(raw: str, dialect: Dialect, width: int, share: float = _SHARE) -> bool:
+def _holds_records(raw: str, dialect: Dialect, width: int, share: float = _MIN_SHARE) -> bool:
+    """Return whether a record spans several lines, of which `share` look like whole records."""
     if "\n" not in raw and "\r" not in raw:
         return False
     lines = [line for line in raw.encode().splitlines() if line]
     whole = sum(line.count(dialect.separators) == width - 1 for line in lines)
-    return width > 1 and len(lines) >= _LEAST_LINES and whole >= share * len(lines)
+    return width > 1 and len(lines) >= _MIN_LINES and whole >= share * len(lines)
