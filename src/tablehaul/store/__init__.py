@@ -1,1 +1,1 @@
-"""Batches become PostgreSQL tables."""
+"""This package loads batches into PostgreSQL tables, and keeps the ledger of those loads."""

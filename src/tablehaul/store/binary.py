@@ -1,4 +1,4 @@
-"""Arrow batches in PostgreSQL's binary COPY format, which saves the server a third of its work.
+"""This module encodes Arrow batches for binary COPY, which saves the server a third of its work.
 
 A row is a count of fields, and a field is its length (-1 for NULL) and its bytes, big-endian.
 """
@@ -24,13 +24,16 @@ _DAYS_1970_TO_2000 = 10_957
 
 
 class _Fields(NamedTuple):
+    """_Fields are the encoded lengths of some values, and the kernel call that writes them."""
+
     lengths: Int32s
     put: Callable[[Int32s, int, int, Int64s, Bytes], None]
 
 
 def encode(batch: pa.RecordBatch) -> Bytes:
+    """Return a batch as a complete binary COPY stream, with its header and trailer."""
     count = batch.num_rows
-    runs = [(_fields(values), columns) for values, columns in runs_of(batch)]
+    runs = [(_fields_of(values), columns) for values, columns in runs_of(batch)]
     sizes = np.full(count, 2, np.int64)
     for fields, columns in runs:
         rows.add_sizes(fields.lengths, count, columns, sizes)
@@ -43,7 +46,8 @@ def encode(batch: pa.RecordBatch) -> Bytes:
     return out
 
 
-def _fields(values: pa.Array) -> _Fields:
+def _fields_of(values: pa.Array) -> _Fields:
+    """Return the lengths of the values as COPY fields, and the function that writes them."""
     if values.type == pa.json_():
         # jsonb's binary form is a version byte and the text.
         values = pc.binary_join_element_wise(scalar("\x01"), values.storage, scalar(""))
@@ -51,31 +55,34 @@ def _fields(values: pa.Array) -> _Fields:
         offsets, data = string_parts(values)
         fields = _Fields(np.diff(offsets), partial(rows.put_texts, data, offsets))
     elif values.type == INTERVAL:
-        fields = _sixteen_bytes(_intervals(values))
+        fields = _sixteen_byte_fields(_packed_intervals(values))
     elif values.type == pa.uuid():
-        fields = _sixteen_bytes(to_numpy(values.storage, "V16"))
+        fields = _sixteen_byte_fields(to_numpy(values.storage, "V16"))
     elif values.type == DECIMAL:
-        fields = _numerics(values)
+        fields = _numeric_fields(values)
     else:
         lengths = np.full(len(values), max(1, values.type.bit_width // 8), np.int32)
-        fields = _Fields(lengths, partial(rows.put_integers, _integers(values)))
+        fields = _Fields(lengths, partial(rows.put_integers, _as_integers(values)))
     if (valid := validity(values)) is not None:
         fields.lengths[~valid] = -1
     return fields
 
 
-def _sixteen_bytes(values: Array) -> _Fields:
+def _sixteen_byte_fields(values: Array) -> _Fields:
+    """Return the fields for values that are already encoded in 16 bytes each."""
     offsets = np.arange(len(values) + 1, dtype=np.int32) * 16
     return _Fields(np.diff(offsets), partial(rows.put_texts, values.view(np.uint8), offsets))
 
 
-def _intervals(values: pa.Array) -> Array:
+def _packed_intervals(values: pa.Array) -> Array:
+    """Return intervals in PostgreSQL's binary form: microseconds, days and months."""
     packed = np.empty(len(values), [("microseconds", ">i8"), ("days", ">i4"), ("months", ">i4")])
     packed["months"], packed["days"], packed["microseconds"] = interval_parts(values)
     return packed
 
 
-def _integers(values: pa.Array) -> Int64s:
+def _as_integers(values: pa.Array) -> Int64s:
+    """Return fixed-width values as the integers that COPY sends, with dates counted from 2000."""
     # A double's bits are sent as they are, so it can pass for an integer.
     dtype = bool if values.type == pa.bool_() else f"i{values.type.byte_width}"
     integers = to_numpy(values, dtype).astype(np.int64, copy=False)
@@ -86,7 +93,8 @@ def _integers(values: pa.Array) -> Int64s:
     return integers
 
 
-def _numerics(values: pa.Array) -> _Fields:
+def _numeric_fields(values: pa.Array) -> _Fields:
+    """Return the fields for exact decimals, in the binary form of PostgreSQL's numeric."""
     negative, digits, long_digits, scales, _ = parts_of(values)
     offsets, data = string_parts(long_digits)
     lengths = np.empty(len(values), np.int32)

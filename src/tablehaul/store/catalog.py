@@ -1,4 +1,4 @@
-"""What PostgreSQL's catalog says about a table, and the locks that guard it."""
+"""This module reads what PostgreSQL's catalog says about a table, and takes advisory locks."""
 
 import logging
 import re
@@ -26,44 +26,54 @@ _SHORT_TYPES = {
 
 
 class Target(Record):
+    """A Target is the schema and the name of a table, which may not exist yet."""
+
     schema_name: str
     name: str
 
     @property
     def sql(self) -> str:
+        """Return the qualified name, quoted for SQL."""
         return quoted(self.schema_name, self.name)
 
 
 @dataclass(frozen=True)
 class TableColumn:
+    """A TableColumn is a column of an existing table, as the catalog describes it."""
+
     type: str
     kind: str
-    """PostgreSQL's own short name for the type, or for a domain's base, such as int8."""
+    """This is PostgreSQL's short name for the type, or for a domain's base type, such as int8."""
     base_type: str
     is_in_use: bool
-    """An index, view, constraint, default or grant rests on it."""
+    """An index, view, constraint, default or grant depends on the column."""
     has_default: bool
     is_generated: bool
     comment: str | None
 
     @property
     def is_domain(self) -> bool:
+        """Return whether the column's type is a domain."""
         return self.type != self.base_type
 
 
 @dataclass(frozen=True)
 class Relation:
+    """A Relation is an existing table, view or the like, as the catalog describes it."""
+
     oid: int
     is_table: bool
     is_plain_table: bool
-    """With no partitions or heirs that hold its rows."""
+    """The relation is a table with no partitions or child tables that hold its rows."""
     has_policies: bool
     referenced_by: list[str]
+    """These other tables have foreign keys to this one."""
     columns: dict[str, TableColumn]
-    """In the table's order."""
+    """These are keyed by name, in the table's order."""
 
     @property
     def types(self) -> dict[str, str]:
+        """Return each column's type, by the column's name."""
         return {name: column.type for name, column in self.columns.items()}
 
 
@@ -93,10 +103,12 @@ _COLUMNS = text(
 
 
 def describe(connection: Connection, target: Target) -> Relation | None:
+    """Return what the catalog says about the target, or None if it does not exist."""
     return describe_named(connection, target.sql)
 
 
 def describe_named(connection: Connection, name: str) -> Relation | None:
+    """Return what the catalog says about the relation with this SQL name, if there is one."""
     found: Any = connection.execute(_RELATION, {"name": name}).first()
     if not found:
         return None
@@ -110,8 +122,10 @@ def describe_named(connection: Connection, name: str) -> Relation | None:
 
 
 def find(connection: Connection, name: str) -> tuple[str, bool]:
-    """A relation's name for SQL, and whether it is a table. It may be given as SQL spells it, or
-    exactly, as --table takes it."""
+    """Return a relation's name for SQL and whether it is a table, or fail if there is none.
+
+    `name` may be given as SQL spells it, or literally, as --table takes it.
+    """
     spellings = [quoted(name), quoted(*name.split(".", 1))]
     part = r'(?:[^\W\d][\w$]*|"(?:[^"]|"")+")'
     if re.fullmatch(rf"{part}(\.{part})?", name):
@@ -132,13 +146,16 @@ def find(connection: Connection, name: str) -> tuple[str, bool]:
 
 
 def display_name(connection: Connection, target: Target) -> str:
-    """The table's name with only the quotes that it needs."""
+    """Return the table's qualified name, with only the quotes that it needs."""
     statement = text("SELECT quote_ident(:schema_name) || '.' || quote_ident(:name)")
     return str(connection.scalar(statement, target.model_dump()))
 
 
 def analyze(connection: Connection, target: Target, columns: int) -> None:
-    """ANALYZE sorts its sample once for each column, so a very wide table gets a smaller one."""
+    """Update the planner's statistics for a table that has this many columns.
+
+    ANALYZE sorts its sample once for each column, so a very wide table gets a smaller sample.
+    """
     if columns > _FULLY_SAMPLED_COLUMNS:
         usual = int(run(connection, "SHOW default_statistics_target").scalar_one())
         smaller = max(1, usual * _FULLY_SAMPLED_COLUMNS // columns)
@@ -147,11 +164,16 @@ def analyze(connection: Connection, target: Target, columns: int) -> None:
 
 
 def count_rows(connection: Connection, target: Target) -> int:
+    """Return the exact number of rows in the table."""
     return int(run(connection, f"SELECT count(*) FROM {target.sql}").scalar_one())
 
 
 def ensure_schema(connection: Connection, name: str) -> None:
-    """IF NOT EXISTS would still need the right to create, and is not safe against a twin."""
+    """Create a schema unless it exists.
+
+    IF NOT EXISTS would need the right to create even if the schema exists, and is not safe against
+    another run that creates it at the same time.
+    """
     lock_until_commit(connection, "schema", name)
     exists = text("SELECT FROM pg_namespace WHERE nspname = :name")
     if not connection.execute(exists, {"name": name}).rowcount:
@@ -159,11 +181,12 @@ def ensure_schema(connection: Connection, name: str) -> None:
 
 
 def lock_until_commit(connection: Connection, *subject: str) -> None:
+    """Wait for the advisory lock that these words name, and hold it until the transaction ends."""
     run(connection, f"SELECT pg_advisory_xact_lock({_lock_number(*subject)})")
 
 
 def lock_table(connection: Connection, target: Target) -> None:
-    """Wait until no other run is loading this table. The turn ends with the connection."""
+    """Wait until no other run is loading this table, and lock it until the connection closes."""
     number = _lock_number("table", target.schema_name, target.name)
     if not run(connection, f"SELECT pg_try_advisory_lock({number})").scalar_one():
         log.info("Waiting for another run that is loading %s", display_name(connection, target))
@@ -171,10 +194,11 @@ def lock_table(connection: Connection, target: Target) -> None:
 
 
 def is_idle(connection: Connection, target: Target) -> bool:
-    """Whether no run is loading the table. If so, none can begin until the transaction ends."""
+    """Return whether no run is loading the table. If so, none can until the transaction ends."""
     number = _lock_number("table", target.schema_name, target.name)
     return bool(run(connection, f"SELECT pg_try_advisory_xact_lock({number})").scalar_one())
 
 
 def _lock_number(*subject: str) -> int:
+    """Return the advisory lock key for these words, which is a hash that fits a bigint."""
     return int(key_of("tablehaul", *subject)[:15], 16)

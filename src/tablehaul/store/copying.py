@@ -1,4 +1,4 @@
-"""Read chunks and COPY them into a staging table, in this process or in a cluster's worker."""
+"""This module reads chunks and copies them into a staging table, here or in a cluster's worker."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -23,11 +23,11 @@ _COPY_BLOCK = 1 << 18
 _SMALL_FILES_BYTES = 1 << 20
 # What is kept about each column of a chunk takes memory too, however few its rows.
 _COLUMN_BYTES = 100
-_MARK = insert(ledger.chunks).on_conflict_do_nothing().returning(ledger.chunks.c.end_byte)
+_INSERT_MARK = insert(ledger.chunks).on_conflict_do_nothing().returning(ledger.chunks.c.end_byte)
 
 
 class Connections(ExitStack):
-    """Opens a connection only when all are busy, so a small file needs just one."""
+    """Connections are a pool that grows only when all are busy, so a small file needs just one."""
 
     def __init__(self, database: Database) -> None:
         super().__init__()
@@ -36,6 +36,7 @@ class Connections(ExitStack):
 
     @contextmanager
     def borrow(self) -> Iterator[Connection]:
+        """Yield an idle or new connection, which returns to the pool unless the block fails."""
         try:
             connection = self._idle.get_nowait()
         except Empty:
@@ -45,24 +46,28 @@ class Connections(ExitStack):
 
 
 class Job:
-    """Doing a job twice, or twice at once, stages its chunks once.
+    """A Job is a list of chunks to read and copy into a staging table.
 
-    It is no dataclass, since Prefect and Dask would search one's every field for futures.
+    Doing a job twice, or twice at once, stages its chunks only once. It is not a dataclass, because
+    Prefect and Dask would search every field of a dataclass for futures.
     """
 
     def __init__(self, chunks: list[Chunk], staging: Target | None, load_id: int) -> None:
-        """Without a staging table, the chunks are only examined."""
+        """Make a job. If `staging` is None, its chunks are only examined, and not copied."""
         self.chunks = chunks
         self._staging = staging
         self._load_id = load_id
 
     def portable(self) -> "Job":
-        """For another process, which reads the files itself."""
+        """Return the job without its chunks' bytes, for a process that reads the files itself."""
         chunks = [replace(chunk, range=chunk.range.portable()) for chunk in self.chunks]
         return Job(chunks, self._staging, self._load_id)
 
     def do(self, connections: Connections) -> list[Batch]:
-        """The batches come without their rows."""
+        """Read and stage the chunks, and return their batches without the rows.
+
+        Once a chunk cannot be converted, its bundle and all later ones are only examined.
+        """
         done: list[Batch] = []
         staging = self._staging
         for chunks in bundles(self.chunks):
@@ -78,22 +83,23 @@ class Job:
     def _copy(
         self, connection: Connection, staging: Target, read: list[tuple[Chunk, Batch]]
     ) -> None:
-        """Commit the chunks' rows, their rejects and the marks that they are done, together.
+        """Commit the chunks' rows, their rejects and the ledger's marks that they are done.
 
-        The marks come first. If one is there, an earlier attempt has done that chunk.
+        All are in one transaction, and the marks are inserted first. If a mark exists already, an
+        earlier attempt has staged that chunk.
         """
         marks = [
             {"start_byte": chunk.end - chunk.size, "end_byte": chunk.end, "records": batch.records}
             for chunk, batch in read
         ]
         with connection.begin():
-            # The commit that publishes is durable, and flushes all that came before it. The lock
-            # fails for a straggler whose load has ended.
+            # This commit need not wait for the disk: the one that publishes is durable, and flushes
+            # all that came before it. LOCK fails for a late job whose load has already ended.
             run(
                 connection,
                 f"SET LOCAL synchronous_commit = off; LOCK {staging.sql} IN ROW EXCLUSIVE MODE",
             )
-            new = set(connection.scalars(_MARK.values(load_id=self._load_id), marks))
+            new = set(connection.scalars(_INSERT_MARK.values(load_id=self._load_id), marks))
             batches = [batch for chunk, batch in read if chunk.end in new]
             if rows := [batch.rows for batch in batches if batch.rows]:
                 data = encode(rows[0] if len(rows) == 1 else pa.concat_batches(rows))
@@ -105,17 +111,17 @@ class Job:
 
 
 def bundles(chunks: Iterable[Chunk], size: int = 0) -> Iterator[list[Chunk]]:
-    """Up to `size` bytes of chunks at a time. Small files go together in any case."""
+    """Yield the chunks in lists of up to `size` bytes. Small files are bundled in any case."""
     bundle: list[Chunk] = []
     total = 0
     for chunk in chunks:
-        most = max(size, min(chunk.plan.chunk_bytes, _SMALL_FILES_BYTES))
+        limit = max(size, min(chunk.plan.chunk_bytes, _SMALL_FILES_BYTES))
         weight = max(chunk.size, _COLUMN_BYTES * len(chunk.plan.columns))
-        if bundle and total + weight > most:
+        if bundle and total + weight > limit:
             yield bundle
             bundle, total = [], 0
         bundle.append(chunk)
-        if (total := total + weight) >= most:
+        if (total := total + weight) >= limit:
             yield bundle
             bundle, total = [], 0
     if bundle:
@@ -123,6 +129,7 @@ def bundles(chunks: Iterable[Chunk], size: int = 0) -> Iterator[list[Chunk]]:
 
 
 def insert_rejects(connection: Connection, load_id: int, rejects: list[Reject]) -> None:
+    """Add a load's rejected records to the ledger."""
     if entries := [{"load_id": load_id, **reject._asdict()} for reject in rejects]:
         connection.execute(ledger.rejects.insert(), entries)
 
@@ -131,24 +138,27 @@ Done = tuple[Job, list[Batch]]
 
 
 class Executor(Protocol):
-    """Whoever does the jobs."""
+    """An Executor does jobs, in threads or on a cluster."""
 
     @property
     def job_bytes(self) -> int:
-        """A job takes chunks up to this much."""
+        """Return the most bytes of chunks that one job should have."""
 
     def do(self, jobs: Iterable[Job]) -> AbstractContextManager[Iterator[Done]]:
-        """The results come in order, and few jobs are taken ahead of them."""
+        """Do the jobs and give their results in order, taking only a few jobs in advance."""
 
 
 @dataclass
 class Threads:
+    """Threads are the Executor that does jobs in this process, `count` at a time."""
+
     database: Database
     count: int
     job_bytes: int = 0
 
     @contextmanager
     def do(self, jobs: Iterable[Job]) -> Iterator[Iterator[Done]]:
+        """Yield an iterator over the jobs and their batches, in order."""
         with (
             Connections(self.database) as connections,
             parallel_map(lambda job: (job, job.do(connections)), jobs, self.count) as results,
@@ -157,12 +167,13 @@ class Threads:
 
 
 class _Stream:
-    """Bytes as the file that psycopg2 wants to read from. BytesIO would copy them first."""
+    """A _Stream presents bytes as the file that psycopg2 reads. BytesIO would copy them first."""
 
     def __init__(self, data: Bytes) -> None:
         self._rest = data
 
     def read(self, size: int = -1, /) -> bytes:
+        """Return the next `size` bytes."""
         block, self._rest = self._rest[:size], self._rest[size:]
         return block.tobytes()
 

@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL, and its failures in tablehaul's terms."""
+"""This module connects to PostgreSQL, and translates its failures into tablehaul's errors."""
 
 import re
 import sys
@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 from tablehaul.errors import TablehaulError, TransientError, UsageError
 from tablehaul.runtime.settings import settings
 
-# Overridden by the same keys in the URL.
+# The same keys in the URL override these.
 _DEFAULTS = {
     "application_name": "tablehaul",
     "connect_timeout": "10",
@@ -23,10 +23,11 @@ _DEFAULTS = {
     "keepalives_interval": "10",
     "keepalives_count": "6",
 }
-# Lost connection, serialisation, deadlock, too many connections, lock timeout, shutdown.
+# These SQLSTATE prefixes mean a lost connection, a serialisation failure, a deadlock, too many
+# connections, a lock timeout and a shutdown.
 _TRANSIENT_CODES = ("08", "40001", "40P01", "53300", "55P03", "57P")
 _LOST_CONNECTION = (psycopg2.OperationalError, psycopg2.InterfaceError, psycopg2.DatabaseError)
-# A refusal to connect has no code, so it is told by libpq's text.
+# A refusal to connect has no SQLSTATE, so it is recognised by libpq's text.
 _REFUSED_LOGIN = re.compile("authentication failed|no password supplied|pg_hba")
 _REFUSED_SETTING = re.compile("does not exist|permission denied|not permitted|invalid|certificate")
 _SNAPSHOT = """
@@ -47,19 +48,22 @@ _FIXES = {
 
 
 def database_url() -> str:
-    """The user's server, or else the private one, which this starts."""
+    """Return the URL of the user's server, or else start the private server and return its URL."""
     if url := settings().database_url:
-        return _plain(url.get_secret_value())
+        return _without_driver(url.get_secret_value())
     return str(private_cluster().ensure_running())
 
 
-def _plain(url: str) -> str:
-    """SQLAlchemy's spelling is a common one to have at hand."""
+def _without_driver(url: str) -> str:
+    """Return a URL without SQLAlchemy's driver name, as in postgresql+psycopg2://.
+
+    Users often have a URL in that spelling at hand.
+    """
     return re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url.strip())
 
 
 def private_cluster() -> ModuleType:
-    """Imported late, because it is POSIX only."""
+    """Return the module that runs the private server, imported late because it is POSIX only."""
     if sys.platform == "win32":
         raise UsageError(
             "There is no private database on Windows.", "Set TABLEHAUL_DATABASE_URL, or use WSL2."
@@ -70,6 +74,7 @@ def private_cluster() -> ModuleType:
 
 
 def connection_parameters(url: str) -> dict[str, Any]:
+    """Return the libpq parameters in a URL, or fail without quoting it if it is malformed."""
     # libpq's own messages quote the URL, or the piece of a password that it took for a host.
     try:
         parameters = parse_dsn(url)
@@ -90,8 +95,13 @@ def connection_parameters(url: str) -> dict[str, Any]:
 
 
 class Database:
+    """A Database opens connections to the server at a URL, by default that of `database_url`."""
+
     def __init__(self, url: str | None = None) -> None:
-        parameters = {**_DEFAULTS, **connection_parameters(_plain(url) if url else database_url())}
+        parameters = {
+            **_DEFAULTS,
+            **connection_parameters(_without_driver(url) if url else database_url()),
+        }
         # Binary COPY sends text in this encoding.
         parameters["client_encoding"] = "UTF8"
         self._engine = create_engine(
@@ -105,12 +115,16 @@ class Database:
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
+        """Yield a new connection, and translate the block's database errors into tablehaul's."""
         with translated(), self._engine.connect() as connection:
             yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
-        """A read-only transaction that sees one state of the data, and spells values exactly."""
+        """Yield a connection in a read-only transaction that sees one state of the data.
+
+        Its settings make PostgreSQL spell values exactly.
+        """
         with self.connect() as connection:
             try:
                 run(connection, _SNAPSHOT)
@@ -120,6 +134,7 @@ class Database:
 
 
 def _connect(parameters: dict[str, Any]) -> Any:
+    """Return a psycopg2 connection. A failure is transient unless a login or setting is refused."""
     try:
         return psycopg2.connect(**parameters)
     except psycopg2.OperationalError as error:
@@ -134,6 +149,7 @@ def _connect(parameters: dict[str, Any]) -> Any:
 
 @contextmanager
 def translated() -> Iterator[None]:
+    """Turn the block's database errors into tablehaul's, with a fix where one is known."""
     try:
         yield
     except (DBAPIError, psycopg2.Error) as wrapped:
@@ -142,8 +158,8 @@ def translated() -> Iterator[None]:
         code = error.pgcode or ""
         message = error.diag.message_primary or str(error).strip().partition("\n")[0]
         what = "\n".join(filter(None, [f"PostgreSQL: {message}.", error.diag.message_detail]))
-        lost = not code and type(error) in _LOST_CONNECTION
-        if lost or code.startswith(_TRANSIENT_CODES):
+        is_lost = not code and type(error) in _LOST_CONNECTION
+        if is_lost or code.startswith(_TRANSIENT_CODES):
             raise TransientError(
                 what, _FIXES.get(code, "Check the server, and run again.")
             ) from error
@@ -151,18 +167,20 @@ def translated() -> Iterator[None]:
 
 
 def quoted(*names: str) -> str:
+    """Return the names as quoted SQL identifiers, joined by dots."""
     return ".".join('"' + name.replace('"', '""') + '"' for name in names)
 
 
 def literal(text: str) -> str:
+    """Return text as an SQL string literal."""
     return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
 def run(connection: Connection, statement: str) -> CursorResult[Any]:
-    """Execute a statement that has names in it, in which % and : must mean nothing."""
+    """Execute a statement without parameters, so that % and : in its names mean nothing special."""
     return connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
 
 
 def raw_cursor(connection: Connection) -> cursor:
-    """psycopg2's own cursor, for COPY."""
+    """Return psycopg2's own cursor, which COPY needs."""
     return connection.connection.cursor()  # type: ignore[return-value]

@@ -1,4 +1,4 @@
-"""Keep a table that was altered readable for transactions that began before."""
+"""This module keeps an altered table readable for transactions that began before the change."""
 
 import tempfile
 
@@ -13,10 +13,11 @@ _ENABLE = {"O": "ENABLE", "A": "ENABLE ALWAYS"}
 
 
 def freeze(connection: Connection, target: Target, relation: Relation) -> None:
-    """PostgreSQL keeps no old version of a table whose columns change, so an earlier snapshot
-    would find no rows in it. Written again by COPY FREEZE, all its new rows are seen by everyone.
+    """Rewrite a table's rows with COPY FREEZE, so that every snapshot sees them.
 
-    That needs a TRUNCATE, and rows that no policy hides.
+    PostgreSQL keeps no old version of a table whose columns change, so an earlier snapshot would
+    otherwise find no rows in it. The rewrite needs a TRUNCATE and rows that no policy hides, so a
+    table with partitions, children, policies or foreign keys to it is left as it is.
     """
     if not relation.is_plain_table or relation.referenced_by or relation.has_policies:
         return

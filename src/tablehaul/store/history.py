@@ -1,4 +1,4 @@
-"""What the ledger tells people: past loads, and a table's rejected records."""
+"""This module reads the ledger for users: past loads, and a table's rejected records."""
 
 from typing import Any
 
@@ -11,14 +11,17 @@ from tablehaul.store.database import Database, literal, run
 from tablehaul.store.ledger import loads, rejects
 from tablehaul.store.recovery import target_of
 
-_SHOWN = (
+_SHOWN_COLUMNS = (
     *("id", "outcome", "mode", "source", "source_sha256", "file", "options", "records", "loaded"),
     *("rejected", "dropped", "inserted", "updated", "table_rows", "error", "flow_run_id"),
 )
 
 
 def recent_loads(table: str | None, limit: int) -> list[dict[str, Any]]:
-    """The latest first. A table is found by name, so that failed loads into none count too."""
+    """Return up to `limit` loads, the latest first, of one table or of all.
+
+    The table is matched by name, so that failed loads that never created it are listed too.
+    """
     query = select(loads).order_by(loads.c.id.desc()).limit(limit)
     if table:
         names = (loads.c.table_name, loads.c.schema_name + "." + loads.c.table_name)
@@ -33,9 +36,9 @@ def recent_loads(table: str | None, limit: int) -> list[dict[str, Any]]:
         found = []
         for entry in connection.execute(query).all():
             ended = entry.finished_at
-            facts = {name: entry._mapping[name] for name in _SHOWN}
+            facts = {name: entry._mapping[name] for name in _SHOWN_COLUMNS}
             if entry.outcome == "running" and catalog.is_idle(connection, target_of(entry)):
-                facts["outcome"] = "interrupted"  # It was killed before it could say so.
+                facts["outcome"] = "interrupted"  # The run was killed before it could record that.
             facts["table"] = catalog.display_name(connection, target_of(entry))
             facts["started_at"] = entry.started_at.astimezone().isoformat(" ", "seconds")
             facts["seconds"] = ended and round((ended - entry.started_at).total_seconds(), 1)
@@ -44,15 +47,15 @@ def recent_loads(table: str | None, limit: int) -> list[dict[str, Any]]:
 
 
 def rejects_query(table: str, load_id: int | None) -> str:
-    """For the loads whose rows the table holds, or for one."""
+    """Return the SQL for the rejects of one load, or of the loads whose rows the table holds."""
     with Database().connect() as connection:
         name, _ = catalog.find(connection, table)
         oid = run(connection, f"SELECT {literal(name)}::regclass::oid").scalar_one()
-        is_ours = ledger.exists(connection)
+        has_ledger = ledger.exists(connection)
         connection.rollback()
-        if is_ours:
+        if has_ledger:
             ledger.prepare(connection)
-        if not (is_ours and ledger.latest(connection, oid)):
+        if not (has_ledger and ledger.latest(connection, oid)):
             raise TablehaulError(
                 f"tablehaul did not load {name}.", "`tablehaul runs` lists its loads."
             )

@@ -1,4 +1,4 @@
-"""The bookkeeping in the schema _tablehaul: loads, their files, chunks and rejects."""
+"""This module keeps the ledger in the schema _tablehaul: loads, their files, chunks and rejects."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ from tablehaul.store.database import run
 
 SCHEMA = "_tablehaul"
 FORMAT_VERSION = 3
-# Each of these statements takes a format to the next.
+# Each statement migrates the ledger from the format that is its key to the next.
 _MIGRATIONS = {
     2: f"""
         ALTER TABLE {SCHEMA}.rejects ADD ordinal integer NOT NULL DEFAULT 0,
@@ -71,12 +71,13 @@ loads = Table(
     Column("finished_at", DateTime(timezone=True)),
     Column("selection", Text),
     Column("options", JSONB),
-    # The staging table, for as long as there is one.
+    # This names the staging table, for as long as there is one.
     Column("staging", Text),
+    # This holds the table's saved conventions.
     Column("habits", JSONB),
     Column("table_columns", JSONB),
     Column("table_rows", BigInteger),
-    # The table held no rows of earlier loads after this one.
+    # This is true if, after the load, the table held no rows of earlier loads.
     Column("is_fresh", Boolean),
     Column("dropped", BigInteger),
     Column("inserted", BigInteger),
@@ -89,7 +90,7 @@ files = Table(
     Column("load_id", ForeignKey(loads.c.id), primary_key=True),
     Column("name", Text, primary_key=True),
     Column("sha256", Text, nullable=False),
-    # By these three, a later file is seen to begin with this one's rows.
+    # These three columns show whether a later file begins with this file's rows.
     Column("first_row", Text, nullable=False),
     Column("size", BigInteger, nullable=False),
     Column("ends", Text, nullable=False),
@@ -137,17 +138,18 @@ def prepare(connection: Connection) -> None:
 
 
 def exists(connection: Connection) -> bool:
+    """Return whether the database has a ledger."""
     return describe(connection, Target(schema_name=SCHEMA, name=version.name)) is not None
 
 
 def latest(connection: Connection, oid: int) -> Entry | None:
-    """The last load that was published into a relation."""
+    """Return the last load that was published into a relation, or None if there is none."""
     query = select(loads).where(_oid == oid).order_by(loads.c.id.desc())
     return connection.execute(query.limit(1)).first()
 
 
 def current(oid: int) -> Select[int]:
-    """The ids of the loads whose rows a relation holds."""
+    """Return a query for the ids of the loads whose rows a relation holds."""
     fresh = select(func.coalesce(func.max(loads.c.id), 0)).where(_oid == oid, loads.c.is_fresh)
     return select(loads.c.id).where(
         _oid == oid, loads.c.id >= fresh.correlate(None).scalar_subquery()
@@ -155,7 +157,7 @@ def current(oid: int) -> Select[int]:
 
 
 def source_names(connection: Connection, oid: int) -> dict[str, str]:
-    """What its source called each column, if the relation was loaded by tablehaul."""
+    """Return each column's name in the source, if tablehaul loaded the relation."""
     if not exists(connection):
         return {}
     query = select(loads.c.plan["columns"]).where(_oid == oid)
@@ -164,6 +166,7 @@ def source_names(connection: Connection, oid: int) -> dict[str, str]:
 
 
 def begin(connection: Connection, target: Target, **facts: Any) -> int:
+    """Record a new running load with these column values, and return its id."""
     entry = loads.insert().values(
         schema_name=target.schema_name, table_name=target.name, outcome="running", **facts
     )
@@ -171,10 +174,12 @@ def begin(connection: Connection, target: Target, **facts: Any) -> int:
 
 
 def update(connection: Connection, load_id: int, **facts: Any) -> None:
+    """Set these columns of a load's entry."""
     connection.execute(loads.update().where(loads.c.id == load_id).values(facts))
 
 
 def finish(connection: Connection, load_id: int, outcome: str, **facts: Any) -> None:
+    """Record a load's outcome and its end, and forget its staging table and its chunks."""
     ended = {"outcome": outcome, "finished_at": func.clock_timestamp(), "staging": None}
     update(connection, load_id, **ended, **facts)
     connection.execute(chunks.delete().where(chunks.c.load_id == load_id))

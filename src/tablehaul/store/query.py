@@ -1,4 +1,4 @@
-"""Run a user's SQL, and stream its result as PostgreSQL's own text."""
+"""This module runs a user's SQL, and streams its result as PostgreSQL's own text."""
 
 import re
 from collections.abc import Iterator
@@ -14,22 +14,24 @@ _WRITES = re.compile(r"(?i)\b(into|update|delete|merge)\b")
 
 
 class Page(NamedTuple):
+    """A Page is some consecutive rows of a result, with the names of its columns."""
+
     names: list[str]
     rows: list[tuple[str | None, ...]]
 
 
 def execute(statement: str) -> Iterator[Page | str]:
-    """Yield pages of rows, or the status of a statement that returns none."""
+    """Run a statement, and yield pages of its rows, or its status if it returns no rows."""
     with Database().connect() as connection:
         raw: Any = connection.connection.dbapi_connection
         as_text = extensions.new_type(tuple(extensions.string_types), "TEXT", lambda text, _: text)
         extensions.register_type(as_text, raw)
         # Only a plain query can have a server-side cursor, which keeps memory flat.
-        streams = _READS.fullmatch(statement) and not _WRITES.search(statement)
-        raw.autocommit = not streams
-        with raw.cursor("result" if streams else None) as cursor:
+        can_stream = _READS.fullmatch(statement) and not _WRITES.search(statement)
+        raw.autocommit = not can_stream
+        with raw.cursor("result" if can_stream else None) as cursor:
             cursor.execute(statement)
-            if not streams and cursor.description is None:
+            if not can_stream and cursor.description is None:
                 yield cursor.statusmessage
                 return
             rows = cursor.fetchmany(_PAGE_ROWS)

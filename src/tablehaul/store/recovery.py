@@ -1,4 +1,4 @@
-"""Loads that were cut short: the one to resume, and those to clear away."""
+"""This module finds an interrupted load to resume, and clears away those that will not be."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -17,13 +17,16 @@ _UNFINISHED = select(loads).where(loads.c.outcome.in_(["running", "interrupted"]
 
 
 def abandon_others(connection: Connection, target: Target, fingerprint: str) -> Entry | None:
-    """Abandon the table's unfinished loads but one with this fingerprint, which is returned.
+    """Return the table's latest resumable load with this fingerprint, and abandon the others.
 
-    The caller must hold the table's lock, so that whoever began those loads is gone.
+    Only unfinished loads are affected. The caller must hold the table's lock, which shows that the
+    runs that began them are gone.
     """
     found = None
-    own = (loads.c.schema_name == target.schema_name) & (loads.c.table_name == target.name)
-    for entry in connection.execute(_UNFINISHED.where(own).order_by(loads.c.id.desc())).all():
+    same_table = (loads.c.schema_name == target.schema_name) & (loads.c.table_name == target.name)
+    for entry in connection.execute(
+        _UNFINISHED.where(same_table).order_by(loads.c.id.desc())
+    ).all():
         is_staged = entry.staging and catalog.describe(
             connection, target.replace(name=entry.staging)
         )
@@ -35,12 +38,12 @@ def abandon_others(connection: Connection, target: Target, fingerprint: str) -> 
 
 
 def sweep(connection: Connection) -> None:
-    """Clear away what was left for other tables long ago, unless a run is at work on them."""
+    """Abandon any table's loads that are unfinished after KEPT_FOR, unless a run is loading it."""
     last_seen = func.coalesce(loads.c.finished_at, loads.c.started_at)
     with connection.begin():
         stale = connection.execute(_UNFINISHED.where(last_seen < func.now() - KEPT_FOR)).all()
     for entry in stale:
-        # It may be another role's, or locked by someone who is looking at it.
+        # The staging table may be another role's, or locked by someone who is reading it.
         with suppress(TablehaulError), translated(), connection.begin():
             run(connection, "SET LOCAL lock_timeout = 1")
             if catalog.is_idle(connection, target_of(entry)):
@@ -48,13 +51,17 @@ def sweep(connection: Connection) -> None:
 
 
 def abandon(connection: Connection, load_id: int, reason: str) -> None:
+    """Mark a load as failed and discard what it staged, unless it has finished."""
     if connection.execute(_UNFINISHED.where(loads.c.id == load_id)).first():
         discard_staging(connection, load_id)
         ledger.finish(connection, load_id, "failed", error=reason)
 
 
 def interrupt(connection: Connection, load_id: int, reason: str) -> None:
-    """If the answer to its COMMIT was all that was lost, the load is not unfinished."""
+    """Mark a load as interrupted, so that a later run can resume it, unless it has finished.
+
+    It has finished if all that was lost was the reply to its COMMIT.
+    """
     if connection.execute(_UNFINISHED.where(loads.c.id == load_id)).first():
         ledger.update(
             connection, load_id, outcome="interrupted", error=reason, finished_at=func.now()
@@ -62,6 +69,7 @@ def interrupt(connection: Connection, load_id: int, reason: str) -> None:
 
 
 def discard_staging(connection: Connection, load_id: int) -> None:
+    """Drop a load's staging table, and delete its chunks and rejects from the ledger."""
     entry = connection.execute(select(loads).where(loads.c.id == load_id)).one()
     if entry.staging:
         run(connection, f"DROP TABLE IF EXISTS {target_of(entry).replace(name=entry.staging).sql}")
@@ -70,4 +78,5 @@ def discard_staging(connection: Connection, load_id: int) -> None:
 
 
 def target_of(entry: Entry) -> Target:
+    """Return the table that a ledger entry is about."""
     return Target(schema_name=entry.schema_name, name=entry.table_name)
