@@ -1,4 +1,4 @@
-"""Sources that can be read only once: pipes, and Python's file objects and DataFrames."""
+"""This module caches sources that can be read only once: pipes, file objects and DataFrames."""
 
 import io
 import sys
@@ -33,6 +33,7 @@ def spool_written(name: str, write: Callable[[Path], None]) -> str:
 
 
 def fetch_pipe(path: Path | None) -> Download:
+    """Copy the pipe at `path`, or else standard input, to the cache, and return the download."""
     if path:
         with path.open("rb") as pipe:
             return fetch_spooled(_spool("stdin", _blocks(pipe)))
@@ -42,7 +43,10 @@ def fetch_pipe(path: Path | None) -> Download:
 
 
 def fetch_spooled(address: str) -> Download:
-    """A stream has no address, so only the same content is the same source."""
+    """Return the download for the address of a stream that was copied to the cache.
+
+    A stream has no address of its own, so two are the same source only if their content is equal.
+    """
     sha256, _, name = address.removeprefix(SPOOLED).partition("/")
     name = printable(unquote(name))
     if not (fetched := cached_content(name, sha256)):
@@ -51,13 +55,15 @@ def fetch_spooled(address: str) -> Download:
 
 
 def _spool(name: str, blocks: Iterable[bytes]) -> str:
+    """Write the blocks to the cache as a file with this name, and return its address."""
     with open_entry(None) as entry, track(f"Reading {name}", None) as advance:
         entry.receive(name, None, blocks, advance)
         return f"{SPOOLED}{entry.finish(name, Version()).sha256}/{quote(printable(name))}"
 
 
 def _blocks(stream: IO[Any]) -> Iterator[bytes]:
+    """Yield a stream's content as blocks of bytes. Text is encoded as UTF-8."""
     if isinstance(stream, io.BytesIO | io.StringIO):
-        stream.seek(0)  # One that was just written to stands at its end.
+        stream.seek(0)  # A buffer that was just written to is positioned at its end.
     while block := stream.read(BLOCK):
         yield block.encode() if isinstance(block, str) else block

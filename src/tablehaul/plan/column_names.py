@@ -1,4 +1,4 @@
-"""Turn the names in a source into names that PostgreSQL takes and people can type."""
+"""This module turns a source's names into names that PostgreSQL accepts and people can type."""
 
 import re
 import unicodedata
@@ -18,10 +18,11 @@ _SYMBOLS = {
 
 
 def snake_case(name: str) -> str:
+    """Return a name as lower-case words joined by underscores. Letters of any script are kept."""
     name = unicodedata.normalize("NFKC", name)
     words = []
     for index, character in enumerate(name):
-        # Marks are part of a word in scripts such as Devanagari.
+        # Combining marks are part of a word in scripts such as Devanagari.
         if unicodedata.category(character)[0] not in "LNM":
             words.append("" if character in "'’" else "_")
         else:
@@ -30,7 +31,10 @@ def snake_case(name: str) -> str:
 
 
 def _starts_word(name: str, index: int) -> bool:
-    """The I of OrderId and the L of PULocation do. The H of pH and the D of IDs do not."""
+    """Return whether the character at `index` is a capital that starts a word in camel case.
+
+    The I of OrderId and the L of PULocation do. The H of pH and the D of IDs do not.
+    """
     if not index or not name[index].isupper():
         return False
     before, after = name[max(0, index - 2) : index], name[index + 1 : index + 3]
@@ -40,39 +44,47 @@ def _starts_word(name: str, index: int) -> bool:
 
 
 def column_names(originals: list[str], reserved: Iterable[str] = ()) -> list[str]:
+    """Return a unique snake_case name for each column, none of which is in `reserved`.
+
+    Symbols are spelled out where they are all that a name has, or tell equal names apart. The name
+    of a system column gets an underscore, and a column without a name is called by its number.
+    """
     names = [snake_case(original) for original in originals]
-    alike = defaultdict(list)
+    indexes_by_name = defaultdict(list)
     for index, name in enumerate(names):
-        alike[name].append(index)
-    for name, indexes in alike.items():
+        indexes_by_name[name].append(index)
+    for name, indexes in indexes_by_name.items():
         symbols = [set(originals[index]) & _SYMBOLS.keys() for index in indexes]
         shared = set.intersection(*symbols) if name else set()
         for index, own in zip(indexes, symbols, strict=True):
-            telling = own - shared
-            if len(telling) > 2 or {"(", ")"} == telling:
-                telling -= {"(", ")"}
-            spelled = {ord(symbol): f"_{_SYMBOLS[symbol]}_" for symbol in telling}
+            distinguishing = own - shared
+            if len(distinguishing) > 2 or {"(", ")"} == distinguishing:
+                distinguishing -= {"(", ")"}
+            spelled = {ord(symbol): f"_{_SYMBOLS[symbol]}_" for symbol in distinguishing}
             names[index] = snake_case(originals[index].translate(spelled))
     names = [f"{name}_" if name in SYSTEM_COLUMNS else name for name in names]
     return unique([name or f"column_{n}" for n, name in enumerate(names, 1)], reserved)
 
 
 def unique(names: list[str], reserved: Iterable[str] = ()) -> list[str]:
-    """Cut names to PostgreSQL's length, and number those that then repeat."""
-    heads = Counter(map(_cut, set(names)))
-    names = [_shortened(name) if heads[_cut(name)] > 1 else _cut(name) for name in names]
+    """Cut names to PostgreSQL's length, and number those that then repeat or are reserved."""
+    prefix_counts = Counter(map(_truncated, set(names)))
+    names = [
+        _without_middle(name) if prefix_counts[_truncated(name)] > 1 else _truncated(name)
+        for name in names
+    ]
     taken = set(reserved)
     own = set(names)
     for index, name in enumerate(names):
         if name in taken:
-            numbered = (_cut(name, f"_{number}") for number in count(2))
+            numbered = (_truncated(name, f"_{number}") for number in count(2))
             names[index] = next(new for new in numbered if new not in taken and new not in own)
         taken.add(names[index])
     return names
 
 
-def _shortened(name: str) -> str:
-    """Long names that begin alike keep their ends, which tell them apart."""
+def _without_middle(name: str) -> str:
+    """Drop the middle of a name that is too long, to keep the end that tells it apart."""
     data = name.encode()
     if len(data) <= MAX_NAME_BYTES:
         return name
@@ -80,5 +92,6 @@ def _shortened(name: str) -> str:
     return "_".join(part.decode(errors="ignore").strip("_") for part in (data[:half], data[-half:]))
 
 
-def _cut(name: str, suffix: str = "") -> str:
+def _truncated(name: str, suffix: str = "") -> str:
+    """Return a name with a suffix, cut so that the two fit PostgreSQL's limit in bytes."""
     return name.encode()[: MAX_NAME_BYTES - len(suffix)].decode(errors="ignore") + suffix

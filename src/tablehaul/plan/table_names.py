@@ -1,4 +1,4 @@
-"""Name each data file's table."""
+"""This module chooses the name of each data file's table."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ from tablehaul.fetch.kaggle_address import kaggle_address
 from tablehaul.options import SAMPLE_ADDRESS, IngestOptions
 from tablehaul.plan.column_names import snake_case, unique
 
-_GENERIC = re.compile(
+_GENERIC_NAME = re.compile(
     r"(data|dataset|train|training|test|testing|val|valid|validation|dev|export|download|file"
     r"|table|output|sample_submission|submission|index|rows|raw|main|master|files|csv|archive"
     r"|(v|sheet|tabelle|feuil|hoja|лист)?[\d_]*)"
@@ -23,14 +23,18 @@ _SUFFIXES = re.compile(
 
 
 def table_names(members: list[str], download_name: str, folder_name: str) -> list[str]:
-    """The file's name; a generic one follows the dataset's, and equal ones their folders'."""
+    """Return a unique table name for each file, made from the file's name.
+
+    A generic name such as "train" is prefixed with the dataset's name, and names that are equal are
+    prefixed with their folders' names.
+    """
     paths = [PurePosixPath(member) for member in members]
     names = []
     for path in paths:
         name = _stem(path.name)
-        if _GENERIC.fullmatch(name):
+        if _GENERIC_NAME.fullmatch(name):
             outer = map(_stem, (download_name, *reversed(path.parent.parts), folder_name))
-            dataset = next((word for word in outer if not _GENERIC.fullmatch(word)), "")
+            dataset = next((word for word in outer if not _GENERIC_NAME.fullmatch(word)), "")
             name = f"{dataset}_{name}".strip("_") or "data"
         names.append(name)
     repeats = Counter(names)
@@ -42,7 +46,7 @@ def table_names(members: list[str], download_name: str, folder_name: str) -> lis
 
 
 def dataset_name(options: IngestOptions) -> str:
-    """What to call a dataset before it is fetched."""
+    """Return what to call a dataset before it is fetched: --table, or a name from its address."""
     source = options.source
     if options.table:
         return options.table
@@ -56,4 +60,5 @@ def dataset_name(options: IngestOptions) -> str:
 
 
 def _stem(file_name: str) -> str:
+    """Return a file's name in snake_case, without the suffixes of formats and archives."""
     return snake_case(_SUFFIXES.sub("", file_name))

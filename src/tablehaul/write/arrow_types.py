@@ -52,7 +52,7 @@ class _Observed:
 
 
 class SchemaBuilder:
-    """A SchemaBuilder chooses the Arrow type of each field, wide enough for all the values it observes."""
+    """A SchemaBuilder chooses each field's Arrow type, wide enough for all the values it sees."""
 
     def __init__(self, fields: list[Field], *, floats: bool, earlier: pa.Schema = None) -> None:
         """Start with types that also hold the values of a file with the schema `earlier`.

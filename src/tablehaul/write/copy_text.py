@@ -1,4 +1,4 @@
-"""COPY's text format: a line is a row, tabs separate, and a backslash escapes."""
+"""This module parses COPY's text format: a line is a row, tabs separate, and backslashes escape."""
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +12,11 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v"}
 
 
 class _Untrimmed(Dialect):
+    """_Untrimmed is a dialect that keeps the blanks around a value."""
+
     @property
     def blanks(self) -> bytes:
+        """Return no bytes, so that nothing is trimmed."""
         return b""
 
 
@@ -21,6 +24,7 @@ _DIALECT = _Untrimmed(delimiter="\t", quote="")
 
 
 def parsed(lines: bytes, names: list[str]) -> pa.RecordBatch:
+    """Return whole lines of COPY's output as a batch of text columns with these names."""
     tokens = Tokens(lines, _DIALECT)
     rows = len(tokens)
     values = tokens.columns(np.arange(rows), range(len(names)))
@@ -29,6 +33,7 @@ def parsed(lines: bytes, names: list[str]) -> pa.RecordBatch:
 
 
 def _unescaped(values: pa.Array) -> pa.Array:
+    """Return the values with COPY's null marker as null, and its other escapes decoded."""
     if not _has_backslash(values):
         return values
     values = pc.if_else(pc.equal(values, scalar("\\N")), pa.nulls(1, pa.string())[0], values)

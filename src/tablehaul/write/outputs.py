@@ -1,4 +1,4 @@
-"""The files that `ingest` writes of a table: Parquet, CSV and a split."""
+"""This module writes the files that `ingest` makes of a table: Parquet, CSV and a split."""
 
 import logging
 import re
@@ -46,6 +46,7 @@ _FINGERPRINT = b"tablehaul.fingerprint"
 
 
 def check_destinations(options: IngestOptions, table_count: int) -> None:
+    """Fail if --parquet or --csv names a single file although the source has several tables."""
     for option, place in (("--parquet", options.parquet), ("--csv", options.csv)):
         if table_count > 1 and place and format_of(place):
             raise UsageError(
@@ -54,7 +55,11 @@ def check_destinations(options: IngestOptions, table_count: int) -> None:
             )
 
 
-def _place(loaded: Loaded, given: str, suffix: str) -> str:
+def _output_location(loaded: Loaded, given: str, suffix: str) -> str:
+    """Return `given` if it names a file, or else the table's file in that folder.
+
+    The location must not be one of the source's files.
+    """
     name = f"{_file_name(loaded.target.name)}.{suffix}"
     place = given if format_of(given) else f"{given.rstrip('/')}/{name}"
     _check_not_source(loaded, place)
@@ -67,31 +72,39 @@ def _check_not_source(loaded: Loaded, place: str) -> None:
 
 
 def _file_name(name: str) -> str:
+    """Return a name with the characters that are unsafe in a file name percent-encoded."""
     return re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|%]', lambda found: f"%{ord(found[0]):02X}", name)
 
 
-def _state(loaded: Loaded, what: str) -> str:
+def _failure_state(loaded: Loaded, what: str) -> str:
+    """Return the state of the data to report if the output `what` cannot be written."""
     return f"{loaded.report.table} was loaded, but its {what} was not written."
 
 
 def with_parquet(loaded: Loaded, options: IngestOptions) -> Loaded:
-    with data_state(_state(loaded, "Parquet file")):
+    """Write the table's Parquet file, and return the result with its location and warnings."""
+    with data_state(_failure_state(loaded, "Parquet file")):
         folders = map(_file_name, (loaded.database, loaded.target.schema_name))
         given = options.parquet or f"{home_folder('parquet').joinpath(*folders)}/"
-        place = _place(loaded, given, "parquet")
-        write = _parquet_of_source if _is_source(loaded) else _export
+        place = _output_location(loaded, given, "parquet")
+        write = _parquet_of_source if _equals_source(loaded) else _parquet_of_table
         warnings = write(loaded, place, options)
     warnings = [f"{loaded.report.table}: in Parquet, {warning}" for warning in warnings]
     report = loaded.report.replace(parquet=display_location(place))
     return loaded.replace(report=report, warnings=loaded.warnings + warnings)
 
 
-def _is_source(loaded: Loaded) -> bool:
-    """After a replace the table is its source, whose order the files then keep."""
+def _equals_source(loaded: Loaded) -> bool:
+    """Return whether the table holds just its source's rows, as it does after a replace.
+
+    Its files are then written from the source, and keep the source's order.
+    """
     return loaded.report.mode == "replace"
 
 
-def _export(loaded: Loaded, place: str, options: IngestOptions) -> list[str]:
+def _parquet_of_table(loaded: Loaded, place: str, options: IngestOptions) -> list[str]:
+    """Write a Parquet file from the database unless it is current, and return the warnings."""
+
     def write() -> ExportReport:
         try:
             return export_rows(ExportOptions(query=f"TABLE {loaded.target.sql}", to=place))
@@ -99,10 +112,11 @@ def _export(loaded: Loaded, place: str, options: IngestOptions) -> list[str]:
             error.state = ""  # The caller knows that the table was loaded.
             raise
 
-    return _once(loaded.version, place, options.force, ExportReport, write).warnings
+    return _write_unless_current(loaded.version, place, options.force, ExportReport, write).warnings
 
 
 def _parquet_of_source(loaded: Loaded, place: str, options: IngestOptions) -> list[str]:
+    """Write a Parquet file from the source unless it is current, and return the warnings."""
     columns = loaded.plan.table_columns
     schema = parquet_schema(columns).with_metadata({_FINGERPRINT: loaded.version})
     if options.force or is_remote(place) or not _is_current(local_path(place), loaded):
@@ -121,6 +135,7 @@ def _parquet_of_source(loaded: Loaded, place: str, options: IngestOptions) -> li
 
 
 def _is_current(path: Path, loaded: Loaded) -> bool:
+    """Return whether a Parquet file has the fingerprint and the row count of the loaded table."""
     try:
         with path.open("rb") as file:
             stored = pq.read_metadata(file)
@@ -130,20 +145,24 @@ def _is_current(path: Path, loaded: Loaded) -> bool:
     return bool(fingerprint == loaded.version.encode() and stored.num_rows == loaded.report.rows)
 
 
-class _Written(Record):
-    """Other files have no fingerprint of their own, so the cache remembers them."""
+class _WrittenFiles(Record):
+    """_WrittenFiles are the cache's record of outputs that have no fingerprint of their own."""
 
     files: list[StampedFile]
     report: dict[str, Any]
 
 
-def _once(
+def _write_unless_current(
     key: str, place: str, force: bool, kind: type[Result], write: Callable[[], Result]
 ) -> Result:
+    """Call `write` and return its report, or the earlier report if its files are still intact.
+
+    `key` identifies the content. With `force`, or for a remote place, `write` is always called.
+    """
     if is_remote(place):
         return write()
     record = cache.entry("unpacked", key_of("written", key, display_name(place))) / "written.json"
-    earlier = read_record(record, _Written)
+    earlier = read_record(record, _WrittenFiles)
     if earlier and not force and all(file.is_intact() for file in earlier.files):
         return kind.model_validate(earlier.report)
     report = write()
@@ -153,13 +172,14 @@ def _once(
         else [display_name(place)]
     )
     files = [StampedFile.of(Path(path)) for path in paths]
-    write_record(record, _Written(files=files, report=report.model_dump()))
+    write_record(record, _WrittenFiles(files=files, report=report.model_dump()))
     return report
 
 
 @contextmanager
-def _rows(loaded: Loaded, options: IngestOptions) -> Iterator[Rows]:
-    if _is_source(loaded):
+def _open_rows(loaded: Loaded, options: IngestOptions) -> Iterator[Rows]:
+    """Yield the table's rows, from its source if it equals that, or else from the database."""
+    if _equals_source(loaded):
         yield SourceRows(loaded, options.limits)
     else:
         with database_rows(loaded.target.sql) as rows:
@@ -167,12 +187,13 @@ def _rows(loaded: Loaded, options: IngestOptions) -> Iterator[Rows]:
 
 
 def with_csv(loaded: Loaded, options: IngestOptions) -> Loaded:
+    """Write the table's CSV file, and return the result with its location."""
     assert options.csv
 
     def write() -> ExportReport:
         delimiter = "\t" if format_of(place) == "tsv" else ","
         with (
-            _rows(loaded, options) as rows,
+            _open_rows(loaded, options) as rows,
             open_draft(place) as draft,
             closing(rows.batches()) as batches,
         ):
@@ -180,27 +201,31 @@ def with_csv(loaded: Loaded, options: IngestOptions) -> Loaded:
         log.info("Wrote %s", display_name(place))
         return ExportReport(to=display_name(place), rows=count, appended=False, warnings=[])
 
-    with data_state(_state(loaded, "CSV file")):
-        place = _place(loaded, options.csv, "csv")
-        _once(loaded.version, place, options.force, ExportReport, write)
+    with data_state(_failure_state(loaded, "CSV file")):
+        place = _output_location(loaded, options.csv, "csv")
+        _write_unless_current(loaded.version, place, options.force, ExportReport, write)
     return loaded.replace(report=loaded.report.replace(csv=display_location(place)))
 
 
 def with_split(loaded: Loaded, options: IngestOptions, *, is_alone: bool) -> Loaded:
+    """Write the table's split, and return the result with the split's report and warnings.
+
+    Unless it is the source's only table (`is_alone`), its files go in a subfolder named after it.
+    """
     assert options.split_to
-    folder = options.split_to.rstrip("/") + (
-        "" if is_alone else f"/{_file_name(loaded.target.name)}"
-    )
+    folder = options.split_to.rstrip("/")
+    if not is_alone:
+        folder += f"/{_file_name(loaded.target.name)}"
 
     def write() -> SplitReport:
-        with _rows(loaded, options) as rows:
+        with _open_rows(loaded, options) as rows:
             return split_rows(rows, folder, options.splitting)
 
-    with data_state(_state(loaded, "split")):
+    with data_state(_failure_state(loaded, "split")):
         for part in PARTS:
             _check_not_source(loaded, f"{folder}/{part}.{options.splitting.format}")
         key = key_of(loaded.version, options.splitting)
-        split = _once(key, folder, options.force, SplitReport, write)
+        split = _write_unless_current(key, folder, options.force, SplitReport, write)
     warnings = [f"{loaded.report.table}: {warning}" for warning in split.warnings]
     return loaded.replace(
         report=loaded.report.replace(split=split), warnings=loaded.warnings + warnings

@@ -1,4 +1,4 @@
-"""A loaded table's rows in its source's order, by reading the source again under the final plan."""
+"""This module gives a loaded table's rows in its source's order, by reading the source again."""
 
 from collections.abc import Callable, Generator
 from typing import TypeVar
@@ -31,6 +31,11 @@ _KINDS = {
 def read_again(
     loaded: Loaded, limits: Limits, label: str, convert: Callable[[pa.RecordBatch], Result]
 ) -> Generator[Result, None, None]:
+    """Read the source again under the final plan, and yield `convert` of each batch, in order.
+
+    Fail if a chunk no longer fits the plan, or if the number of rows differs from the load's.
+    `label` is the text of the progress bar.
+    """
     plan = loaded.plan
     mismatch = TablehaulError(
         f"{plan.name} no longer gives the rows that were loaded.", "Run again with --force."
@@ -56,6 +61,8 @@ def read_again(
 
 
 class SourceRows:
+    """SourceRows are the Rows of a loaded table, read from its source instead of the database."""
+
     def __init__(self, loaded: Loaded, limits: Limits) -> None:
         self._loaded = loaded
         self._limits = limits
@@ -66,6 +73,8 @@ class SourceRows:
         self.ordered_by: list[int] = []
 
     def batches(self) -> Generator[pa.RecordBatch, None, None]:
+        """Yield all the rows as columns of text, spelled as PostgreSQL would spell them."""
+
         def spell(rows: pa.RecordBatch) -> pa.RecordBatch:
             return pa.RecordBatch.from_arrays(
                 list(map(_postgres_texts, rows.columns)), rows.schema.names
