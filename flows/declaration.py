@@ -1,4 +1,4 @@
-"""Make a Prefect flow whose parameters are the fields of an options model."""
+"""This module makes a Prefect flow whose parameters are the fields of an options model."""
 
 import logging
 from collections.abc import Callable
@@ -26,10 +26,11 @@ Result = TypeVar("Result")
 
 
 class TablehaulFlow(Flow[..., Result]):
-    """A flow that brings its own server if there is none, and tells no server a secret."""
+    """A TablehaulFlow starts its own Prefect server if there is none, and sends none a secret."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Result:  # type: ignore[override]
-        # What the run form insists on, Python may leave unset: the model decides.
+        """Run the flow, with any DataFrame or file object replaced by its address in the cache."""
+        # A Python caller may omit a parameter that the run form requires. The model then decides.
         named = list(self.parameters.properties)[len(args) :]
         kwargs = {name: None for name in self.parameters.required if name in named} | kwargs
         kwargs = self.fn.model.grouped(kwargs)  # type: ignore[attr-defined]
@@ -45,14 +46,16 @@ class TablehaulFlow(Flow[..., Result]):
         return result
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Return the given parameters as the server is to record them, with URLs redacted."""
         values = given(parameters)
         # Prefect imports FastAPI to encode a value, which takes a tenth of a second.
         values |= super().serialize_parameters(
-            {name: value for name, value in values.items() if not _is_plain(value)}
+            {name: value for name, value in values.items() if not _needs_no_encoding(value)}
         )
         return {name: redact_url(v) if isinstance(v, str) else v for name, v in values.items()}
 
     def with_options(self, **options: Any) -> Flow[..., Result]:
+        """Return a copy of the flow with other Prefect options, which is still a TablehaulFlow."""
         flow = super().with_options(**options)
         flow.__class__ = type(self)  # Prefect always makes a plain Flow.
         return flow
@@ -72,23 +75,28 @@ def _spool_content(value: Any) -> Any:
     return spool_stream(value) if hasattr(value, "read") else value
 
 
-def _is_plain(value: Any) -> bool:
+def _needs_no_encoding(value: Any) -> bool:
+    """Return whether a value is None, a string, a boolean, an integer or a list of those."""
     if type(value) is list:
-        return all(map(_is_plain, value))
+        return all(map(_needs_no_encoding, value))
     return value is None or type(value) in (str, bool, int)
 
 
 def flow_of(
     model: type[Model], run_name: Callable[[Model], str], required: str | None = None
 ) -> Callable[[Callable[[Model], Result]], TablehaulFlow[Result]]:
-    """The body takes the validated model. Callers give its first field, and others by name."""
+    """Return a decorator that makes a flow of a function that takes a validated `model`.
+
+    The flow's callers may give the model's first field by position, and give the others by name.
+    `run_name` names each run, and the run form insists on the field named `required`.
+    """
     signature = signature_of(model, required)
 
     def name_run() -> str:
         try:
             return printable(run_name(model.parse(given(flow_run.parameters))))
         except UsageError:
-            return "wrong options"  # The run goes on to say which.
+            return "wrong options"  # The run itself then reports which options are wrong.
 
     def decorate(body: Callable[[Model], Result]) -> TablehaulFlow[Result]:
         def run(*args: Any, **kwargs: Any) -> Result:
@@ -110,13 +118,13 @@ def flow_of(
 
 
 def log_warnings(warnings: list[str]) -> None:
-    """For the run's page. The command prints them with its summary."""
+    """Log warnings for the run's page in Prefect. The command prints them in its summary."""
     for warning in warnings:
         logging.getLogger(__name__).warning("%s", warning, extra={"in_summary": True})
 
 
 def _send_logs_to_prefect() -> None:
-    """The engine logs through `logging` alone. Show those lines on the run's page too."""
+    """Show the engine's log lines on the run's page too, since it logs through `logging` alone."""
     logger = logging.getLogger("tablehaul")
     if not any(isinstance(handler, APILogHandler) for handler in logger.handlers):
         handler = APILogHandler()
@@ -129,6 +137,7 @@ def _send_logs_to_prefect() -> None:
 
 
 def _without_expected_traceback(record: logging.LogRecord) -> bool:
+    """Remove the traceback from a log record of a TablehaulError, and let every record pass."""
     if record.exc_info and isinstance(record.exc_info[1], TablehaulError):
         record.exc_info = None
     return True

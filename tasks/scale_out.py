@@ -1,4 +1,4 @@
-"""Do a load's jobs on a Dask cluster, each as a Prefect task."""
+"""This module does a load's jobs on a Dask cluster, each as a Prefect task."""
 
 import logging
 import os
@@ -22,12 +22,12 @@ from tablehaul.tasks.policies import RUN_ONCE
 
 log = logging.getLogger(__name__)
 
-_JOB_BYTES = 32_000_000
-_JOBS_A_THREAD = 4
+_MAX_JOB_BYTES = 32_000_000
+_JOBS_PER_THREAD = 4
 
 
 class _Outcome:
-    """A class of its own for the reason that Job is one."""
+    """An _Outcome wraps a job's batches, so Prefect and Dask do not search them for futures."""
 
     def __init__(self, batches: list[Batch]) -> None:
         self.batches = batches
@@ -35,7 +35,10 @@ class _Outcome:
 
 @task(**RUN_ONCE)
 def load_chunks(job: Job) -> _Outcome:
-    """A worker has its own TABLEHAUL_DATABASE_URL, so that the password is not sent to it."""
+    """Do a job on a Dask worker.
+
+    The worker has its own TABLEHAUL_DATABASE_URL, so that the password is not sent to it.
+    """
     if not settings().database_url:
         raise TablehaulError(
             "A Dask worker has no TABLEHAUL_DATABASE_URL.", "Start every worker with it."
@@ -52,17 +55,20 @@ def load_chunks(job: Job) -> _Outcome:
 
 
 class Cluster:
+    """A Cluster is the Executor that does jobs on Dask workers."""
+
     def __init__(self, runner: DaskTaskRunner, size: int, workers: int | None) -> None:
-        """`size` is the bytes to load, and `workers` the most jobs at once."""
+        """Size the jobs for a load of `size` bytes. `workers` is the most jobs to run at once."""
         self._runner = runner
         self._client = runner.client
-        threads = self._threads()
+        threads = self._wait_for_threads()
         # One job waits behind each thread, so that none is idle while results travel.
-        self._at_once = workers or 2 * threads
-        self.job_bytes = min(_JOB_BYTES, size // (threads * _JOBS_A_THREAD))
+        self._max_in_flight = workers or 2 * threads
+        self.job_bytes = min(_MAX_JOB_BYTES, size // (threads * _JOBS_PER_THREAD))
         log.info("Loading on a Dask cluster with %s", counted(threads, "thread"))
 
-    def _threads(self) -> int:
+    def _wait_for_threads(self) -> int:
+        """Return how many threads the workers have, after waiting up to the timeout for any."""
         deadline = time.monotonic() + settings().timeout
         while not (threads := sum(self._client.nthreads().values())):
             if time.monotonic() > deadline:
@@ -74,6 +80,7 @@ class Cluster:
 
     @contextmanager
     def do(self, jobs: Iterable[Job]) -> Iterator[Iterator[Done]]:
+        """Yield an iterator over the jobs and their batches, and cancel unfinished jobs on exit."""
         unfinished: dict[Job, Any] = {}
 
         def submit(job: Job) -> Job:
@@ -86,19 +93,24 @@ class Cluster:
             return job, batches
 
         try:
-            yield map(finish, prefetch(map(submit, map(Job.portable, jobs)), self._at_once - 1))
+            yield map(
+                finish, prefetch(map(submit, map(Job.portable, jobs)), self._max_in_flight - 1)
+            )
         finally:
             with suppress(OSError):
                 self._client.cancel([future.wrapped_future for future in unfinished.values()])
 
     def _result(self, future: Any) -> _Outcome:
-        """The scheduler gives a dead worker's job to another, and waits for ever if it has none."""
+        """Wait for a job's outcome, and fail if the job is lost or no workers are left.
+
+        The scheduler gives a dead worker's job to another, and would wait for ever if it had none.
+        """
         try:
             while True:
                 with suppress(TimeoutError):
                     outcome: _Outcome = future.result(timeout=1)
                     return outcome
-                self._threads()
+                self._wait_for_threads()
         except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
             raise TransientError(
                 f"The Dask cluster lost a job: {error}", "Check its scheduler and workers."
@@ -107,6 +119,7 @@ class Cluster:
 
 @contextmanager
 def cluster_at(address: str, size: int, workers: int | None) -> Iterator[Cluster]:
+    """Connect to the Dask scheduler at `address`, and yield a Cluster to load `size` bytes."""
     with DaskTaskRunner(address=address, client_kwargs={"timeout": settings().timeout}) as runner:
         try:
             cluster = Cluster(runner, size, workers)
