@@ -1,8 +1,7 @@
-"""The compiled loops: that they keep to their arrays, and how they come to be compiled."""
+"""The kernels stay within their arrays, give the right answers, and can be interrupted."""
 
 import ctypes
 import mmap
-import os
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from simulated_processor import all_kernels
 
 from tablehaul.columnar.column_types import ARROW_TYPES
 from tablehaul.errors import TablehaulError
@@ -22,7 +22,7 @@ from tablehaul.formats.delimited.ranges import whole_records
 from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.infer.candidates import Candidates
 from tablehaul.infer.patterns import Patterns, pattern_of
-from tablehaul.kernels import datetimes, decimals, fields, linking, numbers, patterns, rows
+from tablehaul.kernels import calling, fields
 from tablehaul.store.binary import encode
 from tablehaul.write.arrow_types import SchemaBuilder, convert_batch
 from tablehaul.write.rows import Field
@@ -31,12 +31,12 @@ LIBC = ctypes.CDLL(None)
 PAGE = mmap.PAGESIZE
 PLAIN = r"\A-?[0-9]{1,19}(\.[0-9]{1,3})?\Z"
 NUMBERS = ["7", "-12", "0.5", "1,234.50", "−3e-2", "9" * 19, "1" * 45 + ".25", "007"]
-MOMENTS = ["1/2/24", "99/99/0000", "2024-02-30", "3 März 2024", "2024-01-02T03:04:05.678+01:00"]
-VALUES = [*NUMBERS, *MOMENTS, "9:05 pm", "true", "", "NA", "é", "x" * 70]
+DATETIMES = ["1/2/24", "99/99/0000", "2024-02-30", "3 März 2024", "2024-01-02T03:04:05.678+01:00"]
+VALUES = [*NUMBERS, *DATETIMES, "9:05 pm", "true", "", "NA", "é", "x" * 70]
 
 
 def fenced(array, at_end):
-    """A copy that ends or starts at a page which kills whoever touches it."""
+    """Return a copy of the array that ends or starts at an inaccessible page."""
     pages = -(-array.nbytes // PAGE)
     memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * PAGE), np.uint8)
     for page in (0, pages + 1):
@@ -63,12 +63,12 @@ def test_a_fence_stops_a_kernel_that_oversteps():
 
 @pytest.mark.parametrize("at_end", [True, False])
 def test_no_kernel_touches_memory_outside_its_arrays(monkeypatch, at_end):
-    called, linked = set(), linking.linked
+    called, compiled = set(), calling.compiled
 
     def within_fences(function):
         def call(*arguments):
             copies = [fenced(a, at_end) if isinstance(a, np.ndarray) else a for a in arguments]
-            result = linked(function)(*copies)
+            result = compiled(function)(*copies)
             for argument, copy in zip(arguments, copies, strict=True):
                 if argument is not copy and argument.flags.writeable:
                     argument[...] = copy
@@ -77,7 +77,7 @@ def test_no_kernel_touches_memory_outside_its_arrays(monkeypatch, at_end):
         called.add(function)
         return call
 
-    monkeypatch.setattr(linking, "linked", within_fences)
+    monkeypatch.setattr(calling, "compiled", within_fences)
 
     @settings(max_examples=300)
     @given(
@@ -114,16 +114,11 @@ def test_no_kernel_touches_memory_outside_its_arrays(monkeypatch, at_end):
 
     for check in (split, read_and_encode, export):
         check()
-    assert called == {
-        function.__wrapped__
-        for module in (decimals, fields, datetimes, numbers, rows, patterns)
-        for function in vars(module).values()
-        if hasattr(function, "__wrapped__")
-    }
+    assert called == set(all_kernels())
 
 
 @given(st.lists(st.tuples(st.sampled_from([0, 7, 15, 23]), st.text("019/:°±\0a", max_size=3))))
-def test_values_share_a_code_exactly_if_they_share_a_shape(parts):
+def test_values_share_a_code_exactly_if_they_share_a_pattern(parts):
     texts = ["5" * length + end for length, end in parts]
     found = Patterns(pa.array(texts, pa.string()))
     assert [found.distinct[code] for code in found.codes] == list(map(pattern_of, texts))
@@ -169,30 +164,3 @@ def test_ctrl_c_stays_an_interrupt_wherever_it_meets_a_call():
                 call_until_interrupted(0.001 + n / 1e6)
     finally:
         signal.signal(signal.SIGALRM, earlier)
-
-
-def inspected(path, **environment):
-    """What the command logs. It must not import Numba itself."""
-    script = "import sys, tablehaul.cli as c; assert not c.main(); print('numba' in sys.modules)"
-    done = subprocess.run(
-        [sys.executable, "-c", script, "inspect", path, "--log-level", "info"],
-        env={**os.environ, **environment},
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert "bigint" in done.stdout
-    assert done.stdout.endswith("False\n")
-    return done.stderr
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems ignore XDG_CACHE_HOME")
-def test_kernels_are_compiled_once_unless_their_file_is_damaged_or_cannot_be_kept(write, tmp_path):
-    path, cache = write("a,b\n1,2\n"), tmp_path / "cache"
-    # A user's settings for their own Numba code have no say.
-    assert "Compiling" in inspected(path, XDG_CACHE_HOME=str(cache), NUMBA_DISABLE_JIT="1")
-    assert "Compiling" not in inspected(path, XDG_CACHE_HOME=str(cache))
-    (kept,) = (cache / "tablehaul").iterdir()
-    kept.write_bytes(kept.read_bytes()[:-100])
-    assert "Compiling" in inspected(path, XDG_CACHE_HOME=str(cache))
-    assert "Every run will compile again" in inspected(path, XDG_CACHE_HOME=str(path))

@@ -1,5 +1,5 @@
-"""The loops over bytes and values, as Python that Numba compiles.
+"""Kernels are the loops over bytes and values, written in Python and compiled by Numba.
 
-A kernel gets bare pointers, so nothing checks its indexes: its caller sizes every array. Its
-integers have 64 bits and wrap around. It can neither allocate nor raise, and runs without the GIL.
+A kernel receives each array as a bare pointer, so nothing checks its indexes, and its caller must
+size every array. Its integers have 64 bits and wrap around. It runs without the GIL.
 """

@@ -1,89 +1,103 @@
-"""Compile every kernel, into the object file that the command line names."""
+"""Numba compiles each kernel for this processor, and keeps the result in its cache."""
 
-import inspect
-import sys
-from collections.abc import Callable
-from functools import partial
-from itertools import chain
-from pathlib import Path
-from types import ModuleType
+import hashlib
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
-from numba.extending import lower_builtin, register_jitable, type_callable
 
-from tablehaul.kernels import datetimes, decimals, fields, numbers, patterns, rows, words
-from tablehaul.kernels.linking import element_types, symbol
-from tablehaul.kernels.machine_code import target_machine
+from tablehaul.kernels.calling import SOURCE_DIGEST, Function
+from tablehaul.kernels.extension import register_callees, signature_of
 
-_MODULES = (fields, patterns, numbers, datetimes, rows, decimals)
+log = logging.getLogger(__name__)
 
-
-def _functions_in(module: ModuleType) -> list[Callable[..., Any]]:
-    members = inspect.getmembers(module, inspect.isfunction)
-    return [function for _, function in members if function.__module__ == module.__name__]
+# NumPy's error model leaves out the test for zero before each division.
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_LOCK = threading.Lock()
 
 
-def _signature(function: Callable[..., Any]) -> Any:
-    result = numba.int64 if function.__annotations__["return"] else numba.void
-    return result(
-        *(
-            numba.int64 if kind is None else numba.types.CPointer(numba.from_dtype(kind))
-            for kind in element_types(function)
-        )
+def machine_code(function: Function) -> Function:
+    """Return the compiled kernel, which takes an address in place of each array."""
+    with _LOCK:
+        entry_point: Function = dispatcher_of(function).get_overload(signature_of(function))
+    return entry_point
+
+
+@cache
+def dispatcher_of(function: Function) -> Any:
+    """Return Numba's dispatcher for the kernel, with its one signature compiled."""
+    register_callees()
+    # Numba names the cache's files after the function.
+    function.__qualname__ = f"{function.__name__}_{_cache_key()}"
+    with _jit_enabled():
+        try:
+            dispatcher = _compile_with_cache(function)
+        except (OSError, RuntimeError) as error:
+            # Numba raises RuntimeError if it finds no folder that it can write to.
+            log.debug("Numba cannot cache %s: %s", function.__name__, error)
+            dispatcher = numba.njit(signature_of(function), **_OPTIONS)(function)
+            _warn_once_about_cache()
+    if dispatcher.stats.cache_misses:
+        log.info("Compiled the kernel %s for this machine", function.__name__)
+    return dispatcher
+
+
+def _compile_with_cache(function: Function) -> Any:
+    """Load the kernel from the cache. If it is missing or damaged, compile it and save it."""
+    dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
+    try:
+        dispatcher.compile(signature_of(function))
+    except OSError:
+        raise
+    except Exception:
+        # Unpickling a damaged file can raise nearly anything. `recompile` empties the index.
+        dispatcher.recompile()
+        dispatcher.compile(signature_of(function))
+    return dispatcher
+
+
+@cache
+def _cache_key() -> str:
+    """Return a digest of everything that the machine code depends on.
+
+    Numba notices a change only in the kernel's own file, not in a function that it calls or in a
+    setting such as NUMBA_OPT. It also numbers a function's files without a lock, so processes
+    that compile for different processors could otherwise overwrite each other's code.
+    """
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    processor = [llvm.get_process_triple(), llvm.get_host_cpu_name()]
+    # LLVM cannot list the features on every system.
+    with suppress(RuntimeError):
+        processor.append(llvm.get_host_cpu_features().flatten())
+    inputs = (SOURCE_DIGEST, numba.__version__, settings, processor)
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Suspend NUMBA_DISABLE_JIT, if it is set, because kernels cannot run as plain Python."""
+    # Numba would otherwise notice a changed environment in the middle of compiling.
+    numba.config.reload_config()
+    disabled = numba.config.DISABLE_JIT
+    if not disabled:
+        yield
+        return
+    numba.config.DISABLE_JIT = 0
+    try:
+        yield
+    finally:
+        numba.config.DISABLE_JIT = disabled
+
+
+@cache
+def _warn_once_about_cache() -> None:
+    log.warning(
+        "Every run will compile the kernels again, because Numba cannot write to its cache. "
+        "Set NUMBA_CACHE_DIR to a writable folder."
     )
-
-
-def _register_instructions(build: Callable[..., Any]) -> None:
-    signature = _signature(build)
-
-    def lower(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return build(builder, *arguments) or context.get_dummy_value()
-
-    def typer(*arguments: Any) -> Any:
-        return signature
-
-    # Numba matches a call to the typer's parameters.
-    typer.__signature__ = inspect.signature(partial(build, None))  # type: ignore[attr-defined]
-    type_callable(build)(lambda context: typer)
-    lower_builtin(build, *signature.args)(lower)
-
-
-def _compiled(function: Callable[..., Any]) -> Any:
-    compiled = numba.cfunc(_signature(function), error_model="numpy")(function)
-    module = llvm.parse_assembly(compiled.inspect_llvm())
-    for item in (*module.functions, *module.global_variables):
-        if item.name == compiled.native_name:
-            item.name = symbol(function)
-        elif not item.is_declaration:
-            item.linkage = "internal"
-    return module
-
-
-def object_file() -> bytes:
-    for function in _functions_in(words):
-        if not function.__name__.startswith("_"):
-            _register_instructions(function)
-    kernels = []
-    for function in chain.from_iterable(map(_functions_in, _MODULES)):
-        if hasattr(function, "__wrapped__"):
-            kernels.append(function.__wrapped__)
-        else:
-            register_jitable(error_model="numpy", forceinline=True)(function)
-    whole, *others = map(_compiled, kernels)
-    for other in others:
-        whole.link_in(other)
-    # This drops Numba's code for reporting exceptions, which only Numba could link.
-    machine = target_machine()
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
-    passes.getModulePassManager().run(whole, passes)
-    needed = [f.name for f in whole.functions if f.is_declaration and f.name[:5] != "llvm."]
-    assert not needed, f"a kernel raises or allocates, and so needs {needed}"
-    assert " double " not in str(whole), "Numba makes a float of a signed and an unsigned integer"
-    code: bytes = machine.emit_object(whole)
-    return code
-
-
-if __name__ == "__main__":
-    Path(sys.argv[1]).write_bytes(object_file())

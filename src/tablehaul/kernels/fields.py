@@ -1,26 +1,30 @@
-"""Find the quoted values, fields and records of delimited text.
+"""These kernels find the quoted values, fields and records of delimited text.
 
-`roles` says what each byte is to the dialect. A row of `spans` has a quoted value's start, its end,
-and how many quotes are doubled within it. A row of `extents` has a field's start, inverted if it
-has doubled quotes, and the length of its value.
+They share three arrays:
+
+- `roles` says for each byte value whether it is a BLANK, a SEPARATOR or a LINE_END.
+- `spans` has a row for each quoted value: its start, its end, and how many doubled quotes it has.
+- `extents` has a row for each field: its start and its value's length. The start's bits are
+  inverted if the field has doubled quotes.
 """
 
 import numpy as np
 
-from tablehaul.kernels.linking import kernel
+from tablehaul.kernels.calling import inlined, kernel
+from tablehaul.kernels.intrinsics import BLOCK, bit_count, block_matches, copy, lowest_bit
 from tablehaul.kernels.types import Bytes, Int32s, Int64s
-from tablehaul.kernels.words import BLOCK, bit_count, block_matches, copy, lowest_bit
 
 BLANK, SEPARATOR, LINE_END = 1, 2, 3
 LF, CR = 10, 13
 SPAN_SIZE = 3
-_SHORT = 32
-# So many columns are filled side by side. With more, the processor's cache loses track of them.
-_TILE = 32
+_FIXED_COPY_SIZE = 32
+# This many columns are filled side by side. More would not stay in the processor's cache.
+_TILE_COLUMNS = 32
 
 
+@inlined
 def _matches(data: Bytes, at: int, end: int, one: int, other: int) -> int:
-    """The bits of a block, or of what is left of one before `end`."""
+    """Return a mask of the bytes that equal `one` or `other`, in one block or up to `end`."""
     if at + BLOCK <= end:
         return block_matches(data, at, one, other)
     bits = 0
@@ -29,8 +33,9 @@ def _matches(data: Bytes, at: int, end: int, one: int, other: int) -> int:
     return bits
 
 
+@inlined
 def _find(data: Bytes, byte: int, at: int, end: int) -> int:
-    """Where the byte first is, or else `end`."""
+    """Return the first position of the byte from `at` on, or `end` if there is none."""
     while at < end:
         bits = _matches(data, at, end, byte, byte)
         if bits:
@@ -41,6 +46,7 @@ def _find(data: Bytes, byte: int, at: int, end: int) -> int:
 
 @kernel
 def count_bytes(data: Bytes, size: int, one: int, other: int) -> int:
+    """Return how many bytes equal `one` or `other`."""
     count = 0
     for at in range(0, size, BLOCK):
         count += bit_count(_matches(data, at, size, one, other))
@@ -49,19 +55,23 @@ def count_bytes(data: Bytes, size: int, one: int, other: int) -> int:
 
 @kernel
 def count_lines(data: Bytes, offsets: Int64s, count: int, lines: Int64s) -> None:
-    """The lines before each of the rising offsets, none of which lies within a CRLF."""
+    """Fill `lines` with the number of line ends before each offset.
+
+    The offsets must ascend, and none may lie between the two bytes of a CRLF.
+    """
     total = start = 0
     for index in range(count):
-        end, carried = offsets[index], 0
+        end, ended_with_cr = offsets[index], 0
         for at in range(start, end, BLOCK):
             returns, feeds = _matches(data, at, end, CR, CR), _matches(data, at, end, LF, LF)
-            total += bit_count(returns | (feeds & ~(returns << 1 | carried)))
-            carried = returns >> 63 & 1
+            total += bit_count(returns | (feeds & ~(returns << 1 | ended_with_cr)))
+            ended_with_cr = returns >> 63 & 1
         lines[index], start = total, end
 
 
-def _is_at_border(data: Bytes, size: int, roles: Bytes, at: int, step: int) -> bool:
-    """Whether only blanks lie between here and the field's start or end."""
+@inlined
+def _is_at_edge(data: Bytes, size: int, roles: Bytes, at: int, step: int) -> bool:
+    """Return whether only blanks lie from `at` to the field's start (step -1) or end (step 1)."""
     while 0 <= at < size and roles[data[at]] == BLANK:
         at += step
     return not 0 <= at < size or roles[data[at]] >= SEPARATOR
@@ -71,15 +81,20 @@ def _is_at_border(data: Bytes, size: int, roles: Bytes, at: int, step: int) -> b
 def find_quoted(
     data: Bytes, size: int, roles: Bytes, quote: int, complete: bool, spans: Int32s
 ) -> int:
+    """Fill `spans` with the quoted values, and return how many there are.
+
+    A quote that is never closed starts a value only if the data is not `complete`, since the
+    closing quote may then be still to come.
+    """
     span = 0
     start = _find(data, quote, 0, size)
     while start < size:
         end = start + 1
-        if _is_at_border(data, size, roles, start - 1, -1):
+        if _is_at_edge(data, size, roles, start - 1, -1):
             close, doubled = _find(data, quote, start + 1, size), 0
             while close + 1 < size and data[close + 1] == quote:
                 close, doubled = _find(data, quote, close + 2, size), doubled + 1
-            if _is_at_border(data, size, roles, close + 1, 1) and (close < size or not complete):
+            if _is_at_edge(data, size, roles, close + 1, 1) and (close < size or not complete):
                 end = min(close + 1, size)
                 spans[span], spans[span + 1], spans[span + 2] = start, end, doubled
                 span += SPAN_SIZE
@@ -89,6 +104,7 @@ def find_quoted(
 
 @kernel
 def last_record_end(data: Bytes, size: int, spans: Int32s, span_count: int) -> int:
+    """Return the position after the last line end outside quotes, or 0 if there is none."""
     span = (span_count - 1) * SPAN_SIZE
     while size:
         if span >= 0 and size == spans[span + 1]:
@@ -100,8 +116,12 @@ def last_record_end(data: Bytes, size: int, spans: Int32s, span_count: int) -> i
     return size
 
 
+@inlined
 def _is_misquoted(data: Bytes, start: int, end: int, quote: int) -> bool:
-    """`"Best" burger` is plain text. `"Best` and `"a "b" c"` are quoting gone wrong."""
+    """Return whether a field that starts with a quote, but is no quoted value, is malformed.
+
+    `"Best" burger` is plain text, whereas `"Best` and `"a "b" c"` are malformed.
+    """
     count = 0
     for at in range(start, end):
         count += data[at] == quote
@@ -124,15 +144,19 @@ def split_records(
     blank: Bytes,
     misquoted: Bytes,
 ) -> int:
-    """Each field's extent, less blanks and quotes, and each record's first field and first byte.
+    """Split the data into records and fields, and return the number of records.
 
-    The data ends with LF. With two separators, any run of them counts as one.
+    `extents` receives each field without its blanks and quotes. For each record, `bounds` receives
+    its first field, `offsets` its first byte, `blank` whether all its fields are empty, and
+    `misquoted` a 1 if a field is malformed.
+
+    The data must end with LF. If the two separators differ, a run of them counts as one.
     """
-    record = field = span = following = filled = 0
+    record = field = span = next_start = has_content = 0
     bounds[0] = offsets[0] = 0
     block, marks = -BLOCK, 0
-    while following < size:
-        start = following
+    while next_start < size:
+        start = next_start
         while roles[data[start]] == BLANK:
             start += 1
         has_quote = data[start] == quote
@@ -149,10 +173,10 @@ def split_records(
             marks = _matches(data, block, size, separator, other_separator)
             marks |= _matches(data, block, size, LF, CR)
         end, marks = block + lowest_bit(marks), marks & (marks - 1)
-        mark, is_second_half = data[end], end < following
-        if is_second_half:
+        mark, is_lf_of_crlf = data[end], end < next_start
+        if is_lf_of_crlf:
             continue
-        following = end + 1
+        next_start = end + 1
         while end > start and roles[data[end - 1]] == BLANK:
             end -= 1
         length = end - start
@@ -163,12 +187,12 @@ def split_records(
             elif has_quote and _is_misquoted(data, start, end, quote):
                 misquoted[record] = 1
             extents[2 * field], extents[2 * field + 1] = start, length
-            field, filled = field + 1, filled | length
+            field, has_content = field + 1, has_content | length
         if roles[mark] == LINE_END:
-            following += mark == CR and data[following] == LF
-            blank[record] = filled == 0
-            record, filled = record + 1, 0
-            bounds[record], offsets[record] = field, following
+            next_start += mark == CR and data[next_start] == LF
+            blank[record] = has_content == 0
+            record, has_content = record + 1, 0
+            bounds[record], offsets[record] = field, next_start
     return record
 
 
@@ -182,11 +206,14 @@ def measure_columns(
     columns: int,
     offsets: Int32s,
 ) -> None:
-    """The offsets of these columns as Arrow strings, end to end. What is lacking is empty."""
-    for tile in range(0, columns, _TILE):
+    """Fill `offsets` with the Arrow string offsets of the chosen columns, one after another.
+
+    `records` chooses the rows and `positions` the columns. A field that a record lacks is empty.
+    """
+    for tile in range(0, columns, _TILE_COLUMNS):
         for row in range(rows):
             first, last = bounds[records[row]], bounds[records[row] + 1]
-            for column in range(tile, min(tile + _TILE, columns)):
+            for column in range(tile, min(tile + _TILE_COLUMNS, columns)):
                 field = first + positions[column]
                 offsets[column * rows + row + 1] = (
                     extents[2 * field + 1] if first <= field < last else 0
@@ -211,10 +238,11 @@ def copy_columns(
     offsets: Int32s,
     out: Bytes,
 ) -> None:
-    for tile in range(0, columns, _TILE):
+    """Copy the values that `measure_columns` measured to `out`, and undouble their quotes."""
+    for tile in range(0, columns, _TILE_COLUMNS):
         for row in range(rows):
             first = bounds[records[row]]
-            for column in range(tile, min(tile + _TILE, columns)):
+            for column in range(tile, min(tile + _TILE_COLUMNS, columns)):
                 value = column * rows + row
                 at, end = int(np.int64(offsets[value])), int(np.int64(offsets[value + 1]))
                 if at == end:
@@ -226,8 +254,11 @@ def copy_columns(
                         length = min(_find(data, quote, start, size) + 1 - start, end - at)
                         copy(data, start, out, at, length)
                         start, at = start + length + 1, at + length
-                elif end <= at + _SHORT <= offsets[(column + 1) * rows] and start + _SHORT <= size:
-                    # A fixed length is quicker, and later rows overwrite what is too much.
-                    copy(data, start, out, at, _SHORT)
+                elif (
+                    end <= at + _FIXED_COPY_SIZE <= offsets[(column + 1) * rows]
+                    and start + _FIXED_COPY_SIZE <= size
+                ):
+                    # A copy of fixed length is quicker, and later rows overwrite the excess.
+                    copy(data, start, out, at, _FIXED_COPY_SIZE)
                 else:
                     copy(data, start, out, at, end - at)

@@ -1,25 +1,36 @@
-"""Number the shapes of Arrow strings, with a hash table."""
+"""This kernel groups Arrow strings by pattern, with a hash table.
+
+A value's pattern is the value with every digit replaced by 0.
+"""
 
 import numpy as np
 
-from tablehaul.kernels.linking import kernel
+from tablehaul.kernels.calling import inlined, kernel
+from tablehaul.kernels.intrinsics import word_at
 from tablehaul.kernels.types import Bytes, Int32s, Int64s
-from tablehaul.kernels.words import word_at
 
-ONES = 0x0101010101010101
-# For each shape: the first value that has it, its length, and its first two words.
+# Multiplying a byte by this repeats it in all eight bytes of a word.
+EACH_BYTE = 0x0101010101010101
+# An entry holds the first value that has the pattern, its length, and its first two words.
 ENTRY_SIZE = 4
-_ODD = 0x2545F4914F6CDD1D
+_HASH_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
+@inlined
 def byte_at(data: Bytes, at: int) -> int:
+    """Return `data[at]` as a signed integer.
+
+    Numba makes a float of a variable that holds both signed and unsigned 64-bit integers.
+    """
     return int(np.int64(data[at]))
 
 
+@inlined
 def bytes_at(data: Bytes, size: int, at: int, length: int) -> int:
-    """The first eight of that many bytes, filled up with zeros."""
+    """Return up to eight of the `length` bytes from `data[at]`, as a word padded with zeros."""
     length = max(min(length, 8), 0)
     if at + 8 <= size:
+        # The shift is made in halves, because one shift by 64 bits is undefined.
         return word_at(data, at) & ((1 << 4 * length << 4 * length) - 1)
     word = 0
     for n in range(length):
@@ -27,21 +38,27 @@ def bytes_at(data: Bytes, size: int, at: int, length: int) -> int:
     return word
 
 
-def _shape_at(data: Bytes, size: int, at: int, length: int) -> int:
+@inlined
+def _pattern_at(data: Bytes, size: int, at: int, length: int) -> int:
+    """Return the same word as `bytes_at`, but with every digit replaced by 0."""
     word = bytes_at(data, size, at, length)
-    values = word ^ ord("0") * ONES
-    over_nine = ((values & 127 * ONES) + (128 - 10) * ONES) | values
-    return word & ~((~over_nine >> 7 & ONES) * 15)
+    values = word ^ ord("0") * EACH_BYTE
+    over_nine = ((values & 127 * EACH_BYTE) + (128 - 10) * EACH_BYTE) | values
+    return word & ~((~over_nine >> 7 & EACH_BYTE) * 15)
 
 
-def _mixed(word: int) -> int:
-    product = word * _ODD
+@inlined
+def _hash(word: int) -> int:
+    """Return a hash of the word."""
+    product = word * _HASH_MULTIPLIER
     return product ^ product >> 32
 
 
-def _end_alike(data: Bytes, size: int, one: int, other: int, length: int) -> bool:
+@inlined
+def _tails_match(data: Bytes, size: int, one: int, other: int, length: int) -> bool:
+    """Return whether the values at `one` and `other` have the same pattern after 16 bytes."""
     for n in range(16, length, 8):
-        if _shape_at(data, size, one + n, length - n) != _shape_at(
+        if _pattern_at(data, size, one + n, length - n) != _pattern_at(
             data, size, other + n, length - n
         ):
             return False
@@ -58,18 +75,22 @@ def number_patterns(
     entries: Int64s,
     codes: Int64s,
 ) -> int:
-    """Each value's shape, and how many there are. The slots are zeros, and outnumber the values."""
+    """Fill `codes` with each value's pattern number, and return how many patterns there are.
+
+    `entries` receives a row for each pattern. `slots` is the hash table: it must hold
+    2 ** `slot_bits` zeros, which must be more than `count`.
+    """
     size, distinct, mask = offsets[count], 0, (1 << slot_bits) - 1
     for value in range(count):
         start, length = offsets[value], offsets[value + 1] - offsets[value]
-        first = _shape_at(data, size, start, length)
+        first = _pattern_at(data, size, start, length)
         seed, second = first, 0
         if length > 8:
-            second = _shape_at(data, size, start + 8, length - 8)
-            seed = _mixed(first) ^ second
+            second = _pattern_at(data, size, start + 8, length - 8)
+            seed = _hash(first) ^ second
             for n in range(16, length, 8):
-                seed = _mixed(seed) ^ _shape_at(data, size, start + n, length - n)
-        slot = seed * _ODD >> 64 - slot_bits
+                seed = _hash(seed) ^ _pattern_at(data, size, start + n, length - n)
+        slot = seed * _HASH_MULTIPLIER >> 64 - slot_bits
         while True:
             code = slots[slot & mask] - 1
             if code < 0:
@@ -82,7 +103,9 @@ def number_patterns(
                 entries[entry + 1] == length
                 and entries[entry + 2] == first
                 and entries[entry + 3] == second
-                and (length <= 16 or _end_alike(data, size, start, offsets[entries[entry]], length))
+                and (
+                    length <= 16 or _tails_match(data, size, start, offsets[entries[entry]], length)
+                )
             ):
                 break
             slot += 1

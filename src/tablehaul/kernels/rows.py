@@ -1,23 +1,24 @@
-"""Write the rows of PostgreSQL's binary COPY format, some adjacent columns at a time.
+"""These kernels write the rows of PostgreSQL's binary COPY format, a few columns at a time.
 
-The columns' values come end to end. `lengths` has the bytes of each, or -1 for NULL, and `cursors`
-has the place in `out` where each row goes on.
+The columns' values lie one column after another. `lengths` has each value's size in bytes, or -1
+for NULL. `cursors` has the position in `out` of each row's next field, and is advanced.
 """
 
 import numpy as np
 
-from tablehaul.kernels.linking import kernel
+from tablehaul.kernels.calling import inlined, kernel
+from tablehaul.kernels.intrinsics import copy, put_int16, put_int32, put_int64
 from tablehaul.kernels.numbers import digits_in
 from tablehaul.kernels.types import Bytes, Int32s, Int64s, UInt64s
-from tablehaul.kernels.words import copy, put_int16, put_int32, put_int64
 
-_NUMERIC_HEAD = 8
+_NUMERIC_HEADER_SIZE = 8
 _NEGATIVE = 0x4000
-_GROUP = np.uint64(10_000)
+_GROUP_BASE = np.uint64(10_000)
 
 
 @kernel
 def add_sizes(lengths: Int32s, rows: int, columns: int, sizes: Int64s) -> None:
+    """Add to each row's size the bytes that these columns take, with their length prefixes."""
     for column in range(columns):
         for row in range(rows):
             sizes[row] += 4 + max(lengths[column * rows + row], 0)
@@ -25,6 +26,7 @@ def add_sizes(lengths: Int32s, rows: int, columns: int, sizes: Int64s) -> None:
 
 @kernel
 def begin_rows(rows: int, columns: int, cursors: Int64s, out: Bytes) -> None:
+    """Write the number of columns with which each row starts."""
     for row in range(rows):
         put_int16(out, cursors[row], columns)
         cursors[row] += 2
@@ -34,6 +36,7 @@ def begin_rows(rows: int, columns: int, cursors: Int64s, out: Bytes) -> None:
 def put_integers(
     values: Int64s, lengths: Int32s, rows: int, columns: int, cursors: Int64s, out: Bytes
 ) -> None:
+    """Write columns of integers, each value in 1, 2, 4 or 8 bytes as its length says."""
     for row in range(rows):
         at = cursors[row]
         for column in range(columns):
@@ -61,6 +64,7 @@ def put_texts(
     cursors: Int64s,
     out: Bytes,
 ) -> None:
+    """Write columns of Arrow strings."""
     for row in range(rows):
         at = cursors[row]
         for column in range(columns):
@@ -71,15 +75,17 @@ def put_texts(
         cursors[row] = at
 
 
+@inlined
 def _power_of_ten(exponent: int) -> int:
-    """Up to the seventh."""
+    """Return 10 to the power of an exponent from 0 to 7."""
     return (
         (10 if exponent & 1 else 1) * (100 if exponent & 2 else 1) * (10_000 if exponent & 4 else 1)
     )
 
 
-def _split(digits: np.uint64, padding: int) -> tuple[np.uint64, np.uint64]:
-    """All groups but the last, and the last with its zeros."""
+@inlined
+def _split_last_group(digits: np.uint64, padding: int) -> tuple[np.uint64, np.uint64]:
+    """Split the digits into those before the last group, and that group padded with zeros."""
     factor, divisor = np.uint64(_power_of_ten(padding)), np.uint64(_power_of_ten(4 - padding))
     rest = digits // divisor
     return rest, (digits - rest * divisor) * factor
@@ -89,22 +95,26 @@ def _split(digits: np.uint64, padding: int) -> tuple[np.uint64, np.uint64]:
 def measure_numerics(
     digits: UInt64s, scales: Int32s, long_offsets: Int32s, count: int, lengths: Int32s
 ) -> None:
-    """Digits go in groups of four. The last is filled up with zeros, so that the point falls
-    between two groups."""
+    """Fill `lengths` with the size of each value as a binary numeric.
+
+    A numeric holds its digits in groups of four. The last group is padded with zeros, so that the
+    point falls between two groups. A value too long for `digits` is text at `long_offsets`.
+    """
     for value in range(count):
         padding = -scales[value] & 3
-        long = long_offsets[value + 1] - long_offsets[value]
-        if long:
-            groups = (long + padding + 3) >> 2
+        long_length = long_offsets[value + 1] - long_offsets[value]
+        if long_length:
+            groups = (long_length + padding + 3) >> 2
         else:
-            groups, rest, least = 1, _split(digits[value], padding)[0], np.uint64(1)
+            groups, rest, least = 1, _split_last_group(digits[value], padding)[0], np.uint64(1)
             for _ in range(5):
-                groups, least = groups + (rest >= least), least * _GROUP
-        lengths[value] = _NUMERIC_HEAD + 2 * groups
+                groups, least = groups + (rest >= least), least * _GROUP_BASE
+        lengths[value] = _NUMERIC_HEADER_SIZE + 2 * groups
 
 
-def _put_long(data: Bytes, start: int, end: int, padding: int, out: Bytes, at: int) -> None:
-    """From the last group, which goes to `at`, to the first."""
+@inlined
+def _put_long_groups(data: Bytes, start: int, end: int, padding: int, out: Bytes, at: int) -> None:
+    """Write the groups of a number given as text, backwards from the last, which goes to `at`."""
     size, factor = 4 - padding, _power_of_ten(padding)
     while end > start:
         put_int16(out, at, digits_in(data, max(start, end - size), end) * factor)
@@ -124,8 +134,11 @@ def put_numerics(
     cursors: Int64s,
     out: Bytes,
 ) -> None:
-    """A numeric is its count of groups, the first one's weight, a sign, the scale to show, and
-    the groups."""
+    """Write columns of numerics, whose lengths `measure_numerics` found.
+
+    A numeric has a header, and then its groups of four digits. The header holds the number of
+    groups, the weight of the first, the sign, and the scale to display.
+    """
     for row in range(rows):
         at = cursors[row]
         for column in range(columns):
@@ -135,17 +148,17 @@ def put_numerics(
             at += 4
             if length < 0:
                 continue
-            groups, padding = (length - _NUMERIC_HEAD) >> 1, -scale & 3
+            groups, padding = (length - _NUMERIC_HEADER_SIZE) >> 1, -scale & 3
             weight = groups - 1 - ((scale + padding) >> 2)
-            head = groups << 48 | (weight & 0xFFFF) << 32 | negative[value] * _NEGATIVE << 16
-            put_int64(out, at, head | max(scale, 0))
+            header = groups << 48 | (weight & 0xFFFF) << 32 | negative[value] * _NEGATIVE << 16
+            put_int64(out, at, header | max(scale, 0))
             at += length
             start, end = long_offsets[value], long_offsets[value + 1]
             if end > start:
-                _put_long(long_data, start, end, padding, out, at - 2)
+                _put_long_groups(long_data, start, end, padding, out, at - 2)
                 continue
-            rest, group = _split(digits[value], padding)
+            rest, group = _split_last_group(digits[value], padding)
             for n in range(groups):
                 put_int16(out, at - 2 - 2 * n, int(group))
-                rest, group = rest // _GROUP, rest % _GROUP
+                rest, group = rest // _GROUP_BASE, rest % _GROUP_BASE
         cursors[row] = at

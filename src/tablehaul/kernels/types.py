@@ -1,4 +1,4 @@
-"""The types of the arrays that kernels take. Each array must be contiguous."""
+"""These are the types of the arrays that kernels take. Each array must be contiguous."""
 
 import numpy as np
 from numpy.typing import NDArray
