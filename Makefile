@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo up down test lint format typecheck setup local-postgres bench wheel-check requirements reference
+.PHONY: demo up down test assembled lint format typecheck setup local-postgres bench wheel-check requirements reference
 
 demo: setup
 	$(BIN)/python flows/ingest.py
@@ -38,20 +38,24 @@ $(INSTALLED): pyproject.toml requirements.txt requirements-dev.txt
 	$(BIN)/python -m compileall -q src deployments flows tasks
 	touch $@
 
-lint: $(INSTALLED)
+# mypy and import-linter do not follow the mapping of top-level folders into the package, so they
+# check a copy that is laid out as the wheel is.
+assembled:
+	rm -rf build/assembled && mkdir -p build/assembled
+	cp -R src/tablehaul build/assembled/ && cp -R deployments flows tasks build/assembled/tablehaul/
+	cp benchmarks/*.py scripts/*.py build/assembled/
+
+lint: $(INSTALLED) assembled
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	cd build/assembled && ../../$(BIN)/lint-imports --no-logo --no-cache ../../pyproject.toml
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-# mypy does not follow the mapping of top-level folders into the package, so it checks a copy.
-typecheck: $(INSTALLED)
-	rm -rf build/typed && mkdir -p build/typed
-	cp -R src/tablehaul build/typed/ && cp -R deployments flows tasks build/typed/tablehaul/
-	cp benchmarks/*.py scripts/*.py build/typed/
-	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
+typecheck: $(INSTALLED) assembled
+	cd build/assembled && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 
 build/peers/installed: benchmarks/peers.txt
 	$(PYTHON) -m venv build/peers

@@ -14,8 +14,10 @@ trap 'if [ -x "$tablehaul" ]; then "$tablehaul" down; fi; rm -rf "$scratch"' EXI
 .venv/bin/python -m build --outdir "$scratch/dist" >"$scratch/build.log" 2>&1 || { cat "$scratch/build.log"; exit 1; }
 grep -v '^-e' requirements.txt >"$scratch/pins.txt"
 .venv/bin/python -m venv "$scratch/venv"
+"$scratch/venv/bin/pip" install --quiet --constraint "$scratch/pins.txt" "$scratch"/dist/*.whl
+# Python and `prefect deploy` look in the current folder first, so none here may shadow the package.
+"$scratch/venv/bin/python" -c 'import tablehaul.flows.ingest'
 cd "$scratch"
-venv/bin/pip install --quiet --constraint pins.txt dist/*.whl
 "$tablehaul" ingest --log-level warning
 "$tablehaul" sql 'select count(*) from sample_orders' | grep -x 200
 test -s "$TABLEHAUL_HOME/parquet/tablehaul/public/sample_orders.parquet"
