@@ -7,21 +7,21 @@ from tablehaul.report import ExportReport
 from tablehaul.store.delivery import Loaded
 from tablehaul.tasks.policies import retry_options, task_step
 from tablehaul.write.export import export_rows
-from tablehaul.write.outputs import with_csv, with_parquet
+from tablehaul.write.outputs import write_csv_output, write_parquet_output
 
 
 @task(**retry_options())
 def export_parquet(loaded: Loaded, options: IngestOptions) -> Loaded:
     """Write a loaded table as Parquet, and add the file to its report."""
     with task_step():
-        return with_parquet(loaded, options)
+        return write_parquet_output(loaded, options)
 
 
 @task(**retry_options())
 def export_csv(loaded: Loaded, options: IngestOptions) -> Loaded:
     """Write a loaded table as CSV or TSV, and add the file to its report."""
     with task_step():
-        return with_csv(loaded, options)
+        return write_csv_output(loaded, options)
 
 
 @task(**retry_options())

@@ -16,7 +16,7 @@ from tablehaul.messages import counted
 from tablehaul.plan.batches import Batch
 from tablehaul.runtime.parallel import prefetch
 from tablehaul.runtime.settings import settings
-from tablehaul.store.copying import Connections, Done, Job
+from tablehaul.store.copying import ConnectionPool, Job, JobResult
 from tablehaul.store.database import Database
 from tablehaul.tasks.policies import RUN_ONCE
 
@@ -50,8 +50,8 @@ def load_chunks(job: Job) -> _Outcome:
                 "Keep TABLEHAUL_HOME and local sources on storage that every worker has at the"
                 " same path.",
             )
-    with data_state(""), Connections(Database()) as connections:
-        return _Outcome(job.do(connections))
+    with data_state(""), ConnectionPool(Database()) as connections:
+        return _Outcome(job.run(connections))
 
 
 class Cluster:
@@ -79,7 +79,7 @@ class Cluster:
         return int(threads)
 
     @contextmanager
-    def do(self, jobs: Iterable[Job]) -> Iterator[Iterator[Done]]:
+    def run(self, jobs: Iterable[Job]) -> Iterator[Iterator[JobResult]]:
         """Yield an iterator over the jobs and their batches, and cancel unfinished jobs on exit."""
         unfinished: dict[Job, Any] = {}
 
@@ -87,7 +87,7 @@ class Cluster:
             unfinished[job] = self._runner.submit(load_chunks, {"job": job})
             return job
 
-        def finish(job: Job) -> Done:
+        def finish(job: Job) -> JobResult:
             batches = self._result(unfinished[job]).batches
             del unfinished[job]
             return job, batches

@@ -6,7 +6,7 @@ from tablehaul.options import IngestOptions, SplitOptions
 from tablehaul.report import SplitReport
 from tablehaul.store.delivery import Loaded
 from tablehaul.tasks.policies import retry_options, task_step
-from tablehaul.write.outputs import with_split
+from tablehaul.write.outputs import write_split_output
 from tablehaul.write.split import split_table
 
 
@@ -17,7 +17,7 @@ def split_loaded(loaded: Loaded, options: IngestOptions, is_alone: bool) -> Load
     Unless it is the source's only table (`is_alone`), its files go in a subfolder named after it.
     """
     with task_step():
-        return with_split(loaded, options, is_alone=is_alone)
+        return write_split_output(loaded, options, is_alone=is_alone)
 
 
 @task(**retry_options())

@@ -166,7 +166,7 @@ def load(db, write):
                 staged = steps.stage()
                 steps.check(staged)
                 loaded = steps.publish(staged)
-        return outputs.with_parquet(loaded, options) if with_parquet else loaded
+        return outputs.write_parquet_output(loaded, options) if with_parquet else loaded
 
     return load
 

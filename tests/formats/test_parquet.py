@@ -68,12 +68,12 @@ KINDS = [
 @pytest.mark.parametrize(("values", "kind", "expected"), KINDS, ids=lambda x: str(x)[:20].strip())
 def test_values_reach_the_table_and_its_files(load, db, export, tmp_path, values, kind, expected):
     from tablehaul.options import IngestOptions
-    from tablehaul.write.outputs import with_csv
+    from tablehaul.write.outputs import write_csv_output
 
     loaded = load(parquet(numbered(values)), "t.parquet", with_parquet=True, decimal_mark="comma")
     assert (loaded.report.columns[1].type, stored(db)) == (kind, expected)
     assert not [warning for warning in loaded.warnings if "in Parquet" not in warning]
-    own_csv = with_csv(loaded, IngestOptions(csv=str(tmp_path / "own.csv"))).report.csv
+    own_csv = write_csv_output(loaded, IngestOptions(csv=str(tmp_path / "own.csv"))).report.csv
     if kind != "jsonb":  # The database spells JSON in a way of its own.
         assert own_csv.read_text() == export("t", "db.csv").read_text()
         own, exported = (pq.read_table(path)["v"] for path in (loaded.report.parquet, export("t")))

@@ -1,5 +1,7 @@
 """This module defines the commands. Each imports what it needs late, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import logging
 import math
@@ -269,6 +271,8 @@ def _megabytes(size: int) -> str:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, print any error, and return the exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Python would otherwise search all of Numba's objects for garbage before it exits.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

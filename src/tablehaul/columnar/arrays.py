@@ -84,7 +84,7 @@ def equal_to(texts: pa.Array, text: str) -> Array:
     return matches if (valid := validity(texts)) is None else matches & valid
 
 
-def own_copy(values: pa.Array) -> pa.Array:
+def compact_copy(values: pa.Array) -> pa.Array:
     """Return a copy of the values that shares no memory with them.
 
     A column of text is a slice, which would keep the text of all the other columns alive.
@@ -92,7 +92,7 @@ def own_copy(values: pa.Array) -> pa.Array:
     return pa.concat_arrays([values])
 
 
-def runs_of(batch: pa.RecordBatch) -> Iterator[tuple[pa.Array, int]]:
+def column_runs(batch: pa.RecordBatch) -> Iterator[tuple[pa.Array, int]]:
     """Yield runs of adjacent columns of one type, each concatenated and with its column count.
 
     A run is no larger than a group from `in_groups`, so long columns come one at a time.

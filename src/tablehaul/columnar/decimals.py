@@ -64,7 +64,7 @@ def parts_of(values: pa.Array) -> Parts:
     return Parts(to_numpy(negative, bool), magnitudes, long, scales, valid)
 
 
-def as_strings(values: pa.Array, decimal_places: int | None = None) -> pa.Array:
+def as_exponent_strings(values: pa.Array, decimal_places: int | None = None) -> pa.Array:
     """Spell decimals as digits and an exponent, which every parser of numbers accepts.
 
     Given `decimal_places`, spell each as an integer instead: its value times 10 to that power.
@@ -123,7 +123,7 @@ def as_doubles(values: pa.Array) -> pa.Array:
         # Both operands are exact as doubles, so the one division rounds correctly.
         quotients = parts.digits / POWERS_OF_TEN[parts.scale]
         return from_numpy(np.where(parts.negative, -quotients, quotients), valid=parts.valid)
-    return pc.cast(as_strings(values), pa.float64())
+    return pc.cast(as_exponent_strings(values), pa.float64())
 
 
 def as_fixed(values: pa.Array, kind: pa.DataType, whole_digits: int) -> pa.Array:
@@ -133,7 +133,7 @@ def as_fixed(values: pa.Array, kind: pa.DataType, whole_digits: int) -> pa.Array
     """
     if whole_digits + kind.scale > 18:
         unscaled = pa.decimal128(38) if kind.precision <= 38 else pa.decimal256(76)
-        integers = pc.cast(as_strings(values, kind.scale), unscaled)
+        integers = pc.cast(as_exponent_strings(values, kind.scale), unscaled)
         return pa.Array.from_buffers(kind, len(values), integers.buffers())
     parts = parts_of(values)
     low = (parts.digits * POWERS_OF_TEN[kind.scale - parts.scale]).view(np.int64)

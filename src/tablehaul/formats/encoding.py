@@ -32,8 +32,8 @@ _COMMON_ENCODINGS = (
 _SAMPLE_BYTES = 200_000
 
 
-class Text(Record):
-    """A Text is a source file as valid UTF-8, with what was learned while decoding it."""
+class Utf8File(Record):
+    """A Utf8File is a source file as valid UTF-8, with what was learned while decoding it."""
 
     file: StampedFile
     """This is the source itself if that is UTF-8 without NULs, and otherwise a converted copy."""
@@ -63,12 +63,12 @@ def nul_warnings(count: int) -> list[str]:
     return [f"{counted(count, 'NUL byte')} removed: PostgreSQL has none."] if count else []
 
 
-def as_text(name: str, source: StampedFile, sha256: str, encoding: str | None) -> Text:
+def as_text(name: str, source: StampedFile, sha256: str, encoding: str | None) -> Utf8File:
     """Return a file as UTF-8 without NULs, converted if need be. A missing encoding is guessed."""
     if not encoding:
         sample = _sample_lines(source.path)
         if _is_plain_ascii(sample):
-            return Text(file=source, encoding="ascii", nul_count=0, example="")
+            return Utf8File(file=source, encoding="ascii", nul_count=0, example="")
         encoding = guess_encoding(name, sample)
     encoding = codecs.lookup(encoding).name
     if encoding in ("ascii", "utf-8", "utf-8-sig"):
@@ -78,7 +78,9 @@ def as_text(name: str, source: StampedFile, sha256: str, encoding: str | None) -
     return _utf8_copy(name, source, sha256, encoding)
 
 
-def _scan(name: str, source: StampedFile, encoding: str, consume: Callable[[str], object]) -> Text:
+def _scan(
+    name: str, source: StampedFile, encoding: str, consume: Callable[[str], object]
+) -> Utf8File:
     """Decode a whole file, count its NULs and find an example. Each block goes to `consume`."""
     nul_count = 0
     example = ""
@@ -89,7 +91,7 @@ def _scan(name: str, source: StampedFile, encoding: str, consume: Callable[[str]
             line_start = max(text.rfind("\n", 0, first), text.rfind("\r", 0, first)) + 1
             example = text[max(line_start, first - 30) : first + 50].split("\n")[0].split("\r")[0]
         consume(text)
-    return Text(file=source, encoding=encoding, nul_count=nul_count, example=example)
+    return Utf8File(file=source, encoding=encoding, nul_count=nul_count, example=example)
 
 
 def guess_encoding(name: str, sample: bytes) -> str:
@@ -132,10 +134,10 @@ def _decoded(name: str, path: Path, encoding: str) -> Iterator[str]:
             yield from codecs.iterdecode(blocks, encoding)
     except UnicodeError:
         fix = "Name the file's encoding with --encoding, or repair that line."
-        raise undecodable(name, path, encoding, fix) from None
+        raise decoding_error(name, path, encoding, fix) from None
 
 
-def undecodable(name: str, path: Path, encoding: str, fix: str) -> TablehaulError:
+def decoding_error(name: str, path: Path, encoding: str, fix: str) -> TablehaulError:
     """Return the error that names a file's first line that is invalid in this encoding."""
     line = _first_bad_line(path, encoding)
     return TablehaulError(f"{name}: line {line:,} is not valid {encoding}.", fix)
@@ -154,11 +156,11 @@ def _first_bad_line(path: Path, encoding: str) -> int:
     return line
 
 
-def _utf8_copy(name: str, source: StampedFile, sha256: str, encoding: str) -> Text:
+def _utf8_copy(name: str, source: StampedFile, sha256: str, encoding: str) -> Utf8File:
     """Return a copy of a file in UTF-8 without NULs, which is cached for later runs."""
     with cache.locked("unpacked", key_of("utf-8", sha256, encoding)) as folder:
         path, record = folder / "utf8", folder / "text.json"
-        earlier = read_record(record, Text)
+        earlier = read_record(record, Utf8File)
         if earlier and earlier.file.path == path and earlier.file.is_intact():
             return earlier
         budget = DiskBudget(folder, f"Converting {name} to UTF-8")

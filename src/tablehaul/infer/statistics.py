@@ -9,9 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablehaul.columnar.arrays import Array, from_numpy, runs_of, string_parts, to_numpy, validity
+from tablehaul.columnar.arrays import (
+    Array,
+    column_runs,
+    from_numpy,
+    string_parts,
+    to_numpy,
+    validity,
+)
 from tablehaul.columnar.column_types import DATETIME_TYPES
-from tablehaul.columnar.decimals import DECIMAL, as_strings, parts_of
+from tablehaul.columnar.decimals import DECIMAL, as_exponent_strings, parts_of
 from tablehaul.columnar.intervals import INTERVAL, clock_text, interval_parts
 from tablehaul.columnar.texts import as_texts
 from tablehaul.infer.column import Statistics
@@ -25,21 +32,21 @@ _UNORDERED_TYPES = (pa.json_(), pa.binary(), pa.uuid())
 
 
 @dataclass(frozen=True)
-class Extent:
-    """An Extent sums up some of a column's values. The extents of chunks add up."""
+class ValueSummary:
+    """A ValueSummary sums up some of a column's values. The summaries of chunks add up."""
 
     values: int = 0
     nulls: int = 0
     bounds: tuple[Any, Any] | None = None
     """These are lengths for text, and Arrow's integers for dates, times and intervals."""
 
-    def __add__(self, other: "Extent") -> "Extent":
+    def __add__(self, other: "ValueSummary") -> "ValueSummary":
         ends = (self.bounds or ()) + (other.bounds or ())
         bounds = (min(ends), max(ends)) if ends else None
-        return Extent(self.values + other.values, self.nulls + other.nulls, bounds)
+        return ValueSummary(self.values + other.values, self.nulls + other.nulls, bounds)
 
     def statistics(self, type_name: str, missing: dict[str, int]) -> Statistics:
-        """Return the statistics of a column of this type, of which this is the whole extent."""
+        """Return the statistics of a column of this type, whose values this sums up."""
         bounds = self.bounds and _bounds_as_text(self.bounds, type_name)
         has_values = bool(self.values)
         return Statistics(has_values=has_values, nulls=self.nulls, missing=missing, bounds=bounds)
@@ -56,13 +63,13 @@ def _bounds_as_text(bounds: tuple[Any, Any], type_name: str) -> tuple[str, str]:
     return low, high
 
 
-def extents_of(batch: pa.RecordBatch) -> list[Extent]:
-    """Return the extent of each column of a batch."""
-    return [extent for run in runs_of(batch) for extent in _extents(*run)]
+def summaries_of(batch: pa.RecordBatch) -> list[ValueSummary]:
+    """Return the summary of each column of a batch."""
+    return [summary for run in column_runs(batch) for summary in _summaries(*run)]
 
 
-def _extents(values: pa.Array, columns: int) -> list[Extent]:
-    """Return the extents of equally long columns that come end to end."""
+def _summaries(values: pa.Array, columns: int) -> list[ValueSummary]:
+    """Return the summaries of equally long columns that come end to end."""
     rows, valid = len(values) // columns, validity(values)
     counts = [rows] * columns if valid is None else valid.reshape(columns, rows).sum(1).tolist()
     bounds: Iterable[tuple[Any, Any] | None]
@@ -74,7 +81,7 @@ def _extents(values: pa.Array, columns: int) -> list[Extent]:
         bounds = (measure(part) if len(part) else None for part in parts)
     else:
         bounds = _plain_bounds(_comparable(values), valid, columns)
-    return [Extent(n, rows - n, ends) for n, ends in zip(counts, bounds, strict=True)]
+    return [ValueSummary(n, rows - n, ends) for n, ends in zip(counts, bounds, strict=True)]
 
 
 def _plain_bounds(numbers: Array, valid: Array | None, columns: int) -> list[Any]:
@@ -143,5 +150,5 @@ def _decimal_bounds(values: pa.Array) -> tuple[Decimal, Decimal]:
                 near = np.append(near[~(same & (parts.scale[near] == parts.scale[end]))], end)
             candidates.append(near)
         values = values.take(from_numpy(np.concatenate(candidates)))
-    exact = list(map(Decimal, as_strings(values).unique().to_pylist()))
+    exact = list(map(Decimal, as_exponent_strings(values).unique().to_pylist()))
     return min(exact), max(exact)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from tablehaul.errors import TablehaulError
 from tablehaul.layout.multirow_header import count_header_rows, header_start, join_header_rows
 from tablehaul.layout.names_file.attributes import Attribute
-from tablehaul.layout.names_file.c45 import attributes_for
+from tablehaul.layout.names_file.c45 import c45_attributes
 from tablehaul.layout.names_file.prose import attributes_in_prose
 from tablehaul.layout.table_start import Row, find_header, table_start, usual_width
 from tablehaul.messages import counted, listed
@@ -182,7 +182,7 @@ def _padded(row: Row, width: int) -> Row:
 def _described_attributes(side_texts: list[str], records: list[Row]) -> list[Attribute]:
     """Return the columns that a side file describes. C4.5's own format comes before prose."""
     found = (
-        read(text, records) for read in (attributes_for, attributes_in_prose) for text in side_texts
+        read(text, records) for read in (c45_attributes, attributes_in_prose) for text in side_texts
     )
     return next(filter(None, found), [])
 

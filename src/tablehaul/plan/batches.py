@@ -9,7 +9,7 @@ import pyarrow as pa
 from tablehaul.columnar.arrays import from_numpy, repeated, validity
 from tablehaul.formats.contract import Range, Reject, Remarks, SourceBatch
 from tablehaul.infer.conversion import ReadColumn, read_text_columns, read_typed_column
-from tablehaul.infer.statistics import Extent, extents_of
+from tablehaul.infer.statistics import ValueSummary, summaries_of
 from tablehaul.infer.type_counts import TypeCounts
 from tablehaul.plan.table_plan import Part, Plan
 
@@ -44,13 +44,13 @@ class Batch:
     counts: list[TypeCounts]
     """There is one for each of the plan's columns."""
     remarks: Remarks
-    extents: list[Extent] = field(default_factory=list)
+    summaries: list[ValueSummary] = field(default_factory=list)
     """There is one for each column of `rows`, once the batch is measured."""
     is_staged: bool = False
 
     def measure(self) -> "Batch":
-        """Return the batch with the extents of its rows."""
-        return self if self.rows is None else replace(self, extents=extents_of(self.rows))
+        """Return the batch with the summaries of its rows."""
+        return self if self.rows is None else replace(self, summaries=summaries_of(self.rows))
 
 
 def chunks_of(plan: Plan, size: int | None = None) -> Iterator[Chunk]:

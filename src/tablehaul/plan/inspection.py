@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tablehaul.columnar.decimals import DECIMAL, as_strings
+from tablehaul.columnar.decimals import DECIMAL, as_exponent_strings
 from tablehaul.columnar.texts import as_texts
 from tablehaul.infer.statistics import number_text
 from tablehaul.options import IngestOptions
@@ -78,7 +78,9 @@ def _preview(plan: Plan, count: int) -> list[list[Any]]:
 def _json_values(values: pa.Array) -> list[Any]:
     kind = values.type
     if kind == DECIMAL:
-        return [text and number_text(Decimal(text)) for text in as_strings(values).to_pylist()]
+        return [
+            text and number_text(Decimal(text)) for text in as_exponent_strings(values).to_pylist()
+        ]
     if kind == pa.json_():
         return [text and json.loads(text) for text in values.to_pylist()]
     if kind == pa.float64():

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from tablehaul.columnar.arrays import own_copy
+from tablehaul.columnar.arrays import compact_copy
 from tablehaul.columnar.column_types import ARROW_TYPES
 from tablehaul.columnar.decimals import as_fixed, decimal_type
 from tablehaul.columnar.intervals import as_durations, as_iso_texts
@@ -42,7 +42,7 @@ def _parquet_type(column: Column) -> pa.DataType:
 def _parquet_values(values: pa.Array, column: Column) -> pa.Array:
     name, arrow_type = column.type.name, _parquet_type(column)
     if name in ("text", "jsonb", "bytea"):
-        return own_copy(values)
+        return compact_copy(values)
     if name == "interval":
         return as_iso_texts(values)
     if arrow_type == pa.string():

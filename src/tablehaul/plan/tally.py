@@ -8,7 +8,7 @@ from tablehaul.errors import TablehaulError
 from tablehaul.formats.contract import Reject
 from tablehaul.formats.delimited.table import MISQUOTED, DelimitedTable
 from tablehaul.infer.column import Column
-from tablehaul.infer.statistics import Extent
+from tablehaul.infer.statistics import ValueSummary
 from tablehaul.infer.type_counts import TypeCounts
 from tablehaul.messages import counted, excerpt, listed
 from tablehaul.options import Limits
@@ -34,7 +34,7 @@ class Tally:
         self._least_record_bytes = min(part.table.least_record_bytes for part in plan.parts)
         self._first_reject: Reject | None = None
         self._reasons: Counter[str] = Counter()
-        self._extents = [Extent() for _ in plan.table_columns]
+        self._summaries = [ValueSummary() for _ in plan.table_columns]
         self._last_rows: dict[str, tuple[list[str], str]] = {}
         self._has_short_rows = False
         self._doubtful_quote: tuple[str, int, int] | None = None
@@ -79,8 +79,8 @@ class Tally:
         self._first_reject = self._first_reject or next(iter(batch.rejects), None)
         for total, counts in zip(self.type_counts, batch.counts, strict=True):
             total.add(counts)
-        if batch.extents:
-            self._extents = [a + b for a, b in zip(self._extents, batch.extents, strict=True)]
+        if batch.summaries:
+            self._summaries = [a + b for a, b in zip(self._summaries, batch.summaries, strict=True)]
         unread = self._size - chunk.end
         most_records = self.records + math.ceil(unread / self._least_record_bytes)
         if self.rejected > self._limits.rejects_allowed(most_records):
@@ -102,13 +102,15 @@ class Tally:
 
     def with_statistics(self, plan: Plan) -> Plan:
         """Return the final plan with what its columns turned out to hold."""
-        extents = dict(zip((c.position for c in plan.table_columns), self._extents, strict=True))
+        summaries = dict(
+            zip((c.position for c in plan.table_columns), self._summaries, strict=True)
+        )
 
         def measure(column: Column) -> Column:
             name, position = column.type.name, column.position
             missing = self.type_counts[position].missing(name) if position >= 0 else {}
-            extent = extents.get(position, Extent())
-            return column.replace(statistics=extent.statistics(name, missing))
+            summary = summaries.get(position, ValueSummary())
+            return column.replace(statistics=summary.statistics(name, missing))
 
         columns, extras = (list(map(measure, some)) for some in (plan.columns, plan.extras))
         return plan.replace(columns=columns, extras=extras)

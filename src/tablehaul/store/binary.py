@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablehaul.columnar.arrays import Array, runs_of, scalar, string_parts, to_numpy, validity
+from tablehaul.columnar.arrays import Array, column_runs, scalar, string_parts, to_numpy, validity
 from tablehaul.columnar.decimals import DECIMAL, parts_of
 from tablehaul.columnar.intervals import INTERVAL, interval_parts
 from tablehaul.kernels import rows
@@ -33,7 +33,7 @@ class _Fields(NamedTuple):
 def encode(batch: pa.RecordBatch) -> Bytes:
     """Return a batch as a complete binary COPY stream, with its header and trailer."""
     count = batch.num_rows
-    runs = [(_fields_of(values), columns) for values, columns in runs_of(batch)]
+    runs = [(_fields_of(values), columns) for values, columns in column_runs(batch)]
     sizes = np.full(count, 2, np.int64)
     for fields, columns in runs:
         rows.add_sizes(fields.lengths, count, columns, sizes)

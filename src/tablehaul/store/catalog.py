@@ -121,7 +121,7 @@ def describe_named(connection: Connection, name: str) -> Relation | None:
     return Relation(oid, is_table, is_plain_table, has_policies, referenced_by, columns)
 
 
-def find(connection: Connection, name: str) -> tuple[str, bool]:
+def find_relation(connection: Connection, name: str) -> tuple[str, bool]:
     """Return a relation's name for SQL and whether it is a table, or fail if there is none.
 
     `name` may be given as SQL spells it, or literally, as --table takes it.

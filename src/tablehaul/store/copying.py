@@ -26,8 +26,8 @@ _COLUMN_BYTES = 100
 _INSERT_MARK = insert(ledger.chunks).on_conflict_do_nothing().returning(ledger.chunks.c.end_byte)
 
 
-class Connections(ExitStack):
-    """Connections are a pool that grows only when all are busy, so a small file needs just one."""
+class ConnectionPool(ExitStack):
+    """A ConnectionPool grows only when all are busy, so a small file needs just one."""
 
     def __init__(self, database: Database) -> None:
         super().__init__()
@@ -63,7 +63,7 @@ class Job:
         chunks = [replace(chunk, range=chunk.range.portable()) for chunk in self.chunks]
         return Job(chunks, self._staging, self._load_id)
 
-    def do(self, connections: Connections) -> list[Batch]:
+    def run(self, connections: ConnectionPool) -> list[Batch]:
         """Read and stage the chunks, and return their batches without the rows.
 
         Once a chunk cannot be converted, its bundle and all later ones are only examined.
@@ -134,7 +134,7 @@ def insert_rejects(connection: Connection, load_id: int, rejects: list[Reject]) 
         connection.execute(ledger.rejects.insert(), entries)
 
 
-Done = tuple[Job, list[Batch]]
+JobResult = tuple[Job, list[Batch]]
 
 
 class Executor(Protocol):
@@ -144,24 +144,24 @@ class Executor(Protocol):
     def job_bytes(self) -> int:
         """Return the most bytes of chunks that one job should have."""
 
-    def do(self, jobs: Iterable[Job]) -> AbstractContextManager[Iterator[Done]]:
+    def run(self, jobs: Iterable[Job]) -> AbstractContextManager[Iterator[JobResult]]:
         """Do the jobs and give their results in order, taking only a few jobs in advance."""
 
 
 @dataclass
-class Threads:
-    """Threads are the Executor that does jobs in this process, `count` at a time."""
+class ThreadExecutor:
+    """A ThreadExecutor runs jobs in this process, `count` at a time."""
 
     database: Database
     count: int
     job_bytes: int = 0
 
     @contextmanager
-    def do(self, jobs: Iterable[Job]) -> Iterator[Iterator[Done]]:
+    def run(self, jobs: Iterable[Job]) -> Iterator[Iterator[JobResult]]:
         """Yield an iterator over the jobs and their batches, in order."""
         with (
-            Connections(self.database) as connections,
-            parallel_map(lambda job: (job, job.do(connections)), jobs, self.count) as results,
+            ConnectionPool(self.database) as connections,
+            parallel_map(lambda job: (job, job.run(connections)), jobs, self.count) as results,
         ):
             yield results
 

@@ -116,7 +116,7 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """Yield a new connection, and translate the block's database errors into tablehaul's."""
-        with translated(), self._engine.connect() as connection:
+        with translate_errors(), self._engine.connect() as connection:
             yield connection
 
     @contextmanager
@@ -148,7 +148,7 @@ def _connect(parameters: dict[str, Any]) -> Any:
 
 
 @contextmanager
-def translated() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     """Turn the block's database errors into tablehaul's, with a fix where one is known."""
     try:
         yield

@@ -49,17 +49,17 @@ def recent_loads(table: str | None, limit: int) -> list[dict[str, Any]]:
 def rejects_query(table: str, load_id: int | None) -> str:
     """Return the SQL for the rejects of one load, or of the loads whose rows the table holds."""
     with Database().connect() as connection:
-        name, _ = catalog.find(connection, table)
+        name, _ = catalog.find_relation(connection, table)
         oid = run(connection, f"SELECT {literal(name)}::regclass::oid").scalar_one()
         has_ledger = ledger.exists(connection)
         connection.rollback()
         if has_ledger:
             ledger.prepare(connection)
-        if not (has_ledger and ledger.latest(connection, oid)):
+        if not (has_ledger and ledger.latest_load(connection, oid)):
             raise TablehaulError(
                 f"tablehaul did not load {name}.", "`tablehaul runs` lists its loads."
             )
-    chosen = rejects.c.load_id.in_([load_id] if load_id else ledger.current(oid))
+    chosen = rejects.c.load_id.in_([load_id] if load_id else ledger.current_load_ids(oid))
     columns = [rejects.c[name] for name in ("load_id", "file", "line", "reason", "raw")]
     query = select(*columns).where(chosen).order_by(*rejects.primary_key)
     dialect = postgresql.dialect()  # type: ignore[no-untyped-call]

@@ -142,13 +142,13 @@ def exists(connection: Connection) -> bool:
     return describe(connection, Target(schema_name=SCHEMA, name=version.name)) is not None
 
 
-def latest(connection: Connection, oid: int) -> Entry | None:
+def latest_load(connection: Connection, oid: int) -> Entry | None:
     """Return the last load that was published into a relation, or None if there is none."""
     query = select(loads).where(_oid == oid).order_by(loads.c.id.desc())
     return connection.execute(query.limit(1)).first()
 
 
-def current(oid: int) -> Select[int]:
+def current_load_ids(oid: int) -> Select[int]:
     """Return a query for the ids of the loads whose rows a relation holds."""
     fresh = select(func.coalesce(func.max(loads.c.id), 0)).where(_oid == oid, loads.c.is_fresh)
     return select(loads.c.id).where(

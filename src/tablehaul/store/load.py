@@ -21,8 +21,8 @@ from tablehaul.runtime.settings import settings
 from tablehaul.store import catalog, ledger, loaded_files, recovery
 from tablehaul.store.catalog import Relation, Target
 from tablehaul.store.checks import check_accounting
-from tablehaul.store.copying import Executor, Threads
-from tablehaul.store.database import Database, run, translated
+from tablehaul.store.copying import Executor, ThreadExecutor
+from tablehaul.store.database import Database, run, translate_errors
 from tablehaul.store.delivery import Delivery, Loaded
 from tablehaul.store.ledger import Entry
 from tablehaul.store.modes.registry import MODES
@@ -91,7 +91,7 @@ class Load:
         """This has the files that are to be loaded, which for an append are only the new ones."""
         with connection.begin():
             self._relation = relation = catalog.describe(connection, delivery.target)
-            self._previous = ledger.latest(connection, relation.oid) if relation else None
+            self._previous = ledger.latest_load(connection, relation.oid) if relation else None
 
     def earlier_result(self) -> Loaded | None:
         """Return the result of an earlier load if the table already has the delivery.
@@ -99,7 +99,7 @@ class Load:
         Otherwise return None, or fail if the table must not be loaded in this mode.
         """
         connection, relation, previous = self._connection, self._relation, self._previous
-        with translated(), connection.begin():
+        with translate_errors(), connection.begin():
             if relation and previous and (result := self._same_load(previous, relation)):
                 recovery.abandon_others(connection, self._delivery.target, "")
                 return result
@@ -115,7 +115,7 @@ class Load:
         """Copy the rows into a staging table. Without an executor, this process's threads do."""
         connection, delivery = self._connection, self._delivery
         limits = delivery.options.limits
-        with translated():
+        with translate_errors():
             with connection.begin():
                 self._conventions = self._saved_conventions()
                 relation = self._relation if self._mode.keeps_rows else None
@@ -123,19 +123,19 @@ class Load:
                 self._mode.check_plan(plan)
                 staging = self._begin(plan)
             self._load_id = staging.load_id
-            executor = executor or Threads(self._database, limits.worker_count)
+            executor = executor or ThreadExecutor(self._database, limits.worker_count)
             return staging.fill(executor, connection, plan, limits)
 
     def check(self, staged: Staged) -> None:
         """Fail unless the staged rows may be published."""
-        with translated(), self._connection.begin():
+        with translate_errors(), self._connection.begin():
             check_accounting(self._connection, staged)
 
     def publish(self, staged: Staged) -> Loaded:
         """Change the table, and record that in the ledger, in one transaction."""
         connection, delivery = self._connection, self._delivery
         publisher = Publisher(connection, delivery, staged)
-        with translated(), connection.begin() as transaction:
+        with translate_errors(), connection.begin() as transaction:
             if self._relation:
                 published = self._mode.update(publisher, self._conventions)
             else:
@@ -143,7 +143,7 @@ class Load:
             catalog.analyze(connection, delivery.target, len(staged.plan.table_columns))
             entry = self._record(staged, published)
             try:
-                with translated():
+                with translate_errors():
                     transaction.commit()
             except TransientError as error:
                 name = delivery.table_name
@@ -162,7 +162,7 @@ class Load:
         reason = error.what if isinstance(error, TablehaulError) else type(error).__name__
         is_final = isinstance(error, Exception) and not isinstance(error, TransientError)
         close = recovery.abandon if is_final else recovery.interrupt
-        with suppress(TablehaulError), translated():  # The connection may be gone.
+        with suppress(TablehaulError), translate_errors():  # The connection may be gone.
             self._connection.rollback()
             with self._connection.begin():
                 close(self._connection, self._load_id, reason)
@@ -268,7 +268,7 @@ class Load:
             loaded=tally.rows,
             **tally.counts.model_dump(exclude={"rows"}),
         )
-        entry = ledger.latest(connection, relation.oid)
+        entry = ledger.latest_load(connection, relation.oid)
         assert entry
         return entry
 
@@ -276,7 +276,7 @@ class Load:
         """Let the next load reuse the old rows' space."""
         target, name = self._delivery.target, self._delivery.table_name
         try:
-            with translated():
+            with translate_errors():
                 self._connection.execution_options(isolation_level="AUTOCOMMIT")
                 run(self._connection, f"VACUUM (SKIP_LOCKED, TRUNCATE false) {target.sql}")
         except TablehaulError as error:

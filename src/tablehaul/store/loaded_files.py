@@ -37,7 +37,7 @@ def marks_in(connection: Connection, target: Target) -> list[Mark]:
     if not relation or not run(connection, f"SELECT FROM {target.sql} LIMIT 1").rowcount:
         return []
     query = select(*(ledger.files.c[name] for name in Mark._fields))
-    is_current = ledger.files.c.load_id.in_(ledger.current(relation.oid))
+    is_current = ledger.files.c.load_id.in_(ledger.current_load_ids(relation.oid))
     return [Mark(*row) for row in connection.execute(query.where(is_current))]
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, text
 from tablehaul.errors import TablehaulError
 from tablehaul.infer.column import Column
 from tablehaul.store.catalog import Relation, count_rows, describe
-from tablehaul.store.database import literal, quoted, run, translated
+from tablehaul.store.database import literal, quoted, run, translate_errors
 from tablehaul.store.delivery import Delivery
 from tablehaul.store.freeze import freeze
 from tablehaul.store.schema_evolution import Evolution
@@ -87,7 +87,7 @@ class Publisher:
             return
         steps = ", ".join(evolution.steps)
         try:
-            with translated():
+            with translate_errors():
                 self.run(f"SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE {self.target.sql} {steps}")
         except TablehaulError as error:
             error.what = f"{self._would_change(evolution)}.\n{error.what}"

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select
 from tablehaul.errors import TablehaulError
 from tablehaul.store import catalog, ledger
 from tablehaul.store.catalog import Target
-from tablehaul.store.database import run, translated
+from tablehaul.store.database import run, translate_errors
 from tablehaul.store.ledger import Entry, loads
 
 KEPT_FOR = timedelta(days=1)
@@ -44,7 +44,7 @@ def sweep(connection: Connection) -> None:
         stale = connection.execute(_UNFINISHED.where(last_seen < func.now() - KEPT_FOR)).all()
     for entry in stale:
         # The staging table may be another role's, or locked by someone who is reading it.
-        with suppress(TablehaulError), translated(), connection.begin():
+        with suppress(TablehaulError), translate_errors(), connection.begin():
             run(connection, "SET LOCAL lock_timeout = 1")
             if catalog.is_idle(connection, target_of(entry)):
                 abandon(connection, entry.id, "No run resumed it.")

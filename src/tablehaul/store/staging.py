@@ -115,7 +115,7 @@ class Staging:
                 else:
                     yield Job(chunks, table, self.load_id)
 
-        with track(f"Loading {plan.name}", plan.size) as advance, executor.do(jobs()) as results:
+        with track(f"Loading {plan.name}", plan.size) as advance, executor.run(jobs()) as results:
             for index, (job, batches) in enumerate(results):
                 for chunk, batch in zip(job.chunks, batches, strict=True):
                     tally.add(chunk, batch)

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablehaul.columnar.arrays import bitmap, own_copy, scalar, string_parts, validity
+from tablehaul.columnar.arrays import bitmap, compact_copy, scalar, string_parts, validity
 from tablehaul.columnar.decimals import decimal_type
 from tablehaul.errors import TablehaulError
 from tablehaul.kernels.decimals import measure_decimals, read_decimals
@@ -196,11 +196,11 @@ def _convert(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if pa.types.is_list(kind):
         return _convert_lists([text and parse_array(text) for text in values.to_pylist()], kind)
     if kind == pa.string():
-        return own_copy(values)
+        return compact_copy(values)
     if kind == pa.bool_():
         return pc.equal(values, scalar("t"))
     if kind == pa.json_():
-        return pa.ExtensionArray.from_storage(kind, own_copy(values))
+        return pa.ExtensionArray.from_storage(kind, compact_copy(values))
     if kind == pa.binary():
         return pa.array([text and bytes.fromhex(text[2:]) for text in values.to_pylist()], kind)
     if pa.types.is_time(kind):

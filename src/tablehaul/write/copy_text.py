@@ -23,7 +23,7 @@ class _Untrimmed(Dialect):
 _DIALECT = _Untrimmed(delimiter="\t", quote="")
 
 
-def parsed(lines: bytes, names: list[str]) -> pa.RecordBatch:
+def parse_copy_text(lines: bytes, names: list[str]) -> pa.RecordBatch:
     """Return whole lines of COPY's output as a batch of text columns with these names."""
     tokens = Tokens(lines, _DIALECT)
     rows = len(tokens)

@@ -81,7 +81,7 @@ def _failure_state(loaded: Loaded, what: str) -> str:
     return f"{loaded.report.table} was loaded, but its {what} was not written."
 
 
-def with_parquet(loaded: Loaded, options: IngestOptions) -> Loaded:
+def write_parquet_output(loaded: Loaded, options: IngestOptions) -> Loaded:
     """Write the table's Parquet file, and return the result with its location and warnings."""
     with data_state(_failure_state(loaded, "Parquet file")):
         folders = map(_file_name, (loaded.database, loaded.target.schema_name))
@@ -186,7 +186,7 @@ def _open_rows(loaded: Loaded, options: IngestOptions) -> Iterator[Rows]:
             yield rows
 
 
-def with_csv(loaded: Loaded, options: IngestOptions) -> Loaded:
+def write_csv_output(loaded: Loaded, options: IngestOptions) -> Loaded:
     """Write the table's CSV file, and return the result with its location."""
     assert options.csv
 
@@ -207,7 +207,7 @@ def with_csv(loaded: Loaded, options: IngestOptions) -> Loaded:
     return loaded.replace(report=loaded.report.replace(csv=display_location(place)))
 
 
-def with_split(loaded: Loaded, options: IngestOptions, *, is_alone: bool) -> Loaded:
+def write_split_output(loaded: Loaded, options: IngestOptions, *, is_alone: bool) -> Loaded:
     """Write the table's split, and return the result with the split's report and warnings.
 
     Unless it is the source's only table (`is_alone`), its files go in a subfolder named after it.

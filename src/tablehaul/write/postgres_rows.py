@@ -14,8 +14,8 @@ import pyarrow as pa
 from sqlalchemy import Connection, text
 
 from tablehaul.store import catalog, ledger
-from tablehaul.store.database import quoted, raw_cursor, run, translated
-from tablehaul.write.copy_text import parsed
+from tablehaul.store.database import quoted, raw_cursor, run, translate_errors
+from tablehaul.write.copy_text import parse_copy_text
 from tablehaul.write.rows import Field, check_count, check_names, position_of
 
 _BLOCK = 4 << 20
@@ -64,7 +64,7 @@ class PostgresRows:
         self._connection = connection
         self.warnings: list[str] = []
         if table:
-            name, is_table = catalog.find(connection, table)
+            name, is_table = catalog.find_relation(connection, table)
             query = f"SELECT * FROM {name}"
             if is_table:  # The meaning of a view or a query may depend on the session's time zone.
                 run(connection, "SET LOCAL TimeZone = 'UTC'")
@@ -132,12 +132,12 @@ class PostgresRows:
             return cursor.rowcount
 
         count = 0
-        with translated(), ThreadPoolExecutor(1) as thread:
+        with translate_errors(), ThreadPoolExecutor(1) as thread:
             copying = thread.submit(copy)
             copying.add_done_callback(lambda _: blocks.end())
             try:
                 for block in blocks.whole_lines():
-                    batch = parsed(block, [field.name for field in self.fields])
+                    batch = parse_copy_text(block, [field.name for field in self.fields])
                     count += batch.num_rows
                     yield batch
             except BaseException:

@@ -44,7 +44,7 @@ class Profile(NamedTuple):
 def profile_of(table: str) -> Profile:
     """Compute the profile of a table or a view."""
     with Database().snapshot() as connection:
-        name, _ = catalog.find(connection, table)
+        name, _ = catalog.find_relation(connection, table)
         rows = run(connection, f"SELECT count(*) FROM {name}").scalar_one()
         relation = catalog.describe_named(connection, name)
         assert relation

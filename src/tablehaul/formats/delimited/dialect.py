@@ -47,7 +47,7 @@ class Dialect(Record):
 
 
 @cache
-def roles_in(dialect: Dialect) -> Bytes:
+def byte_roles(dialect: Dialect) -> Bytes:
     """Return the kernels' table of each byte's role: blank, separator, line end or none."""
     roles = np.zeros(256, np.uint8)
     roles[list(dialect.blanks)] = fields.BLANK
@@ -67,7 +67,7 @@ def quoted_spans(data: Bytes, dialect: Dialect, *, complete: bool) -> Int32s:
     spans = np.empty(((quotes + 1) // 2, fields.SPAN_SIZE), np.int32)
     if not quotes:
         return spans
-    return spans[: fields.find_quoted(data, len(data), roles_in(dialect), quote, complete, spans)]
+    return spans[: fields.find_quoted(data, len(data), byte_roles(dialect), quote, complete, spans)]
 
 
 def lines_before(data: Bytes, offsets: Positions) -> Positions:

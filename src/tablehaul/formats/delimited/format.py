@@ -12,7 +12,7 @@ from tablehaul.formats.delimited import sample
 from tablehaul.formats.delimited.separators import looks_like_table
 from tablehaul.formats.delimited.table import DelimitedTable
 from tablehaul.formats.delimited.tokens import Tokens
-from tablehaul.formats.encoding import Text, as_text
+from tablehaul.formats.encoding import Utf8File, as_text
 from tablehaul.layout.footnotes import Footnotes, find_footnotes, too_few_footer_lines
 from tablehaul.layout.table_layout import SAMPLE_ROWS, TableLayout, check_widths, find_layout
 from tablehaul.layout.table_start import Row
@@ -52,7 +52,7 @@ class Delimited(Format):
         )
 
 
-def _begins_like(text: Text, template: DelimitedTable) -> bool:
+def _begins_like(text: Utf8File, template: DelimitedTable) -> bool:
     """Return whether a file has the template's very bytes, up to the end of its header."""
     if not template.layout.header:
         return False
@@ -61,7 +61,7 @@ def _begins_like(text: Text, template: DelimitedTable) -> bool:
         return header.endswith(b"\n") and ours.read(template.start) == header
 
 
-def _find_header(request: OpenRequest, text: Text) -> DelimitedTable:
+def _find_header(request: OpenRequest, text: Utf8File) -> DelimitedTable:
     """Return the table as far as the file's start tells. Its end is still to be found."""
     data, reading, path = request.data, request.reading, text.file.path
     offset, line, dialect, why_delimiter = sample.find_start(data.name, path, reading)

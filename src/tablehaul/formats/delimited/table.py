@@ -12,7 +12,7 @@ from tablehaul.formats.delimited import unclosed_quotes
 from tablehaul.formats.delimited.dialect import Dialect, Positions
 from tablehaul.formats.delimited.ranges import ByteRange, ranges
 from tablehaul.formats.delimited.tokens import Tokens
-from tablehaul.formats.encoding import Text
+from tablehaul.formats.encoding import Utf8File
 from tablehaul.layout.table_layout import TableLayout
 from tablehaul.messages import counted
 from tablehaul.options import Reading
@@ -25,7 +25,7 @@ class DelimitedTable(SourceTable):
     """A DelimitedTable is the records between two offsets of a UTF-8 file."""
 
     layout: TableLayout
-    text: Text
+    text: Utf8File
     dialect: Dialect
     start: int
     """This is the offset of the first record after the header."""

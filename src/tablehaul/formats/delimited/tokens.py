@@ -14,9 +14,9 @@ from tablehaul.formats.delimited.dialect import (
     Dialect,
     Mask,
     Positions,
+    byte_roles,
     lines_before,
     quoted_spans,
-    roles_in,
 )
 from tablehaul.kernels import fields
 
@@ -50,7 +50,7 @@ class Tokens:
         records = fields.split_records(
             buffer,
             size,
-            roles_in(dialect),
+            byte_roles(dialect),
             separators[0],
             separators[1],
             self._quote,

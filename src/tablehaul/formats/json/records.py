@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 
 from tablehaul.errors import TablehaulError
 from tablehaul.formats.contract import NoTable
-from tablehaul.formats.encoding import undecodable
+from tablehaul.formats.encoding import decoding_error
 from tablehaul.formats.json_values import Number, json_text
 from tablehaul.messages import counted, listed
 from tablehaul.options import MAX_RECORD_BYTES
@@ -69,7 +69,9 @@ class JsonFile:
                 file.seek(0)
                 yield from self._lines(file) if is_lines else self._document(file)
         except UnicodeError:
-            raise undecodable(self._name, self._path, self._encoding, "Save it as UTF-8.") from None
+            raise decoding_error(
+                self._name, self._path, self._encoding, "Save it as UTF-8."
+            ) from None
 
     def _is_lines(self, file: IO[str]) -> bool:
         """Return whether each line is a record. A lone line may be a server's error message."""

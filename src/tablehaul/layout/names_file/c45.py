@@ -7,7 +7,7 @@ from tablehaul.layout.names_file.attributes import Attribute, match_rows
 _ATTRIBUTE = re.compile(r"((?:\\.|[^:\\])+):\s*(.*)")
 
 
-def attributes_for(text: str, rows: list[list[str]]) -> list[Attribute] | None:
+def c45_attributes(text: str, rows: list[list[str]]) -> list[Attribute] | None:
     """Return the columns that `text` describes, or None unless it is C4.5 and matches the rows."""
     entries = _entries(text)
     if len(entries) < 2 or ":" in entries[0] or not rows:
