@@ -37,9 +37,8 @@ Cell = tuple[CellType, str]
 EMPTY_CELL: Cell = (CellType.EMPTY, "")
 
 
-def from_cells(cells: Sequence[Cell]) -> pa.Array:
+def from_cells(cell_types: Sequence[int], texts: Sequence[str]) -> pa.Array:
     """Return one column's cells as an Arrow array, in which the empty ones are null."""
-    cell_types, texts = zip(*cells, strict=True)
     codes = np.frombuffer(bytes(cell_types), np.uint8)
     children = [from_numpy(codes), from_texts(texts)]
     valid = bitmap(codes != CellType.EMPTY)

@@ -7,6 +7,8 @@ from typing import Any
 class Number(str):
     """A Number is a JSON number as it was written, which no float would keep exactly."""
 
+    __slots__ = ()
+
 
 def json_text(value: Any) -> str:
     """Return a value as JSON. What JSON lacks, such as NaN, dates and decimals, becomes strings."""

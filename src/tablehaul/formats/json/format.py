@@ -24,6 +24,8 @@ _START = re.compile(
 _OBJECT_LINE = re.compile(r'(?m)^\s*+\{\s*"[^\n]*\}\s*$')
 _FILLED_LINE = re.compile(r"(?m)^\s*+\S")
 _PROBED_RECORDS = 100
+_NESTED_TYPES = {dict, RepeatedKeys, list}
+_SCALAR_TYPES = {str: CellType.STRING, Number: CellType.NUMBER}
 
 
 class _Column(NamedTuple):
@@ -73,11 +75,15 @@ def _find_columns(name: str, source: JsonFile) -> list[_Column] | None:
     is_nested: dict[str, bool] = {}
     is_case_sensitive = False
     objects = arrays = 0
+    last_keys: list[str] = []
     for _, _, record, _ in source.records():
         if isinstance(record, list):
             arrays += 1
         elif isinstance(record, dict):
             objects += 1
+            if list(record) == last_keys and _NESTED_TYPES.isdisjoint(map(type, record.values())):
+                continue  # Like most records, this one shows nothing new.
+            last_keys = list(record)
             is_case_sensitive |= len(set(map(str.lower, record))) < len(record)
             for key, value in record.items():
                 is_nested[key] = is_nested.get(key, False) or isinstance(value, dict | list)
@@ -129,8 +135,8 @@ def _grid_row(record: JsonRecord) -> GridRow:
 
 
 def _cell(value: Any) -> Cell:
-    if isinstance(value, str):
-        return CellType.NUMBER if isinstance(value, Number) else CellType.STRING, value
+    if cell_type := _SCALAR_TYPES.get(type(value)):
+        return cell_type, value
     if isinstance(value, bool):
         return CellType.BOOLEAN, "true" if value else "false"
     return _json_cell(value)

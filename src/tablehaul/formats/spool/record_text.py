@@ -7,7 +7,7 @@ users' files would be appended twice.
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO
 
@@ -30,10 +30,11 @@ class RecordTextWriter:
         self.nul_count = 0
         """This counts the NULs, which are in the checksum but not in the file."""
 
-    def write_line(self, texts: Iterable[str]) -> int:
+    def write_line(self, texts: Sequence[str]) -> int:
         """Write one line, and return its size. Half of a surrogate pair raises UnicodeError."""
-        escaped = [text.replace('"', '""') for text in texts]
-        line = '"' + '","'.join(escaped) + '"\n' if escaped else "\n"
+        if '"' in "".join(texts):
+            texts = [text.replace('"', '""') for text in texts]
+        line = '"' + '","'.join(texts) + '"\n' if texts else "\n"
         in_code_page = line.encode(self._code_page, "replace") if self._code_page else None
         return self._write(line.encode(), in_code_page)
 

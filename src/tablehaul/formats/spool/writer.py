@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -79,12 +79,14 @@ class TableWriter(ExitStack):
         self._begin_frame()
 
     def _begin_frame(self) -> None:
-        self._rows: list[list[Cell]] = []
+        # The cells are kept row after row, as plain values that the garbage collector ignores.
+        self._cell_types = bytearray()
+        self._cell_texts: list[str] = []
         self._batches: list[pa.RecordBatch] = []
         self._rejects: list[tuple[int, str, str, int]] = []
         self._bytes = self._values = 0
 
-    def add_other_line(self, texts: Iterable[str]) -> None:
+    def add_other_line(self, texts: Sequence[str]) -> None:
         """Take a line that is no record, such as a header, a note or a blank row."""
         self._text.write_line(texts)
 
@@ -105,12 +107,14 @@ class TableWriter(ExitStack):
         that is not valid Unicode raises UnicodeError, and the record is not taken.
         """
         nuls = self._text.nul_count
-        size = self._text.write_line(written or [text for _, text in cells])
+        cell_types, texts = zip(*cells, strict=True)
+        size = self._text.write_line(written or texts)
         if written:
-            size += sum(len(text) for _, text in cells)
+            size += sum(map(len, texts))
         if written or self._text.nul_count > nuls:
-            cells = [(cell_type, text.replace("\0", "")) for cell_type, text in cells]
-        self._rows.append(cells)
+            texts = tuple(text.replace("\0", "") for text in texts)
+        self._cell_types.extend(cell_types)
+        self._cell_texts.extend(texts)
         self._grow(size, len(cells))
 
     def reject(self, line: int, raw: str, reason: str, written: list[str] | None = None) -> None:
@@ -184,9 +188,13 @@ class TableWriter(ExitStack):
     def _write_frame(self) -> None:
         if self._batches:
             batch = pa.concat_batches(self._batches)
-        elif self._rows:
-            columns = map(from_cells, zip(*self._rows, strict=True))
-            batch = pa.RecordBatch.from_arrays(list(columns), self._names)
+        elif self._cell_types:
+            width = len(self._names)
+            columns = [
+                from_cells(self._cell_types[n::width], self._cell_texts[n::width])
+                for n in range(width)
+            ]
+            batch = pa.RecordBatch.from_arrays(columns, self._names)
         elif self._rejects:
             batch = pa.RecordBatch.from_arrays([pa.nulls(0)] * len(self._names), self._names)
         else:

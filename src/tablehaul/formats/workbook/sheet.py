@@ -11,6 +11,8 @@ from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
 from tablehaul.formats.spool.grid import GridRow
 from tablehaul.formats.workbook.merged_cells import MergedRange
 
+# Looking up a member of an enumeration is slow enough to matter for each cell.
+_STRING, _NUMBER = CellType.STRING, CellType.NUMBER
 _CELL_TYPES = {
     bool: CellType.BOOLEAN,
     int: CellType.NUMBER,
@@ -40,13 +42,13 @@ def sheet_rows(sheet: CalamineSheet, merged: list[MergedRange]) -> Iterator[Grid
 def _cell(value: object) -> Cell:
     if isinstance(value, str):
         # Nobody sees the blanks around a cell's text, and they would keep equal values apart.
-        return (CellType.STRING, value.strip(" \t") or value) if value else EMPTY_CELL
+        return (_STRING, value.strip(" \t") or value) if value else EMPTY_CELL
     if isinstance(value, float):
         if value.is_integer() and abs(value) < 1e16:
-            return CellType.NUMBER, str(int(value))
-        return CellType.NUMBER if math.isfinite(value) else CellType.STRING, repr(value)
+            return _NUMBER, str(int(value))
+        return _NUMBER if math.isfinite(value) else _STRING, repr(value)
     if isinstance(value, CellError):
-        return CellType.STRING, value.value
+        return _STRING, value.value
     if isinstance(value, timedelta):
         minutes, seconds = divmod(abs(value), timedelta(minutes=1))
         sign = "-" if value < timedelta() else ""
