@@ -66,7 +66,7 @@ how often each marker became NULL. `range` is the least and the greatest value, 
 a text column has the least and greatest of its `lengths` instead. |
 
 For `inspect`, `status` is `inspected`, and each table has a `preview`: its first rows, as lists,
-with decimals, dates and times as text.
+with decimals, dates, times, bytes, NaN and whatever else JSON lacks as text.
 
 For `export`, the object has `to`, `rows`, `appended` and `warnings`. For `split`, it has
 `class_column`, `warnings` and `parts`: each with its `name`, `path`, `rows`, and the counts of its

@@ -1,8 +1,18 @@
 """The project's own rules: the direction of imports, and docs that match the code."""
 
+import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+
+import pyarrow as pa
+
+from tablehaul.formats import registry
+from tablehaul.formats.contract import FileHead, OpenRequest
+from tablehaul.formats.spool.format import SpooledFormat
+from tablehaul.formats.spool.table import SpooledTable
+from tablehaul.formats.spool.writer import Spool
 
 ROOT = Path(__file__).parents[1]
 
@@ -26,3 +36,16 @@ def test_neither_the_engine_nor_the_commands_help_imports_prefect():
 def test_the_reference_page_is_current():
     page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     assert python(ROOT / "scripts" / "reference.py").stdout == page, "run: make reference"
+
+
+def test_the_manuals_example_of_a_format_loads_a_table(load, db, tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "development.md").read_text(encoding="utf-8")
+    imported = (Iterator, FileHead, OpenRequest, SpooledFormat, SpooledTable, Spool)
+    names = {"pa": pa, **{one.__name__: one for one in imported}}
+    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], names)
+    monkeypatch.setattr(registry, "FORMATS", [names["ArrowFile"](), *registry.FORMATS])
+    table = pa.table({"id": [1, 2], "code": ["007", ""]})
+    with pa.ipc.new_file(tmp_path / "t.arrow", table.schema) as file:
+        file.write_table(table, max_chunksize=1)
+    load(tmp_path / "t.arrow")
+    assert db("table t order by id") == [(1, "007"), (2, "")]
