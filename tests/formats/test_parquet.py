@@ -176,6 +176,8 @@ def test_doubles_beside_long_integers_or_text_stay_exact(load, db, write):
         ("float8", [math.nan, math.inf], ["NaN", "Infinity"]),
         ("real", [0.1], ["0.1"]),
         ("time", [timedelta(minutes=90)], ["01:30:00"]),
+        ("varchar(3)", [""], [""]),
+        ("boolean", ["true", ""], ["true", None]),
         ("text", [b"\xff", b""], ["\\xff", "\\x"]),
     ],
 )
@@ -183,6 +185,16 @@ def test_an_append_fits_typed_values_to_the_table(load, db, kind, values, expect
     db(f"create table t (id int, v {kind})")
     load(parquet(numbered(values)), "t.parquet", mode="append", decimal_mark="comma")
     assert stored(db) == expected
+
+
+@pytest.mark.parametrize("kind", ["bigint", "numeric"])
+def test_an_infinity_is_not_appended_to_exact_numbers(load, db, kind):
+    db(f"create table t (id int, v {kind})")
+    content = parquet(numbered([1.0, -math.inf]))
+    with pytest.raises(TablehaulError, match=f"v is {kind}, and the source has an infinity"):
+        load(content, "t.parquet", mode="append")
+    load(content, "t.parquet", mode="append", null=["-inf"])
+    assert stored(db) == ["1", None]
 
 
 @pytest.mark.parametrize(

@@ -128,3 +128,30 @@ def test_a_workbooks_cells_get_the_type_that_holds_them_all(load, db, values, ki
 def test_a_late_value_changes_the_type_of_a_large_file(load, db):
     report = load(json_lines([*range(100_000), 0.5]), "t.jsonl", chunk_size="200kB").report
     assert (report.columns[1].type, db.one("select sum(v) from t")) == ("numeric", 4_999_950_000.5)
+
+
+PLAIN = ["12", 12, "word", "", "2024-01-13", True, None]
+
+
+def test_plain_values_stay_json_beside_another_files_nested_ones(load, db, write):
+    write(json_lines([{"a": 1}]), "in/1.jsonl")
+    load(write(json_lines([None, *PLAIN]), "in/2.jsonl").parent, dropna=True)
+    assert [v for (v,) in db("select v from t order by id")] == [{"a": 1}, *PLAIN[:-1]]
+
+
+def test_plain_values_stay_json_in_a_column_that_had_nested_ones(load, db):
+    load(json_lines([{"a": 1}]), "1.jsonl", mode="append")
+    load('{"id": -1}\n', "2.jsonl", mode="append")
+    db("delete from t where id = 0")
+    load(json_lines(PLAIN), "3.jsonl", mode="append")
+    assert [v for (v,) in db("select v from t where id >= 0 order by id")] == PLAIN
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [("uuid", "0e4b1f0c-8d0a-4c5e-9d58-3f1b2a6c7d8e"), ("jsonb", '{"a": 1}'), ("boolean", "true")],
+)
+def test_strings_are_cast_to_the_users_column_and_an_empty_one_is_null(load, db, kind, value):
+    db(f"create table t (id int, v {kind})")
+    load(json_lines([value, ""]), "t.jsonl", mode="append")
+    assert stored(db) == [value, None]

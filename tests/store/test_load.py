@@ -204,7 +204,7 @@ def test_what_makes_a_load_run_again(load, db):
     assert status(NEW) == "loaded"
 
 
-def test_two_runs_on_one_table_lock_tables(load, write, db):
+def test_two_runs_on_one_table_take_turns(load, write, db):
     path = write(MANY)
     waiting = "select count(*) from pg_locks where locktype = 'advisory' and not granted"
     second = []

@@ -5,6 +5,7 @@ and no thousands separator, and dates are in ISO 8601. Keeping the text keeps a 
 digits, and lets a column of mixed types become text.
 """
 
+import json
 from collections.abc import Sequence
 from enum import IntEnum
 
@@ -49,3 +50,14 @@ def cell_parts(cells: pa.Array) -> tuple[Array, pa.Array]:
     """Return the cells' types, which are EMPTY for nulls, and their texts."""
     codes, texts = cells.flatten()
     return to_numpy(codes, np.uint8) * to_numpy(cells.is_valid(), bool), texts
+
+
+def cells_as_json(cells: pa.Array) -> pa.Array:
+    """Return each cell as a JSON value. What JSON has no type for, such as a date, is a string."""
+    cell_types, texts = cell_parts(cells)
+    is_json = np.isin(cell_types, [CellType.BOOLEAN, CellType.NUMBER, CellType.JSONB])
+    if not is_json[cell_types != CellType.EMPTY].all():
+        pairs = zip(texts.to_pylist(), is_json.tolist(), strict=True)
+        written = [text if is_ready else json.dumps(text) for text, is_ready in pairs]
+        texts = from_texts(written, cell_types != CellType.EMPTY)
+    return pa.ExtensionArray.from_storage(pa.json_(), texts)

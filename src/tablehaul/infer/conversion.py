@@ -22,7 +22,7 @@ from tablehaul.columnar.arrays import (
     to_numpy,
     with_nulls,
 )
-from tablehaul.columnar.cells import CELLS, CellType, cell_parts
+from tablehaul.columnar.cells import CELLS, CellType, cell_parts, cells_as_json
 from tablehaul.columnar.column_types import ARROW_TYPES
 from tablehaul.columnar.texts import as_texts
 from tablehaul.infer.candidates import Candidates
@@ -91,6 +91,9 @@ def read_typed_column(
         for null in reading.null:
             if (matches := equal_to(texts, null)).any():
                 values, nulls[null] = with_nulls(values, matches), int(matches.sum())
+    if values.type == CELLS and column.hints.declared == "jsonb":
+        # Another file has nested values in this column, so this one's plain values are JSON too.
+        values = cells_as_json(values)
     if values.type == CELLS:
         converted, counts = _read_cells(*cell_parts(values), column, reading, convert)
     elif values.type == pa.string() and _must_parse_text(column):

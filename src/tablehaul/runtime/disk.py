@@ -70,7 +70,7 @@ def read_record(path: Path, record_type: type[RecordType]) -> RecordType | None:
 
 
 class DiskBudget:
-    """An DiskBudget limits what is written to a folder to its free space, less the reserve."""
+    """A DiskBudget limits what is written to a folder to its free space, less the reserve."""
 
     def __init__(self, folder: Path, subject: str) -> None:
         self._folder = folder

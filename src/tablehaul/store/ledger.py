@@ -22,7 +22,7 @@ from sqlalchemy import (
     select,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB, OID, REGCLASS
+from sqlalchemy.dialects.postgresql import JSONB, JSONPATH, OID, REGCLASS
 
 from tablehaul.errors import TablehaulError
 from tablehaul.store.catalog import Target, describe, ensure_schema
@@ -163,6 +163,13 @@ def source_names(connection: Connection, oid: int) -> dict[str, str]:
     query = select(loads.c.plan["columns"]).where(_oid == oid)
     columns = connection.scalar(query.order_by(loads.c.id.desc()).limit(1)) or []
     return {column["name"]: column["source_name"] for column in columns}
+
+
+def nested_columns(connection: Connection, oid: int) -> set[str]:
+    """Return the columns in which the files that a relation holds had nested values."""
+    path = cast('$.columns[*] ? (@.declared == "jsonb").name', JSONPATH)
+    query = select(func.jsonb_path_query(loads.c.plan, path, type_=JSONB)).distinct()
+    return set(connection.scalars(query.where(loads.c.id.in_(current_load_ids(oid)))))
 
 
 def begin(connection: Connection, target: Target, **facts: Any) -> int:

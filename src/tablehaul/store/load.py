@@ -119,7 +119,9 @@ class Load:
             with connection.begin():
                 self._conventions = self._saved_conventions()
                 relation = self._relation if self._mode.keeps_rows else None
-                plan = adapt_plan(self.plan, self._conventions, relation, delivery.table_name)
+                plan = adapt_plan(
+                    connection, self.plan, self._conventions, relation, delivery.table_name
+                )
                 self._mode.check_plan(plan)
                 staging = self._begin(plan)
             self._load_id = staging.load_id

@@ -10,6 +10,7 @@ from tablehaul.plan.column_names import snake_case
 from tablehaul.plan.planning import sample_types
 from tablehaul.plan.table_plan import Plan
 from tablehaul.records.base import Record
+from tablehaul.store import ledger
 from tablehaul.store.catalog import DATETIME_KINDS, NUMBER_KINDS, Relation, Target
 from tablehaul.store.database import quoted, run
 
@@ -67,7 +68,13 @@ class Conventions(Record):
         return self.replace(untyped=tuple(filter(is_untyped, self.untyped)))
 
 
-def adapt_plan(plan: Plan, conventions: Conventions, relation: Relation | None, table: str) -> Plan:
+def adapt_plan(
+    connection: Connection,
+    plan: Plan,
+    conventions: Conventions,
+    relation: Relation | None,
+    table: str,
+) -> Plan:
     """Return the plan with the conventions for what it leaves in doubt.
 
     Given the `relation` that it adds to, its columns also get that one's names and types.
@@ -84,6 +91,9 @@ def adapt_plan(plan: Plan, conventions: Conventions, relation: Relation | None, 
     )
     if relation:
         adapted = _match_columns(adapted, relation, conventions.untyped, table)
+        if names := {name for name, column in relation.columns.items() if column.kind == "jsonb"}:
+            nested = names & ledger.nested_columns(connection, relation.oid)
+            adapted = _declare_nested(adapted, nested)
     if adapted == plan:
         return plan
     undecided = [column.replace(type=ColumnType()) for column in adapted.columns]
@@ -115,3 +125,13 @@ def _match_columns(plan: Plan, relation: Relation, untyped: tuple[str, ...], tab
             "Match them with --names or --rename, or load into another table.",
         )
     return matched
+
+
+def _declare_nested(plan: Plan, names: set[str]) -> Plan:
+    """Read these columns as JSON, as in earlier files, even if this one has only plain values."""
+    return plan.replace(
+        columns=[
+            column.with_hints(declared="jsonb") if column.name in names else column
+            for column in plan.columns
+        ]
+    )

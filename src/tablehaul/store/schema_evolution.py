@@ -3,6 +3,7 @@
 PostgreSQL's own casts round numbers and cut text without a word, so each is first checked.
 """
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -17,6 +18,7 @@ from tablehaul.store.database import quoted, run
 
 _INTEGER_BITS = {"int2": 15, "int4": 31, "int8": 63}
 _CUTTING_KINDS = {"varchar", "bpchar", "name", "char", "bit", "varbit"}
+_STRING_KINDS = {"text", "varchar", "bpchar", "name", "char", "citext"}
 # A table's column of one of these kinds takes only these staged types. Others take any, as text.
 _ACCEPTED_TYPES = {
     **dict.fromkeys(NUMBER_KINDS, ("smallint", "integer", "bigint", "numeric", "double precision")),
@@ -115,6 +117,12 @@ class Widener:
             raise self._misfit(
                 column, existing, reason, "Correct the source, or change the column's type."
             )
+        is_infinite = staged == "double precision" and any(
+            math.isinf(float(bound)) for bound in column.statistics.bounds or ()
+        )
+        if is_infinite and kind in {*_INTEGER_BITS, "numeric"}:
+            fix = "Pass --null inf and --null=-inf, or change the column to double precision."
+            raise self._misfit(column, existing, "the source has an infinity", fix)
         if kind == "timestamptz" and staged != "timestamptz":
             zone = run(self._connection, "SHOW TimeZone").scalar_one()
             notes.append(f"{column.name} has no zone in the source, and was taken to be in {zone}")
@@ -164,6 +172,9 @@ def _cast(column: Column, type_name: str, existing: TableColumn | None) -> str:
     if staged != type_name and existing:
         if staged not in _ACCEPTED_TYPES.get(existing.kind, ()):
             value = f"CAST({value} AS text)"
+            if existing.kind not in _STRING_KINDS:
+                # For a UUID, an enum and the like, the empty string can only mean no value.
+                value = f"NULLIF({value}, '')"
         elif staged == "double precision" and existing.kind not in ("float4", "float8"):
             # The direct cast keeps only 15 digits.
             value = f"CAST(CAST({value} AS text) AS numeric)"
