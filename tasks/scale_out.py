@@ -9,6 +9,7 @@ from typing import Any
 
 import distributed
 from prefect import task
+from prefect.context import TaskRunContext
 from prefect_dask import DaskTaskRunner
 
 from tablehaul.errors import TablehaulError, TransientError, data_state
@@ -84,7 +85,8 @@ class Cluster:
         unfinished: dict[Job, Any] = {}
 
         def submit(job: Job) -> Job:
-            unfinished[job] = self._runner.submit(load_chunks, {"job": job})
+            with _without_parameters():
+                unfinished[job] = self._runner.submit(load_chunks, {"job": job})
             return job
 
         def finish(job: Job) -> JobResult:
@@ -115,6 +117,16 @@ class Cluster:
             raise TransientError(
                 f"The Dask cluster lost a job: {error}", "Check its scheduler and workers."
             ) from error
+
+
+def _without_parameters() -> TaskRunContext:
+    """Return the running task's context without its parameters.
+
+    Prefect sends that context along with each job, and those of `stage` hold a connection.
+    """
+    context = TaskRunContext.get()
+    assert context
+    return context.model_copy(update={"parameters": {}})
 
 
 @contextmanager

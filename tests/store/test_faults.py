@@ -282,8 +282,12 @@ def test_small_files_commit_together_and_each_once_however_they_are_bundled(
 ):
     for n in range(20):
         folder = write(f"id,n\n{n},1\n{n},2\n{n},3,malformed\n", f"parts/{n:02}.csv").parent
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
     with monkeypatch.context() as patch:
-        patch.setattr(Publisher, "rename_staging", lambda _: signal.raise_signal(signal.SIGINT))
+        patch.setattr(Publisher, "rename_staging", interrupt)
         with pytest.raises(KeyboardInterrupt):
             load(folder, max_rejects="20")
     assert db("select count(*), count(distinct xmin::text) from _tablehaul.chunks") == [(20, 1)]

@@ -93,7 +93,8 @@ def test_without_workers_or_a_scheduler_it_fails_soon(dask, command):
     variables = {**dask.variables, "TABLEHAUL_TIMEOUT": "2", "TABLEHAUL_RETRIES": "0"}
     assert "has no workers" in command("ingest", "--table", "x", status=1, **variables).stderr
     variables["TABLEHAUL_DASK_SCHEDULER"] = f"tcp://127.0.0.1:{free_ports(1)[0]}"
-    assert "Cannot reach the Dask" in command("ingest", status=1, **variables).stderr
+    errors = command("ingest", "--table", "x", status=1, **variables).stderr
+    assert "Cannot reach the Dask" in errors
     variables["TABLEHAUL_DATABASE_URL"] = ""
     assert "into the private database" in command("ingest", status=2, **variables).stderr
     assert "x" not in dask.db.tables()
