@@ -215,7 +215,7 @@ def test_a_numba_that_cannot_be_imported_is_reported_plainly(installation, write
     assert "Traceback" not in errors
 
 
-def test_a_run_that_calls_no_kernel_does_not_import_numba(command, write):
+def test_a_run_that_calls_no_kernel_does_not_import_numba(command, db, write):
     def imports_numba(*arguments):
         imports = command(*arguments, PYTHONPROFILEIMPORTTIME="1").stderr
         return bool(re.search(r"\| +numba$", imports, re.MULTILINE))
