@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
 from tablehaul.errors import TablehaulError
-from tablehaul.formats.contract import FileHead, NoTable, OpenRequest
+from tablehaul.formats.contract import FileHead, NoTable, OpenRequest, wrong_width
 from tablehaul.formats.encoding import as_text
 from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool, TableWriter
-from tablehaul.messages import counted, listed
+from tablehaul.messages import listed
 from tablehaul.options import MAX_RECORD_BYTES
 
 _START = re.compile(r"(?i)(\s*+%.*+)*+\s*@relation\s")
@@ -152,6 +152,6 @@ def _add_record(writer: TableWriter, attributes: list[_Attribute], number: int, 
     if not values:
         writer.reject(number, line, "a quote or an index that is wrong")
     elif len(values) != width:
-        writer.reject(number, line, f"{counted(len(values), 'field')} instead of {width:,}")
+        writer.reject(number, line, wrong_width(len(values), width))
     else:
         writer.add_row(list(map(_Attribute.cell, attributes, values)))

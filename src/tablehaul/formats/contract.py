@@ -17,6 +17,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from tablehaul.layout.table_layout import TableLayout
+from tablehaul.messages import counted
 from tablehaul.options import Reading
 from tablehaul.records.base import Record
 from tablehaul.records.files import DataFile, StampedFile
@@ -33,6 +34,11 @@ class Reject(NamedTuple):
     reason: str
     ordinal: int = 0
     """This counts the earlier rejects of the same line."""
+
+
+def wrong_width(fields: int, width: int) -> str:
+    """Return the reason for rejecting a record of this many fields from a table of this width."""
+    return f"{counted(fields, 'field')} instead of {width:,}"
 
 
 @dataclass(frozen=True)

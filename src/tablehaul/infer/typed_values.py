@@ -47,12 +47,14 @@ def read_typed(
     own = _in_own_type(values)
     counts.typed = _count(values, own)
     if wanted and wanted != "text":
-        counts.typed.misfits = _first_misfit(values, lambda some: _convert(some, wanted))
+        counts.typed.misfits = _first_misfit(
+            values, lambda some: _convert(_in_own_type(some), wanted)
+        )
     if not convert:
         return None, counts
     if own is not None and own.type == ARROW_TYPES[target]:
         return own, counts
-    converted = _convert(values, target)
+    converted = as_texts(values) if target == "text" else _convert(own, target)
     if converted is not None and target == "numeric":
         counts.typed.digits = most_digits(converted)
     return converted, counts
@@ -131,11 +133,8 @@ def _in_own_type(values: pa.Array) -> pa.Array | None:
     return _parse(as_texts(values), "numeric") if own is None and name == "bigint" else own
 
 
-def _convert(values: pa.Array, type_name: str) -> pa.Array | None:
-    """Return the values as this column type, or None if one of them would change."""
-    if type_name == "text":
-        return as_texts(values)
-    own = _in_own_type(values)
+def _convert(own: pa.Array | None, type_name: str) -> pa.Array | None:
+    """Return what `_in_own_type` gave as this column type, or None if a value would change."""
     if own is None or own.type == ARROW_TYPES[type_name]:
         return own
     own_name = column_type_for(own.type)

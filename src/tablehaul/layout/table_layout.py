@@ -64,6 +64,11 @@ def check_widths(name: str, widths: list[int], fix: str) -> None:
         )
 
 
+def too_few_lines_to_skip(name: str, last_line: int) -> TablehaulError:
+    """Return the error for a --skip-lines that reaches past the end of the file."""
+    return TablehaulError(f"{name} ends at line {last_line:,}.", "Check --skip-lines.")
+
+
 def find_layout(
     name: str,
     rows: list[Row],

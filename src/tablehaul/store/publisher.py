@@ -13,7 +13,7 @@ from tablehaul.store.catalog import Relation, count_rows, describe
 from tablehaul.store.database import literal, quoted, run, translate_errors
 from tablehaul.store.delivery import Delivery
 from tablehaul.store.freeze import freeze
-from tablehaul.store.schema_evolution import Evolution
+from tablehaul.store.schema_evolution import Evolution, Widener
 from tablehaul.store.staging import Staged
 
 
@@ -72,6 +72,16 @@ class Publisher:
         self.run(f"ALTER TABLE {self.staging.sql} RENAME TO {quoted(self.target.name)}")
         self._comment(columns, {})
         return Published(self.rows, True, {column.name for column in columns})
+
+    def plan_widening(self, relation: Relation, untyped: tuple[str, ...]) -> Evolution:
+        """Return the least change with which the table keeps its rows and takes the staged ones.
+
+        Fail if that change is not allowed. The `untyped` columns may take any type.
+        """
+        widener = Widener(self.connection, self.staging, self.table_name)
+        evolution = widener.evolve(self.plan.table_columns, relation, untyped)
+        self.check_allowed(evolution)
+        return evolution
 
     def check_allowed(self, evolution: Evolution) -> None:
         """Fail if the table's columns would change, and --schema-changes forbids that."""

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from tablehaul.kernels.datetimes import MICROSECONDS_A_DAY
+
 _TOKEN = re.compile(r'(?s)[{}]|"((?:[^"\\]|\\.)*)"|([^{},"]+)')
 _DATETIME = re.compile(r"(\d+)(-\d\d-\d\d)(?: ([\d:.]+))?(?:([-+])([\d:]+))?( BC)?")
-_MICROSECONDS_PER_DAY = 86_400_000_000
 
 
 def parse_array(text: str) -> list[Any]:
@@ -39,7 +40,7 @@ def parse_datetime(text: str, *, as_days: bool) -> int:
     if as_days:
         return days
     offset = _microseconds(zone) * (-1 if sign == "-" else 1)
-    microseconds = days * _MICROSECONDS_PER_DAY + _microseconds(clock) - offset
+    microseconds = days * MICROSECONDS_A_DAY + _microseconds(clock) - offset
     if microseconds >= 1 << 63:
         raise ValueError(text)
     return microseconds

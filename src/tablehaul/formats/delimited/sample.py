@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tablehaul.errors import TablehaulError
 from tablehaul.formats.delimited.dialect import Dialect
 from tablehaul.formats.delimited.ranges import ranges
 from tablehaul.formats.delimited.separators import guess_delimiter, guess_quote
 from tablehaul.formats.delimited.tokens import Tokens
-from tablehaul.layout.table_layout import SAMPLE_ROWS
+from tablehaul.layout.table_layout import SAMPLE_ROWS, too_few_lines_to_skip
 from tablehaul.options import Reading
 
 LINES = Dialect(delimiter="", quote="")
@@ -76,7 +75,7 @@ def _after_line(name: str, path: Path, offset: int, line: int) -> int:
     """Return the offset of the next line."""
     piece = next(ranges(name, path, LINES, offset, line, 256), None)
     if not piece:
-        raise TablehaulError(f"{name} ends at line {line - 1:,}.", "Check --skip-lines.")
+        raise too_few_lines_to_skip(name, line - 1)
     return offset + len(bytes(piece.read(path)).splitlines(keepends=True)[0])
 
 

@@ -7,14 +7,21 @@ import numpy as np
 import pyarrow as pa
 
 from tablehaul.columnar.arrays import equal_to
-from tablehaul.formats.contract import Range, RecordText, Reject, Remarks, SourceBatch, SourceTable
+from tablehaul.formats.contract import (
+    Range,
+    RecordText,
+    Reject,
+    Remarks,
+    SourceBatch,
+    SourceTable,
+    wrong_width,
+)
 from tablehaul.formats.delimited import unclosed_quotes
 from tablehaul.formats.delimited.dialect import Dialect, Positions
 from tablehaul.formats.delimited.ranges import ByteRange, ranges
 from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.formats.encoding import Utf8File
 from tablehaul.layout.table_layout import TableLayout
-from tablehaul.messages import counted
 from tablehaul.options import Reading
 from tablehaul.records.files import StampedFile
 
@@ -110,7 +117,7 @@ class DelimitedTable(SourceTable):
     def _reason(self, tokens: Tokens, record: int) -> str:
         if tokens.misquoted[record]:
             return MISQUOTED
-        return f"{counted(int(tokens.widths[record]), 'field')} instead of {self.layout.width:,}"
+        return wrong_width(int(tokens.widths[record]), self.layout.width)
 
     def _doubtful_quote(
         self, tokens: Tokens, good: Positions, records: ByteRange

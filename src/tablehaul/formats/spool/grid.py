@@ -9,8 +9,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from tablehaul.columnar.cells import EMPTY_CELL, Cell
-from tablehaul.errors import TablehaulError
-from tablehaul.formats.contract import OpenRequest
+from tablehaul.formats.contract import OpenRequest, wrong_width
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import TableWriter
 from tablehaul.layout.footnotes import (
@@ -19,9 +18,14 @@ from tablehaul.layout.footnotes import (
     find_footnotes,
     too_few_footer_lines,
 )
-from tablehaul.layout.table_layout import SAMPLE_ROWS, TableLayout, check_widths, find_layout
+from tablehaul.layout.table_layout import (
+    SAMPLE_ROWS,
+    TableLayout,
+    check_widths,
+    find_layout,
+    too_few_lines_to_skip,
+)
 from tablehaul.layout.table_start import Row
-from tablehaul.messages import counted
 from tablehaul.records.base import key_of
 from tablehaul.records.files import side_texts
 
@@ -101,7 +105,7 @@ def _pass_leading_rows(
         writer.add_other_line(row.texts)
         count += 1
     if count < (skip_lines or 0):
-        raise TablehaulError(f"{name} ends at line {count:,}.", "Check --skip-lines.")
+        raise too_few_lines_to_skip(name, count)
     return rows, count
 
 
@@ -176,8 +180,7 @@ class _Body:
             self._writer.add_other_line(texts)
             self.skipped += 1
         elif lacking < 0 or (lacking and not self._pads_short_rows):
-            reason = f"{counted(len(cells), 'field')} instead of {self._width:,}"
-            self._writer.reject(row.line, row.raw, reason, texts)
+            self._writer.reject(row.line, row.raw, wrong_width(len(cells), self._width), texts)
             self.has_short_rows |= lacking > 0
         else:
             is_as_written = cells is row.cells and not lacking

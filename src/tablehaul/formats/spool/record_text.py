@@ -38,9 +38,9 @@ class RecordTextWriter:
         in_code_page = line.encode(self._code_page, "replace") if self._code_page else None
         return self._write(line.encode(), in_code_page)
 
-    def write_reject(self, width: int, line: int, raw: str, reason: str) -> int:
+    def write_reject(self, width: int, line: int, raw: str, reason: str) -> None:
         """Write a reject as a line that is too wide to be taken for a record of this width."""
-        return self.write_line([str(line), raw, reason, *[""] * width])
+        self.write_line([str(line), raw, reason, *[""] * width])
 
     def write_batch(self, batch: pa.RecordBatch) -> None:
         """Write a line for each row, in which a null is nothing."""

@@ -5,7 +5,6 @@ from tablehaul.store import loaded_files
 from tablehaul.store.modes.base import Mode
 from tablehaul.store.publisher import Published, Publisher
 from tablehaul.store.saved_conventions import Conventions
-from tablehaul.store.schema_evolution import Widener
 
 
 class Append(Mode):
@@ -23,9 +22,7 @@ class Append(Mode):
     def update(self, publisher: Publisher, conventions: Conventions) -> Published:
         relation = publisher.lock("ROW EXCLUSIVE")
         was_empty = publisher.is_empty()
-        widener = Widener(self.connection, publisher.staging, publisher.table_name)
-        evolution = widener.evolve(publisher.plan.table_columns, relation, conventions.untyped)
-        publisher.check_allowed(evolution)
+        evolution = publisher.plan_widening(relation, conventions.untyped)
         publisher.alter(evolution)
         publisher.insert(evolution, publisher.rows)
         notes = publisher.finish(evolution, relation)

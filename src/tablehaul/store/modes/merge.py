@@ -15,7 +15,6 @@ from tablehaul.store.database import quoted, run
 from tablehaul.store.modes.base import Mode
 from tablehaul.store.publisher import Published, Publisher
 from tablehaul.store.saved_conventions import Conventions
-from tablehaul.store.schema_evolution import Widener
 
 # Values of other types are compared as text, since some have no equality, or a loose one.
 _COMPARABLE = {*NUMBER_KINDS, *DATETIME_KINDS, "bool", "bytea", "jsonb", "uuid"}
@@ -39,9 +38,7 @@ class Merge(Mode):
         keys = self._key_columns(publisher.plan)
         relation = publisher.lock("SHARE ROW EXCLUSIVE")
         was_empty = publisher.is_empty()
-        widener = Widener(self.connection, publisher.staging, publisher.table_name)
-        evolution = widener.evolve(publisher.plan.table_columns, relation, conventions.untyped)
-        publisher.check_allowed(evolution)
+        evolution = publisher.plan_widening(relation, conventions.untyped)
         self._check_staged_keys(publisher, {key: evolution.values[key] for key in keys})
         publisher.alter(evolution)
         same_key = " AND ".join(f"t.{quoted(key)} = {evolution.values[key]}" for key in keys)
