@@ -177,7 +177,11 @@ def _table_lines(table: TableReport) -> list[str]:
     ]
     if table.mode != "replace":
         lines.append(f"\n{table.mode.capitalize()}: {table.effect}.")
-    for heading, texts in (("Passed over", table.copy_texts), ("Replaced", table.replaced_files)):
+    for heading, texts in (
+        ("Passed over", table.copy_texts),
+        ("Replaced", table.replaced_files),
+        ("Flags", table.flag_texts),
+    ):
         if texts:
             lines.append(f"\n{heading}: {', '.join(map(code_span, texts))}.")
     lines += _check_lines(table.checks)

@@ -1,5 +1,6 @@
 """This module defines the reports that flows return and that --json prints."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Literal, Self
 
@@ -12,6 +13,7 @@ from tablehaul.records.base import Record
 Status = Literal["loaded", "unchanged", "inspected"]
 SHOWN_REJECTS = 20
 SHOWN_REJECT_CHARACTERS = 200
+_SHOWN_FLAGS = 4
 
 
 class Counts(Record):
@@ -40,6 +42,8 @@ class ColumnReport(Record):
     missing: dict[str, int]
     """This counts how often each missing-value marker became NULL."""
     nulls: int
+    flags: dict[str, int] | None = None
+    """A column of flags counts here the first 20 of them, in sorted order."""
     range: tuple[str, str] | None
     """The range is the least and the greatest value. It is None for text, which has `lengths`."""
     lengths: tuple[int, int] | None
@@ -59,6 +63,11 @@ class SetAside(Record):
 
     label: str
     text: str
+
+    @classmethod
+    def of(cls, label: str, cells: list[str]) -> Self:
+        """Return a line with its filled cells as one text."""
+        return cls(label=label, text=" ".join(filter(None, map(str.strip, cells))))
 
 
 class RejectReport(Record):
@@ -194,6 +203,19 @@ class TableReport(Record):
     def copy_texts(self) -> list[str]:
         """Return each file that was passed over, with the reason, as text for display."""
         return [f"{name} (a copy of {original})" for name, original in self.copies.items()]
+
+    @property
+    def flag_texts(self) -> list[str]:
+        """Each column of flags with what it took, as text for display."""
+        texts = []
+        for column in self.columns:
+            if column.flags:
+                shown = Counter(column.flags).most_common(_SHOWN_FLAGS)
+                taken = ", ".join(f'{count:,} x "{flag}"' for flag, count in shown)
+                others = self.rows - column.nulls - sum(count for _, count in shown)
+                more = f", and {others:,} more" if others > 0 else ""
+                texts.append(f"{column.name} took {taken}{more}")
+        return texts
 
     @property
     def effect(self) -> str:

@@ -1,10 +1,14 @@
 """Flags, units and words for NULL, in one delivery and over several."""
 
+import io
+
 import pyarrow.parquet as pq
 import pytest
 from saved_formats import xlsx
 
+from tablehaul.cli.summary import summary_text
 from tablehaul.errors import TablehaulError
+from tablehaul.report import Report
 
 APPEND = {"mode": "append"}
 PLAIN = "".join(f"{n},{n}.5\n" for n in range(1, 9))
@@ -16,10 +20,8 @@ COMMENT = "select col_description('t'::regclass, 2)"
     ("cell", "number", "flag"),
     [
         ("<0.5", None, "<0.5"),
-        ("4.2 p", "4.2", "p"),
         ("12*", "12", "*"),
         ("(D)", None, "(D)"),
-        ("(1)", None, "(1)"),
         ("40%", "40", "%"),
     ],
 )
@@ -32,6 +34,52 @@ def test_a_mark_that_says_more_goes_into_a_column_of_flags(load, db, cell, numbe
     ]
     assert pq.read_table(loaded.report.parquet)["v_flag"].to_pylist()[7:] == [None, flag, None]
     assert loaded.warnings == []
+    assert f'  Flags:    v_flag took 1 x "{flag}"' in table_summary(loaded)
+
+
+def table_summary(loaded):
+    report = Report(source="", sha256="", tables=[loaded.report], other_files=0, warnings=[])
+    return summary_text(report, as_json=False).splitlines()
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "flag"),
+    [
+        (f"id,v\n{PLAIN}9,4.2 p\n", {}, None),
+        (f"id,v\n{PLAIN}9,4.2 p\n10,4.2 b\n", {}, None),
+        (f"id,v\n{PLAIN}9,4.2 (p)\n", {}, None),
+        (f"id,v\n{PLAIN}9,4.2 p\n\nSource: a survey\n", {}, None),
+        (f"id,v\n{PLAIN}9,4.2 p\n10,<1\n", {}, "p"),
+        (f"id,v\n{PLAIN}9,4.2 p\n10 p,1\n", {}, "p"),
+        (f"id,v\n{PLAIN}9,4.2 p\n\np = provisional\n", {}, "p"),
+        (f"id,v\n{PLAIN}9,4.2 p\n,\n(p) Provisional,\n", {}, "p"),
+        (f"id,v\n{PLAIN}9,4.2 p\n", {"type": ["v=numeric"]}, "p"),
+        (f"id,v\n{PLAIN}9,(1)\n\n(1) Not counted this year.\n", {}, None),
+        (f"Harvest\nid,v\n{PLAIN}9,(1)\n", {}, None),
+        (f"Harvest\nid,v\n{PLAIN}9,(1)\n\n(2) Not counted this year.\n", {}, None),
+        (f"Harvest\nid,v\n{PLAIN}9,(1)\n\n(1) Not counted this year.\n", {}, "(1)"),
+    ],
+    ids=range(13),
+)
+def test_a_letter_or_a_footnotes_number_is_a_flag_only_on_evidence(load, db, text, options, flag):
+    load(text, **options)
+    row = db.one("select to_jsonb(t) from t where id = 9")
+    assert row.get("v_flag") == flag
+    assert flag or row["v"] in ("4.2 p", "4.2 (p)", "(1)", -1)
+
+
+def test_no_evidence_splits_a_key_or_an_amount(load, db):
+    load("id,v\n1,1\n2,2\n12,3\n12 b,4 b\n13,<1\n", key=["id"])
+    assert db("select id, v from t where v > 2 order by v") == [("12", 3), ("12 b", 4)]
+    with pytest.raises(TablehaulError, match="may be another unit"):
+        load("id,v\n1,£1.20\n2,£3\n3,99p\n", table="u", type=["v=numeric"])
+
+
+def test_flags_are_counted_alike_in_any_chunks(load):
+    text = "id,v\n" + "".join(f"{n},{n if n % 3 else f'<{n % 70}'}\n" for n in range(600))
+    first, second = (load(text, table=f"t{n}", chunk_size=n) for n in (50, 50_000))
+    assert first.report.columns[2].flags == second.report.columns[2].flags
+    assert first.report.flag_texts[0].endswith("and 188 more")
 
 
 def test_a_workbooks_text_cells_are_flags_too(load, db):
@@ -71,11 +119,40 @@ def test_a_unit_is_in_the_comment_and_the_report_and_is_never_mixed(load, db):
 @pytest.mark.parametrize("word", ["NULL", "\\N"])
 def test_a_databases_word_for_null_holds_in_text_too(load, db, word):
     load(f"id,name\n1,{word}\n", table="alone")
-    assert db("select name from alone") == [(word,)]
+    assert db("select name from alone") == [("NULL" if word == "NULL" else None,)]
     report = load(f"id,n,name\n1,5,{word}\n2,{word},NA\n", **APPEND).report
     load(f"id,n,name\n3,6,{word}\n", **APPEND)
     assert db("select name from t order by id") == [(None,), ("NA",), (None,)]
     assert report.columns[2].missing == {word: 1}
+
+
+@pytest.mark.parametrize("size", [8, 1 << 20])
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (['""', "", "a"], ["", None, "a"]),
+        (['""', '"a"'], [None, "a"]),
+        (['"NULL"', "NULL", "a"], ["NULL", None, "a"]),
+        (['"\\N"', "\\N", "a"], ["\\N", None, "a"]),
+        (['""', "", '"5"'], [None, None, 5]),
+    ],
+)
+def test_quotes_tell_text_from_null_where_a_column_has_both(load, db, cells, values, size):
+    load("id,v\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)), chunk_size=size)
+    assert [value for (value,) in db("select v from t order by id")] == values
+
+
+@pytest.mark.parametrize("null", ["''", "'NULL'", "'\\N'"])
+def test_postgresqls_export_loads_as_it_was(load, db, null):
+    db(
+        "create table u (id bigint, n bigint, v text); insert into u values (1, null, 'NULL'),"
+        " (2, 5, null), (3, 6, '\\N'), (4, 7, ''), (5, 8, 'a')"
+    )
+    with db.connect() as connection, connection.cursor() as cursor:
+        statement = f"copy u to stdout (format csv, header, null {null}, force_quote *)"
+        cursor.copy_expert(statement, text := io.StringIO())
+    load(text.getvalue())
+    assert db("table t order by id") == db("table u order by id")
 
 
 @pytest.mark.parametrize("options", [APPEND, {"mode": "merge", "key": ["id"]}])

@@ -17,7 +17,7 @@ from simulated_processor import all_kernels
 
 from tablehaul.columnar.column_types import ARROW_TYPES
 from tablehaul.errors import TablehaulError
-from tablehaul.formats.delimited.dialect import Dialect
+from tablehaul.formats.delimited.dialect import Dialect, byte_roles
 from tablehaul.formats.delimited.ranges import whole_records
 from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.formats.json.flat_lines import FlatReader
@@ -89,6 +89,7 @@ def test_no_kernel_touches_memory_outside_its_arrays(monkeypatch, at_end):
     def split(pieces, delimiter):
         data, dialect = "".join(pieces).encode(), Dialect(delimiter=delimiter, quote='"')
         whole_records(data, dialect)
+        fields.line_signs(np.frombuffer(data, np.uint8), len(data), byte_roles(dialect), ord('"'))
         tokens = Tokens(data, dialect)
         tokens.columns(np.arange(len(tokens)), [2, -1, 0, 1]).validate(full=True)
         tokens.lines_before(np.arange(len(tokens) + 1))

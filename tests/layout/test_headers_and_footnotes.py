@@ -20,12 +20,12 @@ def shape(loaded):
         ("Land,Men,,Women,\n,2019,2020,2019,2020", "land,men_2019,men_2020,women_2019,women_2020"),
         ("Title\n\nLand,A,,,\n,x,,y,\n,p,q,p,q", "land,a_x_p,a_x_q,a_y_p,a_y_q"),
         (
-            "Land,Unit,Total,Net,Gross\n,Price,Cost,Pay,Pay",
+            "Pay\nLand,Unit,Total,Net,Gross\n,Price,Cost,Pay,Pay",
             "land,unit_price,total_cost,net_pay,gross_pay",
         ),
         ("Land,Heat,Rain,Wind,Sun\nname,°C,mm,km/h,[h]", "land,heat,rain,wind,sun"),
         ("Land,Rain,Rain,Wind,Sun\n,mm,in,m/s,h", "land,rain_mm,rain_in,wind_m_s,sun_h"),
-        ("Land,a,b,c,d\n(1),(2),(3),(4),(5)", "land,a,b,c,d"),
+        ("Pay\nLand,a,b,c,d\n(1),(2),(3),(4),(5)", "land,a,b,c,d"),
         ("Land,Men,,Women,\n,,,,\n,n,share,n,share", "land,men_n,men_share,women_n,women_share"),
         (",Men,,Women,\n,n,share,n,share\nLand,,,,", "land,men_n,men_share,women_n,women_share"),
         ("Land,a,b,c,d\nUnit,t,t,kg,kg\nKey,K1,K2,K3,K4", "land,a,b,c,d"),
@@ -114,7 +114,7 @@ def test_one_bad_quote_costs_one_line(load, db, later, size):
 
 
 def test_a_valid_value_that_looks_like_swallowed_records_gets_a_warning(load):
-    loaded = load('id,item,qty\n1,nut,1\n2,"Big,1\n3,bolt,1\n4,nail 5",1\n5,nut,1\n')
+    loaded = load('id,item,qty\n1,"nut, small",1\n2,"Big,1\n3,bolt,1\n4,nail 5",1\n5,nut,1\n')
     assert loaded.report.rows == 3
     assert "at line 3 takes in 3 lines that look like records" in loaded.warnings[0]
 

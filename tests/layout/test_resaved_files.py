@@ -49,9 +49,9 @@ SAVINGS = {
     "comments": "# made by hand\n# twice\n" + CLEAN,
     "units": HEADER + ",,yyyy-mm-dd,EUR\n" + FIRST + SECOND,
     "numbers above": "1,2,3,4\n" + CLEAN,
-    "numbers below": HEADER + "1,2,3,4\n" + FIRST + SECOND,
+    "a ruler": HEADER + "--,----,---,------\n" + FIRST + SECOND,
     "footnotes": CLEAN + "\n* Estimated, in part\nSource: the till\n",
-    "padded footnotes": CLEAN + 'Note: rounded,,,\n"Two\nlines",,,\n,,,\n',
+    "padded footnotes": CLEAN + ',,,\nNote: rounded,,,\n"Two\nlines",,,\n,,,\n',
     "row count": CLEAN + "(2 rows)\n",
     "mixed line ends": CLEAN.replace("\n", "\r", 1).replace("50\n", "50\r\n"),
     "other languages": dated("13. Januar 2024", "3 février 2024"),
@@ -105,7 +105,8 @@ def test_what_is_skipped_is_reported(load):
         ("amount\n1,5\n2,25\n", ["amount"], 2, "one column"),
         ("a,b\n", ["a", "b"], 0, "no rows"),
         ("item,n\ntea,1\nTotal,1\n", ["item", "n"], 2, "looks like a total"),
-        ("item,n,m\ntea,1,2\nFrom the till,,\n", ["item", "n", "m"], 2, "a footnote"),
+        ("item,n,m\ntea,1,2\nSource: the till,,\n", ["item", "n", "m"], 2, "a footnote"),
+        ("Tea\nitem,n,m\ntea,1,2\nFrom the till,,\n", ["item", "n", "m"], 2, "a footnote"),
     ],
 )
 def test_headers(load, text, names, rows, warning):

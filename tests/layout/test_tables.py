@@ -61,7 +61,7 @@ def test_several_tables_become_several_tables(ingest, save, db):
 
 
 def test_a_groups_label_becomes_a_column(load, save, db):
-    report = load(save(GROUPED), names=["a,b,c"]).report
+    report = load(save(GROUPED), names=["a,b,c"], layout="report").report
     assert db("select group_label, a, b from t order by b") == [
         ("Men", "young", 1),
         ("Men", "old", 2),
@@ -69,7 +69,8 @@ def test_a_groups_label_becomes_a_column(load, save, db):
         ("Women", "old", 4),
     ]
     assert (report.records, report.skipped_lines) == (4, 2)
-    assert load(save(GROUPED), skip_footer=0, table="raw").report.rows == 6
+    assert load(save([["People"], *GROUPED]), table="titled").report.rows == 4
+    assert load(save(GROUPED), layout="report", skip_footer=0, table="raw").report.rows == 6
 
 
 def test_blocks_with_one_header_are_one_table_with_their_titles_as_labels(load, save, db):

@@ -46,6 +46,7 @@ def _table_lines(table: TablePreview) -> list[str]:
         f"{table.table}: {', '.join(counts)}, from {table.source}",
         *(f"  {finding}" for finding in table.findings),
         *(f"  {line.label}: {excerpt(line.text)}" for line in table.set_aside[:_SHOWN_LINES]),
+        *(f"  {text}" for text in table.flag_texts),
         "",
         *grid_lines(["column", "in the source", "type", "read as", "nulls", "range"], [columns]),
         *(f"  {suggestion}." for suggestion in table.suggestions),

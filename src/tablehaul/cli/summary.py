@@ -80,6 +80,7 @@ def _table_lines(table: TableReport) -> list[str]:
     ]
     if nulls:
         lines.append(f"  As NULL:  {_first_few(nulls)}")
+    lines += [f"  Flags:    {text}" for text in table.flag_texts]
     if units := [f"{column.name} in {column.unit}" for column in table.columns if column.unit]:
         lines.append(f"  Units:    {_first_few(units)}")
     if table.parquet:

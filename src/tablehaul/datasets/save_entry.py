@@ -116,10 +116,13 @@ def _layout_options(table: SourceTable) -> dict[str, Any]:
         options["encoding"] = None if table.text.encoding == "ascii" else table.text.encoding
         options["delimiter"] = table.dialect.delimiter_name.strip('"')
         options["quote"] = table.dialect.quote or "none"
-        options["escape"] = "backslash" if table.dialect.escapes else None
+        options["escape"] = "backslash" if table.dialect.escaped else None
     if split_label(table.name)[1]:
         return options  # The options about lines apply to a file's first table alone.
+    options["layout"] = "report" if table.is_report else "plain"
     options["skip_lines"] = table.lines_above
     options["header"] = table.layout.header is not None
-    options["header_rows"] = table.layout.header_rows or None
+    # --header-rows would join a plain file's rows of units to its names.
+    if table.is_report or not table.layout.unused_rows:
+        options["header_rows"] = table.layout.header_rows or None
     return options

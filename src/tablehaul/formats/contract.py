@@ -17,6 +17,7 @@ from typing import IO, NamedTuple, Protocol, Self
 import pyarrow as pa
 from pydantic import Field
 
+from tablehaul.columnar.arrays import Array
 from tablehaul.layout.table_layout import TableLayout
 from tablehaul.messages import counted, listed
 from tablehaul.options import Reading
@@ -107,6 +108,8 @@ class SourceBatch:
     Otherwise each column is typed, and is never guessed at, or it has `CELLS`, of which only the
     strings are inferred.
     """
+    quoted: Array | None = None
+    """A mask, by column and row, that has the empty values and words for NULL that were quoted."""
 
 
 class RecordText(NamedTuple):
@@ -157,6 +160,10 @@ class SourceTable(Record, ABC):
     def all_names(self) -> tuple[str, ...]:
         """These are the names of its own columns, and then of its partition's."""
         return *self.names, *self.partition
+
+    @property
+    def is_report(self) -> bool:
+        return bool(self.layout and not self.layout.is_plain)
 
     @property
     def delimiter(self) -> str:

@@ -5,17 +5,20 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablehaul.columnar.arrays import Array, equal_to, from_numpy
 from tablehaul.columnar.column_types import ARROW_TYPES, DATETIME_TYPES, INTEGER_TYPES
 from tablehaul.columnar.decimals import as_doubles
 from tablehaul.infer.datetimes import read_datetimes
 from tablehaul.infer.marks import MISSING_MARKERS, ZERO_DATES, Mark, affixes_of
-from tablehaul.infer.numbers import STYLES, Numbers, form_of
+from tablehaul.infer.numbers import DOUBLE_EXACT_DIGITS, STYLES, Numbers, form_of
 from tablehaul.infer.patterns import Patterns
 from tablehaul.infer.type_counts import CODE, NUMBER, RECENT, Guess, TypeCounts, few
 from tablehaul.kernels.datetimes import MICROSECONDS_A_DAY
 from tablehaul.kernels.numbers import Form
+
+_NO_DIGITS = {Mark.NO_NUMBER, Mark.INFINITY}
 
 
 class Candidates:
@@ -31,7 +34,7 @@ class Candidates:
         self._affixes = list(map(affixes_of, patterns.distinct))
         self._present = patterns.spread(
             [
-                bool(word) and word not in MISSING_MARKERS and Mark.NO_NUMBER not in affixes.marks
+                bool(word) and word not in MISSING_MARKERS and _NO_DIGITS.isdisjoint(affixes.marks)
                 for word, affixes in zip(words, self._affixes, strict=True)
             ]
         )
@@ -61,8 +64,12 @@ class Candidates:
         for spelling, datetimes in self._datetimes.items():
             for kind, fits in datetimes.fits.items():
                 self._fits[Guess(kind, spelling)] = fits
+            if not (datetimes.shapes or spelling.endswith("yy")):
+                continue
+            is_date = np.logical_or.reduce([*datetimes.fits.values()])
+            for kind, has_shape in datetimes.shapes.items():
+                self._fits[Guess(kind, spelling)] = is_date & has_shape
             if spelling.endswith("yy"):
-                is_date = np.logical_or.reduce([*datetimes.fits.values()])
                 is_recent = datetimes.microseconds < _next_years_end()
                 self._fits[Guess(RECENT, spelling)] = is_date & is_recent
         self._zero_dates = {}
@@ -112,6 +119,9 @@ class Candidates:
             if not word and patterns.distinct[code]:
                 for counts, number in zip(found, count(patterns.codes == code), strict=True):
                     counts.spaces += number
+        for key, mask in self._keys():
+            for counts, number in zip(found, count(mask), strict=True):
+                counts.keys |= {key} if number else set()
         for field, key, mask in self._marked_values():
             for counts, number in zip(found, count(mask), strict=True):
                 if number:
@@ -152,13 +162,26 @@ class Candidates:
             yield "marks", mark, self._has_mark(mark)
         for unit in {affixes.unit for affixes in self._affixes} - {""}:
             yield "units", unit, patterns.spread([one.unit == unit for one in self._affixes])
+        if long := [n for n in self._numbers.values() if _may_exceed_doubles(n)]:
+            yield "marks", Mark.LONG, long[0].beyond_doubles()
+
+    def _keys(self) -> Iterator[tuple[str, Array]]:
+        """Yield each letter beside a number and each short number in brackets, with its mask."""
+        patterns = self._patterns
+        for letter in {affixes.letter for affixes in self._affixes} - {""}:
+            yield letter, patterns.spread([one.letter == letter for one in self._affixes])
+        if any(Mark.SHORT_BRACKETS in affixes.marks for affixes in self._affixes):
+            short = patterns.values.filter(from_numpy(self._has_mark(Mark.SHORT_BRACKETS)))
+            for text in short.unique().to_pylist():
+                yield "".join(filter(str.isdigit, text)), equal_to(patterns.values, text)
 
     def _has_mark(self, *marks: Mark) -> Array:
         return self._patterns.spread([any(m in one.marks for m in marks) for one in self._affixes])
 
     def unflagged_values(self) -> pa.Array:
         """Return the values that are not empty or a missing-value marker, and have no flag."""
-        return self._patterns.values.filter(from_numpy(self._present & ~self._has_mark(Mark.FLAG)))
+        is_flagged = self._has_mark(Mark.FLAG, Mark.LETTER)
+        return self._patterns.values.filter(from_numpy(self._present & ~is_flagged))
 
     def _examples(self, mask: Array, edges: Array) -> list[list[str]]:
         """Return a few selected values of each run between the edges, cut to 100 characters."""
@@ -175,8 +198,18 @@ class Candidates:
     ) -> pa.Array | None:
         """Return the values as this type under this spelling, or None if any does not fit.
 
-        With `flags_brackets`, a number in brackets is NULL instead of negative.
+        With `flags_brackets`, a short number in brackets is NULL instead of negative.
         """
+        values = self._convert(type_name, spelling, flags_brackets)
+        if values is None or not any(Mark.INFINITY in one.marks for one in self._affixes):
+            return values
+        if type_name != "double precision":
+            return None
+        limits = np.array([-np.inf if word[:1] == "-" else np.inf for word in self._words])
+        is_infinite = from_numpy(self._has_mark(Mark.INFINITY))
+        return pc.if_else(is_infinite, from_numpy(limits[self._patterns.codes]), values)
+
+    def _convert(self, type_name: str, spelling: str, flags_brackets: bool) -> pa.Array | None:
         present, arrow_type = self._present, ARROW_TYPES[type_name]
         if not present.any():
             return pa.nulls(len(present), arrow_type)
@@ -194,11 +227,15 @@ class Candidates:
             return from_numpy(values, arrow_type, present)
         numbers = self._numbers[spelling]
         if flags_brackets:
-            present = present & ~self._has_mark(Mark.BRACKETS, Mark.SHORT_BRACKETS)
+            present = present & ~self._has_mark(Mark.SHORT_BRACKETS)
         if type_name in INTEGER_TYPES:
             return numbers.as_integers(f"i{arrow_type.byte_width}", present)
         exact = numbers.as_decimals(present)
         return exact if type_name == "numeric" else as_doubles(exact)
+
+
+def _may_exceed_doubles(numbers: Numbers) -> bool:
+    return max(map(sum, numbers.most_digits)) > DOUBLE_EXACT_DIGITS
 
 
 def _count(mask: Array) -> int:

@@ -58,9 +58,11 @@ class ColumnType(Record):
     has_flags: bool = False
     """Some values have marks that say more than "no value", which go into a column of their own."""
     flags_brackets: bool = False
-    """A number in brackets is such a mark, and not a negative."""
+    """A short number in brackets is such a mark, and not a negative."""
     null_words: tuple[str, ...] = ()
     """These texts are NULL although the column is text, since the file's other columns show it."""
+    quoted_texts: tuple[str, ...] = ()
+    """These spellings of NULL, the empty one too, are text where they are quoted."""
     is_settled: bool = False
     """The column is plainly text, so further values need not be examined."""
     is_code: bool = False
@@ -75,7 +77,8 @@ class ColumnType(Record):
         """Two types with the same conversion turn the same values into the same rows."""
         marks = self.has_flags and (self.unit == "%", self.flags_brackets)
         others = tuple(sorted(self.file_spellings.items()))
-        return self.name, self.spelling, self.is_absent, marks, self.null_words, *others
+        nulls = self.null_words, self.quoted_texts
+        return self.name, self.spelling, self.is_absent, marks, nulls, *others
 
 
 class Statistics(Record):
@@ -87,6 +90,8 @@ class Statistics(Record):
     """This counts how often each missing-value marker became NULL."""
     bounds: tuple[str, str] | None = None
     """These are the least and the greatest value or, for text, length."""
+    flags: dict[str, int] | None = None
+    """For a column of flags, how often it has each of the first few in sorted order."""
 
 
 class Column(Record):
@@ -136,6 +141,7 @@ class Column(Record):
             unit=self.type.unit,
             missing=self.statistics.missing,
             nulls=self.statistics.nulls,
+            flags=self.statistics.flags,
             range=None if is_text else bounds,
             lengths=(int(bounds[0]), int(bounds[1])) if is_text and bounds else None,
         )

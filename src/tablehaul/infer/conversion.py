@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tablehaul.columnar.arrays import (
     Array,
@@ -17,8 +16,6 @@ from tablehaul.columnar.arrays import (
     from_numpy,
     in_groups,
     scalar,
-    string_parts,
-    strings,
     to_numpy,
     with_nulls,
 )
@@ -30,6 +27,7 @@ from tablehaul.infer.column import Column
 from tablehaul.infer.demanded import is_demanded, read_demanded
 from tablehaul.infer.flags import flags_of
 from tablehaul.infer.marks import Mark
+from tablehaul.infer.nulls import TextCells
 from tablehaul.infer.number_strings import examine_number_strings
 from tablehaul.infer.type_counts import NUMBER, TypeCounts
 from tablehaul.infer.typed_values import read_typed, read_typed_cells
@@ -51,11 +49,13 @@ def read_text_columns(
     reading: Reading,
     *,
     convert: bool,
+    quoted: Array | None = None,
     files: Sequence[tuple[str, int]] = (),
 ) -> list[ReadColumn]:
     """Read columns of delimited text, in which an empty value is NULL.
 
     Columns that are read alike are read together while they are short, as in a wide file's chunk.
+    `quoted` is a mask by column and row, as in a `SourceBatch`.
     If the table has several files, `files` has the name of each one here, and its number of rows.
     """
     alike = defaultdict(list)
@@ -67,13 +67,15 @@ def read_text_columns(
         for group in in_groups(indexes, len(arrays[0])):
             own = [arrays[index] for index in group]
             values = own[0] if len(own) == 1 else pa.concat_arrays(own)
-            read = _read_text_group(values, len(group), columns[group[0]], reading, convert, files)
+            mask = None if quoted is None else quoted[group].ravel()
+            cells = TextCells(values, mask, len(group), reading.null)
+            read = _read_text_group(cells, len(group), columns[group[0]], reading, convert, files)
             results.update(zip(group, read, strict=True))
     return [results[index] for index in range(len(columns))]
 
 
 def _read_text_group(
-    values: pa.Array,
+    cells: TextCells,
     column_count: int,
     column: Column,
     reading: Reading,
@@ -81,14 +83,8 @@ def _read_text_group(
     files: Sequence[tuple[str, int]],
 ) -> Iterator[ReadColumn]:
     """Read equally long columns that come end to end, and that are all read like `column`."""
-    rows = len(values) // column_count
-    nulls = {}
-    for null in reading.null:
-        if (matches := equal_to(values, null)).any():
-            nulls[null] = matches.reshape(column_count, rows).sum(axis=1).tolist()
-            values = pc.if_else(from_numpy(matches), scalar(""), values)
-    offsets, data = string_parts(values)
-    array = strings(offsets, data, offsets[1:] > offsets[:-1])
+    values, rows = cells.values, len(cells.values) // column_count
+    array = cells.as_text(column.type) if column.type.name == "text" else None
     if is_demanded(column.hints):
         array, counts = _read_demanded(values, column, reading)
         found = [counts]
@@ -101,12 +97,8 @@ def _read_text_group(
             _note_files(candidates, found, files)
         if convert and column.type.name != "text":
             array = _convert(candidates, column)
-    for word in () if is_demanded(column.hints) else column.type.null_words:
-        if (matches := equal_to(values, word)).any():
-            nulls[word] = matches.reshape(column_count, rows).sum(axis=1).tolist()
-            array = with_nulls(array, matches)
+    cells.count(found, column.type)
     for index, counts in enumerate(found):
-        counts.nulls.update({null: n[index] for null, n in nulls.items() if n[index]})
         yield None if array is None else array.slice(index * rows, rows), counts
 
 
@@ -212,6 +204,7 @@ def _read_strings(
         - counts.present
         - sum(counts.markers.values())
         - counts.marks.get(Mark.NO_NUMBER, 0)
+        - counts.marks.get(Mark.INFINITY, 0)
     ):
         counts.markers[""] = blanks
     if must_print_back and NUMBER in counts.complete_fits():

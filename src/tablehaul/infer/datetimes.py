@@ -12,6 +12,7 @@ import numpy as np
 
 from tablehaul.columnar.arrays import Array
 from tablehaul.infer.patterns import Patterns
+from tablehaul.infer.type_counts import BARE, EXPLICIT
 from tablehaul.kernels import datetimes
 
 _MONTH_NAMES = (
@@ -40,22 +41,24 @@ _DATES = (
     ("mdy", f"{_M}{_SEPARATOR}{_D}{_SAME_SEPARATOR}{_Y}"),
     ("dmy", f"{_D}{_SEPARATOR}{_M}{_SAME_SEPARATOR}{_Y}"),
     ("named", f"{_WEEKDAY}{_D}{_ORDINAL}(?:[-/ ]| de )?{_NAME},?(?:[-/ ]| de )?{_Y}"),
-    ("named", f"{_WEEKDAY}{_NAME}[-/ ]{_D}{_ORDINAL}(?:, ?|[-/ ]){_Y}"),
+    ("named", f"{_WEEKDAY}{_NAME}(?:[-/]| +){_D}{_ORDINAL}(?:, ?|[-/ ]){_Y}"),
     ("ymd", f"(?P<year>0000)[年년] ?{_M}[月월] ?{_D}[日일]"),
     ("named", f"(?P<year>0000)[-/ ]{_NAME}[-/ ]{_D}"),
 )
-_TIME = (
-    "(?P<hour>00?):(?P<minute>00)"
-    # Digits past the microsecond are accepted only where they are zeros.
-    "(?::(?P<second>00)(?:[.,](?P<fraction>0{1,6})(?P<excess>0{0,6}))?)?"
-    "(?: ?(?P<half>[ap])m)?"
-)
+# Digits past the microsecond are accepted only where they are zeros. SQL Server may write a colon
+# before the milliseconds.
+_FRACTION = "(?:(?:[.,]|:(?=000[ap]m))(?P<fraction>0{1,6})(?P<excess>0{0,6}))?"
+_HALF = "(?: ?(?P<half>[ap])m)?"
+_TIME = f"(?P<hour>00?):(?P<minute>00)(?::(?P<second>00){_FRACTION})?{_HALF}"
+# Oracle and DB2 write times like this, but only after a date.
+_DOTTED_TIME = rf"(?P<hour>00)\.(?P<minute>00)\.(?P<second>00){_FRACTION}{_HALF}"
 _ZONE = " ?(?P<zone>z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>00)(?::?(?P<zone_minute>00))?)"
 _COMPACT = "(?P<year>0000)(?P<month>00)(?P<day>00)[t:](?P<hour>00)(?P<minute>00)(?P<second>00)?"
 _REGEXES = [
     (order, re.compile(f" *{text} *", re.I | re.A))
     for order, text in (
         *((order, f"{date}(?:(?:t|,? +){_TIME}(?:{_ZONE})?)?") for order, date in _DATES),
+        *((order, f"{date}[- ]{_DOTTED_TIME}(?:{_ZONE})?") for order, date in _DATES),
         ("compact", f"{_COMPACT}(?:{_ZONE})?"),
         ("", _TIME),
     )
@@ -83,6 +86,8 @@ class Datetimes:
     """These count from 1970, in UTC if there is an offset, or from midnight for a time alone."""
     fits: dict[str, Array]
     """For each column type, this marks the values that the type holds."""
+    shapes: dict[str, Array]
+    """Masks of the values that are BARE or EXPLICIT, if the spelling may be something else."""
 
 
 def read_datetimes(patterns: Patterns, first_year: int) -> dict[str, Datetimes]:
@@ -123,7 +128,30 @@ def _read_spelling(
         kind: valid.view(bool) & patterns.spread([kind in allowed for allowed in types])
         for kind in dict.fromkeys(kind for allowed in types for kind in allowed)
     }
-    return Datetimes(microseconds, fits)
+    return Datetimes(microseconds, fits, _shapes(patterns, forms))
+
+
+def _shapes(patterns: Patterns, forms: list[re.Match[str] | None]) -> dict[str, Array]:
+    """Return which values may be versions, as 2.1.11, or lengths, as 3:12, and which cannot be."""
+    parts = [found.groupdict() if found else {} for found in forms]
+    if "year" not in (first := next(filter(None, parts))):
+        explicit = [bool(p and (p["hour"] == "00" or p["second"] or p["half"])) for p in parts]
+        is_explicit = patterns.spread(explicit)
+        return {BARE: patterns.spread(list(map(bool, parts))) & ~is_explicit, EXPLICIT: is_explicit}
+    if first.get("separator") != ".":
+        return {}
+    order = next(filter(None, forms)).re.groupindex
+    if first["year"] == "0000" and order["year"] > order["day"]:
+        return {}
+    # The day comes first in most dates with points, so 13.12.24 needs no padding to be one.
+    is_usual = order["day"] < order["month"] or first["year"] == "0000"
+    bare = [bool(p) and not (is_usual and p["day"] == p["month"] == "00") for p in parts]
+    is_explicit = patterns.spread([bool(p and p["hour"]) for p in parts])
+    for part in ("day", "month"):
+        places = [found.start(part) if found and found[part] == "00" else -1 for found in forms]
+        at = np.array(places)[patterns.codes]
+        is_explicit |= (at >= 0) & (patterns.data[patterns.offsets[:-1] + at] == ord("0"))
+    return {BARE: patterns.spread(bare), EXPLICIT: is_explicit}
 
 
 def _column_types(found: re.Match[str]) -> tuple[str, ...]:

@@ -1,11 +1,15 @@
 """This module decides each column's type from its hints and from the counts of its values."""
 
+from dataclasses import replace
+
 from tablehaul.columnar.column_types import ARROW_TYPES
 from tablehaul.infer import problems
 from tablehaul.infer.column import Column, ColumnType, Hints
 from tablehaul.infer.file_spellings import type_by_file
-from tablehaul.infer.flags import read_marks
-from tablehaul.infer.marks import NULL_WORDS, Mark
+from tablehaul.infer.flags import MarkEvidence, read_marks
+from tablehaul.infer.marks import Mark
+from tablehaul.infer.nulls import with_null_words
+from tablehaul.infer.numbers import DOUBLE_EXACT_DIGITS
 from tablehaul.infer.spellings import choose_guesses
 from tablehaul.infer.type_counts import CODE, NUMBER_KINDS, Guess, TypeCounts, most_of
 from tablehaul.messages import counted, listed
@@ -16,8 +20,8 @@ MAX_ROW_BYTES = 7_936
 
 # Beyond this many digits before or after the point, a double may overflow or become zero.
 _DOUBLE_RANGE_DIGITS = 307
-# A double holds every integer of up to this many digits.
-_DOUBLE_EXACT_DIGITS = 15
+# A column is examined no further if this share of its first values are words.
+_SETTLED_SHARE = 0.9
 # In each of these chains, a kind holds all values of those before it.
 _WIDENINGS = (NUMBER_KINDS, ("date", "timestamp"), ("time", "interval"))
 
@@ -28,14 +32,19 @@ def decide_types(
     reading: Reading,
     delimiter: str,
     usual: list[str],
+    evidence: MarkEvidence,
 ) -> list[Column]:
     """Return the columns with the narrowest types that hold all the values that were counted."""
     guesses = choose_guesses([c.hints for c in columns], counts, reading, delimiter, usual)
     decided = [
-        column.replace(type=_decide(column, own_counts, own_guesses, reading, usual))
-        for column, own_counts, own_guesses in zip(columns, counts, guesses, strict=True)
+        column.replace(
+            type=_with_marks(
+                _decide(column, own, own_guesses, reading, usual), column, own, evidence
+            )
+        )
+        for column, own, own_guesses in zip(columns, counts, guesses, strict=True)
     ]
-    decided = _with_null_words(decided, counts, usual)
+    decided = with_null_words(decided, counts, usual)
     return list(map(_narrow_integers, decided)) if row_bytes(decided) > MAX_ROW_BYTES else decided
 
 
@@ -45,15 +54,17 @@ def _decide(
     hints, typed = column.hints, counts.typed
     if hints.wanted == "text" or counts.is_incomplete:
         return ColumnType(is_settled=True)
-    if hints.is_unnamed and counts == TypeCounts():
+    if hints.is_unnamed and replace(counts, bare=set(), quoted=set()) == TypeCounts():
         return ColumnType(is_absent=True)
     if not (counts.present or typed.kinds):
         name = hints.wanted or hints.expected or hints.declared or "text"
-        return _with_marks(ColumnType(name=name), hints, counts)
+        return ColumnType(name=name)
+    if Mark.FORMULA in counts.marks and not (hints.wanted or hints.expected):
+        return ColumnType()
 
     def text(problem: str) -> ColumnType:
-        is_mostly_words = counts.words >= 100 and counts.words * 2 > counts.present + typed.total
-        return ColumnType(is_settled=is_mostly_words and not hints.expected, problem=problem)
+        is_words = counts.words >= max(100, _SETTLED_SHARE * (counts.present + typed.total))
+        return ColumnType(is_settled=is_words and not hints.expected, problem=problem)
 
     if typed.misfits:
         what = (
@@ -66,15 +77,17 @@ def _decide(
     if counts.present:
         if not guesses:
             if by_file := type_by_file(hints, counts, reading, usual):
-                return _with_marks(by_file, hints, counts)
-            problem = problems.why_no_guess_fits(hints, counts, reading)
+                return by_file
+            problem = problems.why_no_guess_fits(column.name, hints, counts, reading)
             return text(problem).replace(is_code=CODE in counts.complete_fits())
         may_be_decimal = any(guess.kind == "numeric" for guess in guesses)
         if hints.is_key and may_be_decimal and not (hints.wanted or hints.expected):
-            return ColumnType()
+            return ColumnType(problem=problems.decimal_key(column.name))
         guess = guesses[0]
-        problem = problems.ambiguity(guesses, counts, reading) or problems.number_string_loss(
-            guess, column.name, hints, counts, reading
+        problem = (
+            problems.other_meaning(guess, column.name, hints, counts, reading)
+            or problems.ambiguity(guesses, counts, reading)
+            or problems.number_string_loss(guess, column.name, hints, counts, reading)
         )
         if problem:
             return text(problem)
@@ -93,8 +106,7 @@ def _decide(
     if kind == "numeric" and prefers_floats and max(digits) <= _DOUBLE_RANGE_DIGITS:
         kind = "double precision"
     name = "numeric" if kind == "whole" else kind
-    decided = ColumnType(name=name, spelling=spelling, whole_digits=digits[0], scale=digits[1])
-    return _with_marks(decided, hints, counts)
+    return ColumnType(name=name, spelling=spelling, whole_digits=digits[0], scale=digits[1])
 
 
 def _exponent_codes(guess: Guess, hints: Hints, counts: TypeCounts) -> int:
@@ -105,37 +117,35 @@ def _exponent_codes(guess: Guess, hints: Hints, counts: TypeCounts) -> int:
     return counts.marks.get(Mark.EXPONENT_CODE, 0)
 
 
-def _with_marks(decided: ColumnType, hints: Hints, counts: TypeCounts) -> ColumnType:
+def _with_marks(
+    decided: ColumnType, column: Column, counts: TypeCounts, evidence: MarkEvidence
+) -> ColumnType:
     """Return a type with its unit and its flags, or text if the values' marks allow no other."""
-    if decided.name in (*NUMBER_KINDS, "double precision"):
-        reading = read_marks(hints, counts)
-        if reading.problem is not None:
-            return ColumnType(problem=reading.problem)
-        return decided.replace(
-            unit=reading.unit, has_flags=reading.has_flags, flags_brackets=reading.flags_brackets
-        )
-    if decided.name != "text" and (flags := counts.marks.get(Mark.NO_NUMBER)):
-        return ColumnType(problem=f"it has {counted(flags, 'mark')} in place of a {decided.name}")
-    return decided
-
-
-def _with_null_words(
-    columns: list[Column], counts: list[TypeCounts], usual: list[str]
-) -> list[Column]:
-    """Make a word NULL in text columns too, if it is so in a typed one or an earlier file."""
-    seen = set(usual).union(
-        *(
-            own.markers
-            for column, own in zip(columns, counts, strict=True)
-            if column.type.name != "text"
-        )
+    hints, has_infinity = column.hints, Mark.INFINITY in counts.marks
+    if decided.name == "text":
+        return decided
+    if decided.name not in (*NUMBER_KINDS, "double precision"):
+        flags = sum(counts.marks.get(mark, 0) for mark in (Mark.NO_NUMBER, Mark.INFINITY))
+        problem = f"it has {counted(flags, 'mark')} in place of a {decided.name}"
+        return ColumnType(problem=problem) if flags else decided
+    reading = read_marks(column.name, hints, counts, evidence)
+    if reading.problem is not None:
+        return ColumnType(problem=reading.problem)
+    if has_infinity and not _may_be_double(decided, hints, counts):
+        return ColumnType(problem="it has an infinity, which exact numbers cannot hold")
+    return decided.replace(
+        name="double precision" if has_infinity else decided.name,
+        unit=reading.unit,
+        has_flags=reading.has_flags,
+        flags_brackets=reading.flags_brackets,
     )
-    if not (words := tuple(word for word in NULL_WORDS if word in seen)):
-        return columns
-    return [
-        c.replace(type=c.type.replace(null_words=words)) if c.type.name == "text" else c
-        for c in columns
-    ]
+
+
+def _may_be_double(decided: ColumnType, hints: Hints, counts: TypeCounts) -> bool:
+    """Return whether doubles would print a column's numbers back, and the table takes them."""
+    is_within = max(decided.whole_digits, decided.scale) <= _DOUBLE_RANGE_DIGITS
+    is_short = Mark.LONG not in counts.marks and "whole" not in counts.typed.kinds
+    return is_within and is_short and (hints.wanted or hints.expected) in (None, "double precision")
 
 
 def _common_kind(kinds: set[str], digits: tuple[int, int], counts: TypeCounts) -> str:
@@ -143,7 +153,7 @@ def _common_kind(kinds: set[str], digits: tuple[int, int], counts: TypeCounts) -
     if len(kinds) == 1:
         return next(iter(kinds))
     if "double precision" in kinds and kinds <= {"double precision", *NUMBER_KINDS}:
-        if kinds == {"double precision", "bigint"} and digits[0] <= _DOUBLE_EXACT_DIGITS:
+        if kinds == {"double precision", "bigint"} and digits[0] <= DOUBLE_EXACT_DIGITS:
             return "double precision"
         return "text" if counts.typed.has_non_finite else "numeric"
     if counts.present and "interval" in kinds:

@@ -1,5 +1,7 @@
 """This module decides which of a column's marks are flags, and fills its column of flags."""
 
+import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +11,23 @@ from tablehaul.columnar.arrays import from_numpy, from_texts
 from tablehaul.infer.column import ColumnType, Hints
 from tablehaul.infer.marks import Mark, affixes_of
 from tablehaul.infer.patterns import Patterns
-from tablehaul.infer.type_counts import TypeCounts
+from tablehaul.infer.type_counts import NUMBER, Guess, TypeCounts
 from tablehaul.messages import listed
 
-_BRACKETS = (Mark.BRACKETS, Mark.SHORT_BRACKETS)
 _UNIT_SHARE = 0.8
+# A note explains a letter or a number that begins it, or that stands before =, : or a bracket.
+_EXPLAINED = re.compile(
+    r"(?:^|[:;,.] )\W?([A-Za-z]{1,3}|[0-9]{1,2})\b\W{0,3} ?\w"
+    r"|(?:^|[ (\[])([A-Za-z]{1,3}|[0-9]{1,2})(?: ?[=:]|[)\]])"
+)
+
+
+class MarkEvidence(NamedTuple):
+    """What the rest of a file says about the marks beside a column's numbers."""
+
+    keys: frozenset[str] = frozenset()
+    """These letters and bracketed numbers are flags."""
+    is_report: bool = False
 
 
 class MarkReading(NamedTuple):
@@ -26,11 +40,24 @@ class MarkReading(NamedTuple):
     """If this is set, the column is text after all. It is empty if that needs no explaining."""
 
 
-def read_marks(hints: Hints, counts: TypeCounts) -> MarkReading:
+def mark_evidence(counts: list[TypeCounts], notes: list[str], is_report: bool) -> MarkEvidence:
+    """Return the marks that a note explains, and the letters that mark several columns."""
+    explained = {key for note in notes for pair in _EXPLAINED.findall(note) for key in pair}
+    columns = Counter(key for own in counts if _may_have_flags(own) for key in own.keys)
+    shared = {key for key, count in columns.items() if count > 1}
+    keys = {key for key in explained | shared if key.isalpha()}
+    return MarkEvidence(frozenset(keys | explained if is_report else keys), is_report)
+
+
+def _may_have_flags(counts: TypeCounts) -> bool:
+    are_few = 2 * counts.marks.get(Mark.LETTER, 0) < counts.present + counts.typed.total
+    return NUMBER in counts.complete_fits() and are_few and counts.units.keys() <= {"%"}
+
+
+def read_marks(name: str, hints: Hints, counts: TypeCounts, evidence: MarkEvidence) -> MarkReading:
     """Return the unit of a column of numbers, and which of its marks are flags."""
     marks, units = counts.marks, dict(counts.units)
     total = counts.present + counts.typed.total + marks.get(Mark.NO_NUMBER, 0)
-    is_known = bool(hints.wanted or hints.expected)
     # Percentages among other numbers, as in rows of shares, are flagged and give no unit.
     are_mixed = len(units) > 1 or units.get("%", 0) < _UNIT_SHARE * (
         counts.present + counts.typed.total
@@ -41,17 +68,59 @@ def read_marks(hints: Hints, counts: TypeCounts) -> MarkReading:
             problem=f"its amounts are in {listed(sorted({*units, hints.unit} - {''}))}"
         )
     unit = next(iter(units), hints.unit)
-    bracketed = sum(marks.get(mark, 0) for mark in _BRACKETS)
-    # Brackets also hold footnotes and standard errors, beside which a negative has a minus.
-    is_accounting = unit not in ("", "%") or (
-        Mark.MINUS not in marks and (is_known or (Mark.BRACKETS in marks and bracketed * 2 < total))
-    )
-    flags_brackets = bool(bracketed) and not is_accounting
-    flagged = marks.get(Mark.FLAG, 0) + marks.get(Mark.NO_NUMBER, 0)
-    flagged += bracketed if flags_brackets else 0
-    if flagged * 2 >= total and flagged and not is_known:
-        return MarkReading(problem="")
+    is_money = unit not in ("", "%")
+    footnotes = set(filter(str.isdigit, counts.keys))
+    flags_brackets = bool(footnotes) and footnotes <= evidence.keys and not is_money
+    flagged = sum(marks.get(mark, 0) for mark in (Mark.FLAG, Mark.LETTER, Mark.NO_NUMBER))
+    flagged += marks[Mark.SHORT_BRACKETS] if flags_brackets else 0
+    if flagged * 2 >= total and flagged and not (hints.wanted or hints.expected):
+        has_most = 2 * (counts.present - marks.get(Mark.LETTER, 0)) > total
+        advice = f"if they are flags, pass --type {name}=numeric"
+        return MarkReading(problem=f"most of its numbers have marks; {advice}" if has_most else "")
+    if flagged and hints.is_key:
+        return MarkReading(problem="it is a key, and some values have marks beside their numbers")
+    problem = _letter_doubt(name, hints, counts, evidence, is_money)
+    if not (problem or is_money or hints.wanted):
+        problem = _sign_doubt(name, hints, counts, evidence, flags_brackets)
+    if problem:
+        return MarkReading(problem=problem)
     return MarkReading(unit, bool(flagged or percentages) or hints.has_flags, flags_brackets)
+
+
+def _letter_doubt(
+    name: str, hints: Hints, counts: TypeCounts, evidence: MarkEvidence, is_money: bool
+) -> str:
+    """Return why the letters beside some numbers may not be split from them, or nothing."""
+    if not (letters := sorted(filter(str.isalpha, counts.keys))):
+        return ""
+    if is_money:
+        return f"some of its amounts have a letter, {listed(letters)}, that may be another unit"
+    has_other_flags = hints.has_flags or counts.marks.keys() & {Mark.FLAG, Mark.NO_NUMBER}
+    if hints.wanted or has_other_flags or evidence.keys.intersection(letters):
+        return ""
+    return (
+        f"nothing explains the letter beside some numbers, {listed(letters)}; if it is a flag, pass"
+        f" --type {name}=numeric"
+    )
+
+
+def _sign_doubt(
+    name: str, hints: Hints, counts: TypeCounts, evidence: MarkEvidence, flags_brackets: bool
+) -> str:
+    """Return why brackets or a minus after the digits may not make negatives, or nothing."""
+    marks, advice = counts.marks, f"if they are negative, pass --type {name}=numeric"
+    has_minus = Mark.MINUS in marks
+    short = 0 if flags_brackets else marks.get(Mark.SHORT_BRACKETS, 0)
+    if bracketed := short + marks.get(Mark.BRACKETS, 0):
+        # Brackets also hold standard errors and, in a report, the numbers of footnotes.
+        are_many = bracketed * 2 >= counts.present + counts.typed.total
+        may_be_footnotes = evidence.is_report and short == bracketed
+        if has_minus or ((are_many or may_be_footnotes) and not hints.expected):
+            return f"nothing tells what its numbers in brackets are; {advice}"
+    has_decimals = Guess("numeric", "plain") not in counts.complete_fits()
+    if Mark.LAST_MINUS in marks and (has_minus or not (has_decimals or hints.expected)):
+        return f"some of its numbers end in a dash; {advice}"
+    return ""
 
 
 def flags_of(texts: pa.Array, column_type: ColumnType) -> pa.Array:
@@ -72,8 +141,8 @@ def flags_of(texts: pa.Array, column_type: ColumnType) -> pa.Array:
 def _flag_parts(pattern: str, column_type: ColumnType) -> tuple[slice, ...]:
     """Return the parts of a value that make its flag, which is all of it if its number is NULL."""
     affixes = affixes_of(pattern)
-    is_bracketed = any(mark in affixes.marks for mark in _BRACKETS)
-    if Mark.NO_NUMBER in affixes.marks or (is_bracketed and column_type.flags_brackets):
+    is_footnote = column_type.flags_brackets and Mark.SHORT_BRACKETS in affixes.marks
+    if Mark.NO_NUMBER in affixes.marks or is_footnote:
         return (slice(None),)
     if affixes.unit == "%" and column_type.unit != "%":
         return (slice(affixes.end, None),)

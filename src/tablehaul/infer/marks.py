@@ -35,12 +35,18 @@ _SIGNS = r"\*{1,3}|[†‡#¹²³⁴⁵]+|[(\[][A-Za-z]{1,3}[)\]]"
 # Letters that are also common units, such as k, m and t, are no flags.
 _FLAG = rf" ?(?:{_SIGNS}|\[00?\])|[prE]| [abcefnpruxzEFPR]{{1,2}}"
 _MARKED = re.compile(
-    rf"\s*(?P<star>\*{{1,3}} ?)?(?P<bound>[<>]=? ?|[≤≥~≈] ?)?(?P<open>\( ?)?(?P<minus>[-−])?"
+    rf"\s*(?P<star>\*{{1,3}} ?)?(?P<bound>[<>]=? ?|[≤≥~≈] ?)?(?P<open>\( ?)?"
+    # Exports put an apostrophe before a sign, lest a spreadsheet take the value for a formula.
+    r"(?:'(?=[-+]))?(?P<minus>[-−])?"
     rf"(?:(?P<before>{_SYMBOL}|(?:{_CODES})(?= ))\s*(?P<inner_open>\()?)?"
-    rf"(?P<number>[-+−]?{_NUMBER})(?:\s?(?P<after>%|{_SYMBOL}|(?<= )(?:{_CODES})))?"
+    rf"(?P<number>[-+−]?{_NUMBER})(?P<last_minus>-)?"
+    rf"(?:\s?(?P<after>%|{_SYMBOL}|(?<= )(?:{_CODES})))?"
     rf"(?P<close> ?\))?(?P<flag>{_FLAG})?\s*"
 )
 _LONE_FLAG = re.compile(rf"{_SIGNS}|[cexzuF~]|\[00?\]")
+# A spreadsheet's accounting format shows zero like this.
+_DASH_AMOUNT = re.compile(rf"\s*(?:({_SYMBOL})\s*(-)|(-)\s*({_SYMBOL}))\s*")
+_INFINITY = re.compile(r"(?i)\s*[-+]?inf(inity)?\s*")
 _EXPONENT_CODE = re.compile(r" *0+[eE]0+ *")
 _MAX_LENGTH = 48
 
@@ -49,7 +55,9 @@ class Mark(StrEnum):
     """A Mark is a kind of sign on a value, other than its unit."""
 
     FLAG = "flag"
-    """An exact number has a flag, as `4.2 p` and `12*` have."""
+    """A sign beside an exact number, as in `12*`."""
+    LETTER = "letter"
+    """A letter beside an exact number: a flag in `4.2 p`, and part of the value in `720p`."""
     NO_NUMBER = "no number"
     """A flag stands in place of the number, as `(D)` and `<0.5` do."""
     BRACKETS = "brackets"
@@ -57,6 +65,14 @@ class Mark(StrEnum):
     SHORT_BRACKETS = "short brackets"
     """One or two digits are in brackets, as the number of a footnote is too."""
     MINUS = "minus"
+    LAST_MINUS = "last minus"
+    """A minus after the digits: a sign in `40.50-`, and an open range in `2010-`."""
+    PLUS = "plus"
+    INFINITY = "infinity"
+    LONG = "long"
+    """More digits than a double holds."""
+    FORMULA = "formula"
+    """A spreadsheet's formula for a text, as in `="007"`."""
     EXPONENT_CODE = "exponent code"
     """A value such as `2E3` may as well be a code."""
 
@@ -73,6 +89,8 @@ class Affixes(NamedTuple):
     flag: tuple[slice, ...] = ()
     """These parts of the value are its flag."""
     marks: tuple[Mark, ...] = ()
+    letter: str = ""
+    """The letters of the flag."""
 
 
 @lru_cache(maxsize=1 << 14)
@@ -85,22 +103,29 @@ def affixes_of(pattern: str) -> Affixes:
         return Affixes(0, 0, marks=(Mark.NO_NUMBER,))
     if _EXPONENT_CODE.fullmatch(pattern):
         return whole._replace(marks=(Mark.EXPONENT_CODE,))
+    if _INFINITY.fullmatch(pattern):
+        return Affixes(0, 0, marks=(Mark.INFINITY,))
+    if dash := _DASH_AMOUNT.fullmatch(pattern):
+        return Affixes(*dash.span(2 if dash[2] else 3), unit=dash[1] or dash[4])
     if not (found := _MARKED.fullmatch(pattern)):
         return whole
     has_brackets, has_sign = bool(found["close"]), found["number"][0] in "-−+"
     opened = bool(found["open"]) + bool(found["inner_open"])
-    signs = has_brackets + has_sign + bool(found["minus"])
+    signs = has_brackets + has_sign + bool(found["minus"]) + bool(found["last_minus"])
     if opened != has_brackets or signs > 1 or (found["before"] and found["after"]):
         return whole
     if found["bound"]:
         return Affixes(0, 0, marks=(Mark.NO_NUMBER,))
     unit = found["before"] or found["after"] or ""
     flag = tuple(slice(*found.span(part)) for part in ("star", "flag") if found[part])
-    marks = [Mark.FLAG] if flag else []
+    letter = "".join(filter(str.isalpha, found["flag"] or ""))
+    marks = [Mark.LETTER if letter else Mark.FLAG] if flag else []
     if has_brackets:
         is_short = not unit and found["number"] in ("0", "00")
         marks.append(Mark.SHORT_BRACKETS if is_short else Mark.BRACKETS)
     elif found["minus"] or found["number"][0] in "-−":
         marks.append(Mark.MINUS)
-    is_negative = has_brackets or bool(found["minus"])
-    return Affixes(*found.span("number"), unit, is_negative, flag, tuple(marks))
+    elif found["last_minus"] or has_sign:
+        marks.append(Mark.PLUS if has_sign else Mark.LAST_MINUS)
+    is_negative = has_brackets or bool(found["minus"] or found["last_minus"])
+    return Affixes(*found.span("number"), unit, is_negative, flag, tuple(marks), letter)

@@ -21,6 +21,9 @@ STYLES = {
     "comma": (",", ".'’ \u00a0\u202f"),
 }
 _PAD = "[ \u00a0]*"
+_LAKHS = "00?(?:,00)+,000"
+# A double holds every number of up to 15 digits, and is printed with up to 17.
+DOUBLE_EXACT_DIGITS, _DOUBLE_DIGITS, _DOUBLE_WHOLE = 15, 17, 1 << 53
 # +14155550123 is a telephone number, and would lose its sign.
 _TELEPHONE_DIGITS = 8
 
@@ -30,6 +33,7 @@ def _number_regex(mark: str, group_marks: str) -> re.Pattern[str]:
     grouped = (
         rf"0{{1,3}}(?P<grouper>[{group_marks}])000(?:(?P=grouper)000)*|" if group_marks else ""
     )
+    grouped += f"{_LAKHS}|" if "," in group_marks else ""
     fraction = rf"(?:[{mark}](?P<fraction>0*))?" if mark else "(?P<fraction>)"
     exponent = r"(?:[eE](?P<exponent_sign>[-+]?)(?P<exponent>0{1,6}))?"
     return re.compile(rf"{_PAD}(?P<sign>[-+−]?)(?P<whole>{grouped}0*){fraction}{exponent}{_PAD}")
@@ -42,6 +46,9 @@ _REGEXES = {style: _number_regex(*marks) for style, marks in STYLES.items()}
 def form_of(pattern: str, style: str) -> Form | None:
     """Return where a number's parts lie in a pattern, or None if it is no number in this style."""
     affixes = affixes_of(pattern)
+    if affixes.unit and pattern[affixes.start : affixes.end] == "-":
+        # The kernel passes over what is no digit in a grouped number, which leaves zero.
+        return Form(digits_end=len(pattern.encode()), whole=1, integer=True, grouped=True)
     found = _REGEXES[style].fullmatch(pattern, affixes.start, affixes.end)
     if not found or not (found["whole"] or found["fraction"]):
         return None
@@ -103,6 +110,12 @@ class Numbers:
     def _has_flag(self, flags: int) -> Array:
         """Return a mask of the values for which the kernel set any of these flags."""
         return (self._flags & flags).astype(bool)
+
+    def beyond_doubles(self) -> Array:
+        """Return a mask of the values with more digits than a program prints of a double."""
+        digits = self._digits.view(np.uint64)
+        is_long: Array = np.where(self.whole, digits > _DOUBLE_WHOLE, digits >= 10**_DOUBLE_DIGITS)
+        return is_long | self._has_flag(numbers.LONG)
 
     def as_integers(self, dtype: str, valid: Array) -> pa.Array:
         """Return the values as integers of this NumPy type, with nulls where `valid` is false."""

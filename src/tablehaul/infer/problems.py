@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from tablehaul.infer.column import Hints
-from tablehaul.infer.marks import NO_VALUE_WORDS
+from tablehaul.infer.marks import NO_VALUE_WORDS, Mark
 from tablehaul.infer.spellings import LIST, groups_with_points, is_allowed, possible_guesses
 from tablehaul.infer.type_counts import (
     CODE,
@@ -18,6 +18,8 @@ from tablehaul.messages import counted, listed
 from tablehaul.options import Reading
 
 _NUMBERS = (*NUMBER_KINDS, "double precision")
+# Codes such as 00501 are plainly meant, unless this share of a column are ordinary numbers.
+_NUMBER_SHARE = 0.95
 _DURATION = re.compile(r"-?[0-9]+(:[0-5][0-9]){1,2}")
 
 
@@ -49,6 +51,29 @@ def ambiguity(guesses: list[Guess], counts: TypeCounts, reading: Reading) -> str
     return f"nothing tells {' or '.join(unknown)} in {example}; pass {', and '.join(options)}"
 
 
+def other_meaning(
+    guess: Guess, name: str, hints: Hints, counts: TypeCounts, reading: Reading
+) -> str:
+    """Return what else than numbers, dates or times the text may be, or nothing."""
+    if hints.wanted or hints.expected or counts.typed.kinds:
+        return ""
+    example = listed(counts.examples[:1])
+    if guess.kind in ("bigint", "whole"):
+        if counts.marks.get(Mark.PLUS) == counts.present and not counts.units:
+            return f"{example} may be a code; if it is a number, pass --type {name}=numeric"
+    elif guess.kind == "time" and counts.is_bare(guess):
+        return f"{example} may be minutes and seconds; if it is a time, pass --type {name}=time"
+    elif guess.kind == "date" and counts.is_bare(guess) and not reading.date_order:
+        order = guess.spelling[:3]
+        return f"{example} may be a version; if it is a date, pass --date-order, such as {order}"
+    return ""
+
+
+def decimal_key(name: str) -> str:
+    """Return why a key of decimals is text."""
+    return f"as numbers, the keys 1.1 and 1.10 are one; if they are, pass --type {name}=numeric"
+
+
 def number_string_loss(
     guess: Guess, name: str, hints: Hints, counts: TypeCounts, reading: Reading
 ) -> str:
@@ -74,7 +99,7 @@ def number_string_loss(
     return ""
 
 
-def why_no_guess_fits(hints: Hints, counts: TypeCounts, reading: Reading) -> str:
+def why_no_guess_fits(name: str, hints: Hints, counts: TypeCounts, reading: Reading) -> str:
     """Return why no reading holds all of a column's text, or nothing if it is plainly words."""
     # The one reading that fits was set aside: 192.168.100.200 is as likely an address.
     if any(map(groups_with_points, possible_guesses(hints, counts, reading))):
@@ -92,12 +117,18 @@ def why_no_guess_fits(hints: Hints, counts: TypeCounts, reading: Reading) -> str
         option = "--decimal-mark" if NUMBER in complete else "--date-order"
         return f"its values do not agree with {option}: {listed(counts.examples)}"
     if CODE in complete:
-        return ""
+        numbers = Guess("numeric", "point")
+        if counts.fits.get(numbers, 0) < _NUMBER_SHARE * counts.present:
+            return ""
+        return (
+            f"a few values are written like codes: {listed(counts.examples_outside(numbers))}; if"
+            f" they are numbers, pass --type {name}=numeric"
+        )
     return stray_values(counts, reading)
 
 
 def stray_values(counts: TypeCounts, reading: Reading) -> str:
-    """Name the few values that differ from the rest, or return nothing if words are many."""
+    """Name the values that differ from the rest, or return nothing if most are words."""
     typed = counts.typed
     families = {_family(kind) for kind in typed.kinds if kind != "text"}
     families |= {_family(guess.kind) for guess in counts.fits if guess.kind in TEXT_KINDS}
@@ -115,7 +146,7 @@ def stray_values(counts: TypeCounts, reading: Reading) -> str:
         return ""
     total = counts.present + typed.total
     others = total - fitting
-    are_few = others * 10 <= total or others <= min(3, fitting)
+    are_few = others < fitting or others <= min(3, fitting)
     if not others or (not are_few and (counts.words or "text" in typed.kinds)):
         return ""
     guess = best_guess(family)
@@ -127,7 +158,7 @@ def stray_values(counts: TypeCounts, reading: Reading) -> str:
     means_nothing = all(NO_VALUE_WORDS.fullmatch(example.strip()) for example in examples)
     advice = "; if they mean NULL, pass --null" if means_nothing else ""
     if family == "time" and all(map(_DURATION.fullmatch, examples)):
-        advice = "; if they are durations, pass --type COLUMN=interval"
+        advice = "; if they are hours and minutes, pass --type COLUMN=interval"
     return f"{what}: {listed(examples)}{advice}"
 
 

@@ -1,7 +1,8 @@
 """This module measures how many NULLs a column holds, and the bounds of its values."""
 
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -28,6 +29,7 @@ from tablehaul.kernels.datetimes import MICROSECONDS_A_DAY
 _SAFE_SCALE = 200
 _TOLERANCE = 1e-12
 _PLAIN_EXPONENT = 30
+_COUNTED_FLAGS = 20
 _UNORDERED_TYPES = (pa.json_(), pa.binary(), pa.uuid())
 
 
@@ -39,17 +41,30 @@ class ValueSummary:
     nulls: int = 0
     bounds: tuple[Any, Any] | None = None
     """These are lengths for text, and Arrow's integers for dates, times and intervals."""
+    flags: dict[str, int] | None = None
 
     def __add__(self, other: "ValueSummary") -> "ValueSummary":
         ends = (self.bounds or ()) + (other.bounds or ())
         bounds = (min(ends), max(ends)) if ends else None
-        return ValueSummary(self.values + other.values, self.nulls + other.nulls, bounds)
+        flags = other.flags and _first_flags(Counter(self.flags) + Counter(other.flags))
+        values, nulls = self.values + other.values, self.nulls + other.nulls
+        return ValueSummary(values, nulls, bounds, flags or self.flags)
 
     def statistics(self, type_name: str, missing: dict[str, int]) -> Statistics:
         """Return the statistics of a column of this type, whose values this sums up."""
         bounds = self.bounds and _bounds_as_text(self.bounds, type_name)
-        has_values = bool(self.values)
-        return Statistics(has_values=has_values, nulls=self.nulls, missing=missing, bounds=bounds)
+        return Statistics(
+            has_values=bool(self.values),
+            nulls=self.nulls,
+            missing=missing,
+            bounds=bounds,
+            flags=self.flags,
+        )
+
+
+def _first_flags(counts: dict[str, int]) -> dict[str, int]:
+    """Keep the first flags in sorted order, whose counts then stay exact over all chunks."""
+    return dict(sorted(counts.items())[:_COUNTED_FLAGS])
 
 
 def _bounds_as_text(bounds: tuple[Any, Any], type_name: str) -> tuple[str, str]:
@@ -63,9 +78,13 @@ def _bounds_as_text(bounds: tuple[Any, Any], type_name: str) -> tuple[str, str]:
     return low, high
 
 
-def summaries_of(batch: pa.RecordBatch) -> list[ValueSummary]:
+def summaries_of(batch: pa.RecordBatch, flag_columns: set[str]) -> list[ValueSummary]:
     """Return the summary of each column of a batch."""
-    return [summary for run in column_runs(batch) for summary in _summaries(*run)]
+    summaries = [summary for run in column_runs(batch) for summary in _summaries(*run)]
+    for index in map(batch.schema.get_field_index, flag_columns):
+        flags = Counter(batch[index].drop_null().to_pylist())
+        summaries[index] = replace(summaries[index], flags=_first_flags(flags))
+    return summaries
 
 
 def _summaries(values: pa.Array, columns: int) -> list[ValueSummary]:

@@ -30,6 +30,9 @@ CODE = Guess("code")  # It holds numbers with a point or no mark, and the likes 
 NUMBER = Guess("number")  # It holds codes, and numbers of any other style.
 # A guess of this kind holds a spelling's dates that lie between 2000 and next year.
 RECENT = "recent"
+# These kinds hold a spelling's values that may be something else, such as the version 2.1.11 or the
+# length 3:12, and those that are plainly dates or times, such as 02.01.11 or 03:12.
+BARE, EXPLICIT = "bare", "explicit"
 
 
 @dataclass
@@ -76,6 +79,12 @@ class TypeCounts:
     """This counts the values that are NULL whatever the column's type."""
     marks: dict[str, int] = field(default_factory=dict)
     """This counts the texts that have each Mark."""
+    keys: set[str] = field(default_factory=set)
+    """The letters beside numbers, and the short numbers in brackets, which a note may explain."""
+    bare: set[str] = field(default_factory=set)
+    """The spellings of NULL, the empty one too, that delimited text has without quotes."""
+    quoted: set[str] = field(default_factory=set)
+    """Those that it has within quotes."""
     units: dict[str, int] = field(default_factory=dict)
     """This counts the texts that have each currency, or a per cent sign."""
     fits: dict[Guess, int] = field(default_factory=dict)
@@ -112,6 +121,9 @@ class TypeCounts:
         _add_counts(self.markers, other.markers)
         _add_counts(self.nulls, other.nulls)
         _add_counts(self.marks, other.marks)
+        self.keys |= other.keys
+        self.bare |= other.bare
+        self.quoted |= other.quoted
         _add_counts(self.units, other.units)
         _add_counts(self.fits, other.fits)
         if self.digits != other.digits:
@@ -141,6 +153,12 @@ class TypeCounts:
     def is_recent(self, guess: Guess) -> bool:
         """Return whether all the dates lie between 2000 and next year, as this guess reads them."""
         return self.fits.get(Guess(RECENT, guess.spelling)) == self.present
+
+    def is_bare(self, guess: Guess) -> bool:
+        """Return whether some values may be other than dates or times, and none plainly is one."""
+        return Guess(BARE, guess.spelling) in self.fits and (
+            Guess(EXPLICIT, guess.spelling) not in self.fits
+        )
 
     def complete_fits(self) -> list[Guess]:
         """Return the guesses that hold every text."""

@@ -22,6 +22,7 @@ from tablehaul.kernels.intrinsics import (
 from tablehaul.kernels.types import Bytes, Int32s, Int64s
 
 BLANK, SEPARATOR, LINE_END = 1, 2, 3
+BLANK_LINE, OPEN_QUOTE = 1, 2
 LF, CR = 10, 13
 SPAN_SIZE = 3
 _FIXED_COPY_SIZE = 32
@@ -137,6 +138,34 @@ def last_record_end(data: Bytes, size: int, spans: Int32s, span_count: int) -> i
         else:
             size -= 1
     return size
+
+
+@inlined
+def _is_blank_line(data: Bytes, size: int, roles: Bytes, quote: int, at: int) -> bool:
+    """Return whether the line from `at` has only blanks, separators and quotes."""
+    while at < size and (data[at] == quote or BLANK <= roles[data[at]] <= SEPARATOR):
+        at += 1
+    return at < size and roles[data[at]] == LINE_END
+
+
+@kernel
+def line_signs(data: Bytes, size: int, roles: Bytes, quote: int) -> int:
+    """Return BLANK_LINE if a line may be blank, plus OPEN_QUOTE if one has an odd number of quotes.
+
+    The data holds whole lines. A negative `quote` saves the search for quotes.
+    """
+    signs, count = BLANK_LINE * _is_blank_line(data, size, roles, quote, 0), 0
+    for block in range(0, size, BLOCK):
+        ends = _matches(data, block, size, LF, CR)
+        quotes = _matches(data, block, size, quote, quote) if quote >= 0 else 0
+        while ends:
+            at, earlier = block + lowest_bit(ends), (ends - 1) & ~ends
+            signs |= OPEN_QUOTE * ((count + bit_count(quotes & earlier)) & 1)
+            if at + 1 < size and not (data[at] == CR and data[at + 1] == LF):
+                signs |= BLANK_LINE * _is_blank_line(data, size, roles, quote, at + 1)
+            ends &= ends - 1
+        count += bit_count(quotes)
+    return signs | OPEN_QUOTE * (count & 1)
 
 
 @inlined

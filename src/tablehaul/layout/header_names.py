@@ -14,8 +14,8 @@ _UNIT_NAMES = (
     "%|‰|°[cfk]?|deg(rees?)?( ?[cf]|_\\w+)?|[kmµμncd]?(m|g|l|s|w|wh|pa|v|a|j|hz|mol)"
     "|[mg]wh?|hpa|bar"
     "|h|hrs?|min|sec|d|yrs?|years?|days?|hours?|k|t|ha|ft|in|mi|lbs?|oz|mph|kt|psu|pp[mbt]|db"
-    "|bpm|rpm|[$€£¥]|usd|eur|euro|gbp|chf|jpy|percent|prozent|count|number|anzahl|pcs|units?|utc|gmt"
-    "|thousands?|millions?|mio\\.?|tonnes|persons|people"
+    "|bpm|rpm|[$€£¥]|usd|eur|gbp|chf|jpy|percent|prozent|count|number|anzahl|pcs|units?|utc|gmt"
+    "|euros?|dollars?|thousands?|millions?|mio\\.?|tonnes|persons|people"
 )
 _ONE_UNIT = rf"(?:{_UNIT_NAMES})(?:\^?-?[1-3]|[²³])?"
 _UNIT = re.compile(
@@ -23,6 +23,7 @@ _UNIT = re.compile(
 )
 # A spreadsheet may save the year 2019 as 2019.0, and a date with the time 00:00:00.
 _SAVED_DATE = re.compile(r"^([12][0-9]{3}(?:-[0-9-]{5})?)(?:\.0|[ T]00:00:00)$")
+_DRAWN = re.compile(r"-[-+]*|=+")
 _COLUMN_NUMBER = re.compile(r"[(\[]?([0-9]{1,4})[)\]]?")
 
 
@@ -38,6 +39,11 @@ def is_units(row: Row) -> bool:
     """Return whether most of a row's cells that are not missing are units, such as kg or (%)."""
     cells = [cell for cell in row if not is_missing(cell)]
     return sum(len(cell) < 40 and bool(_UNIT.fullmatch(cell)) for cell in cells) * 2 > len(cells)
+
+
+def is_ruler(row: Row) -> bool:
+    """Return whether every cell is drawn with dashes or equals signs, as in `--,----,---`."""
+    return all(map(_DRAWN.fullmatch, row)) and any(len(cell) > 2 for cell in row)
 
 
 def is_numbering(row: Row) -> bool:

@@ -3,6 +3,7 @@
 from functools import cached_property
 from itertools import takewhile
 
+from tablehaul.layout.first_row import HeaderFinding
 from tablehaul.layout.header_lines import (
     MAX_HEADER_LINES,
     counts_off,
@@ -28,6 +29,8 @@ class Heading:
         """This is empty if no typed column shows a header. The line at `top` may still be one."""
         self.body = header[-1] + 1 if header else top
         """This is the index of the first line below the header."""
+        self.finding: HeaderFinding | None = None
+        """Whether `header` really is one, where that is still in question."""
         self._grid, self._sample = grid, sample
 
     @cached_property

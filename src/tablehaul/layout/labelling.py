@@ -59,7 +59,7 @@ def find_regions(
     while following := _next_heading(grid, heading):
         stop = following.top
         end = find_end(grid, heading.body, _titles_above(grid, heading.body, stop), heading.profile)
-        regions.append(Region(start, heading, end, _first_title(grid, end, stop)))
+        regions.append(Region(start, heading, end, first_title(grid, end, stop)))
         start, heading = regions[-1].stop, following
     end = find_end(grid, heading.body, len(grid), heading.profile) if is_whole else len(grid)
     regions.append(Region(start, heading, end, len(grid)))
@@ -130,7 +130,7 @@ def _titles_above(grid: Grid, start: int, top: int) -> int:
     return min(set_apart or lone[:1] or [top])
 
 
-def _first_title(grid: Grid, end: int, top: int) -> int:
+def first_title(grid: Grid, end: int, top: int) -> int:
     """Return where the notes of one table end, and the titles of the next begin."""
     between = grid.filled(end, top)
     notes = [index for index in between if starts_like_note(grid[index], [])]

@@ -19,7 +19,7 @@ _WORD = "word"
 _PLAIN_FLAG = re.compile(r".*\d.*|\W+|\W[A-Z]\W")
 # A column is typed if at least this share of its cells that say anything are values.
 _TYPED_SHARE = 0.7
-_PROFILED_LINES = 30
+PROFILED_LINES = 30
 _SEARCHED_LINES = 200
 _SHORT_LINES, _SHORT_CELLS = 300, 10_000
 
@@ -166,7 +166,7 @@ class Grid:
                 break
             is_set_apart, has_values = False, has_values or bool(line.values)
             lines.append(line)
-            if len(lines) == _PROFILED_LINES:
+            if len(lines) == PROFILED_LINES:
                 break
         return Profile(lines)
 
@@ -235,6 +235,11 @@ class Profile:
         for position, kind in set().union(*(line.values.items() for line in self.lines)):
             kinds[position].add(kind)
         return kinds
+
+
+def padded(row: Row, width: int) -> Row:
+    """Return a row cut or filled up to this width."""
+    return (row + [""] * width)[:width]
 
 
 def usual_width(rows: Iterable[Row]) -> int:

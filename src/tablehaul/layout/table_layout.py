@@ -8,7 +8,7 @@ from tablehaul.layout.first_row import SAMPLED_ROWS, HeaderFinding, find_header
 from tablehaul.layout.header_lines import fills_gaps
 from tablehaul.layout.header_names import is_units, join_header_rows
 from tablehaul.layout.heading import Heading
-from tablehaul.layout.lines import Grid, Row
+from tablehaul.layout.lines import Grid, Row, padded
 from tablehaul.layout.names_file.attributes import Attribute
 from tablehaul.layout.names_file.c45 import c45_attributes
 from tablehaul.layout.names_file.prose import attributes_in_prose
@@ -42,6 +42,8 @@ class TableLayout(Record):
     """A side file says that the columns at these positions hold numbers."""
     is_header_alone: bool
     """No row with a value follows the header."""
+    is_plain: bool = False
+    """The grid is a plain file, and no report."""
     findings: list[str]
     warnings: list[str]
 
@@ -54,9 +56,15 @@ class TableLayout(Record):
         return self.first_row + self.header_rows
 
     @property
-    def repeated_header(self) -> Row | None:
-        """A record that equals this row is a repeat of the header. One name is too weak a sign."""
-        return self.header if self.header and sum(map(bool, self.header)) > 1 else None
+    def repeated_rows(self) -> list[Row]:
+        """The header's rows that joined files repeat. One name is too weak a sign."""
+        units = filter(is_units, self.unused_rows if self.is_plain else [])
+        return [self.header, *units] if self.header and sum(map(bool, self.header)) > 1 else []
+
+    @property
+    def has_rulers(self) -> bool:
+        """Whether the reader passes over rulers. In a report, they are labelled."""
+        return self.is_plain and self.width > 1
 
 
 def check_widths(name: str, widths: list[int], fix: str) -> None:
@@ -106,9 +114,9 @@ class LayoutFinder:
         header = self._heading.header or [top]
         first = max((grid.cells(index) for index in header), key=len)
         width, least_width, shift = self._widths(first, records)
-        attributes = self._attributes([_padded(first, width), *records], width)
-        header = self._header_lines(header, _padded(first, width), records, attributes)
-        rows = [_padded([""] * shift + grid.cells(index), width) for index in header]
+        attributes = self._attributes([padded(first, width), *records], width)
+        header = self._header_lines(header, padded(first, width), records, attributes)
+        rows = [padded([""] * shift + grid.cells(index), width) for index in header]
         names, unused = self._names(header, rows, width)
         if shift and header:
             names[0] = _ROW_NAME
@@ -173,8 +181,8 @@ class LayoutFinder:
         """Return the header's lines, given those that it would have, or none if they are data."""
         reading, grid, is_labelled = self._reading, self._grid, bool(self._heading.header)
         finding = HeaderFinding(True, True, "it differs in kind from the values below")
-        if not is_labelled:
-            finding = find_header(first, records)
+        if self._heading.finding or not is_labelled:
+            finding = self._heading.finding or find_header(first, records)
         if reading.header is not None or reading.header_rows:
             finding = HeaderFinding(reading.header is not False, True, "as asked")
         elif attributes and all(map(Attribute.holds, attributes, first)) and not is_labelled:
@@ -238,10 +246,6 @@ class LayoutFinder:
                 f"its .names file has no names for {counted(unnamed, 'column')}. Pass --names."
             )
         return names
-
-
-def _padded(row: Row, width: int) -> Row:
-    return (row + [""] * width)[:width]
 
 
 def _is_drawn(row: Row) -> bool:

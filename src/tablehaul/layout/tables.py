@@ -26,7 +26,7 @@ _MAX_TITLE_LENGTH = 250
 _REASONS = {
     Label.TITLE: "titles above the table (they do not have its columns)",
     Label.GROUP: "group labels (they stand alone above their records)",
-    Label.TOTAL: "a total below the table (it is called so, and has the sums above it)",
+    Label.TOTAL: "a total (it is called so, and has the sums of the other rows)",
     Label.NOTE: "notes below the table (they have no record's values, and read as notes)",
 }
 
@@ -59,23 +59,23 @@ class GridTable:
         """Keep the lines that --skip-lines has passed, as titles."""
         if lines := skipped.filled(0):
             self.title = _title(skipped, lines)
-            self.set_aside[:0] = [_set_aside(Label.TITLE, skipped[index]) for index in lines]
+            self.set_aside[:0] = [SetAside.of(Label.TITLE, skipped.cells(i)) for i in lines]
 
-    def close(self, grid: Grid, start: int, end: int, stop: int, columns: Columns | None) -> None:
+    def close(self, grid: Grid, start: int, end: int, stop: int, columns: Columns) -> None:
         """Set aside any total and the notes, given the lines from `start` that are the last ones.
 
-        The records end at `end`, and the notes at `stop`. Without `columns`, a total stays.
+        The records end at `end`, and the notes at `stop`.
         """
         last = next(reversed(grid.filled(max(start, end - 50), end)), None)
         self.end = end
-        if last is not None and columns and is_total(grid[last], columns):
+        if last is not None and is_total(grid[last], columns):
             self.end = last
-            self.set_aside.append(_set_aside(Label.TOTAL, grid[last]))
+            self.set_aside.append(SetAside.of(Label.TOTAL, grid.cells(last)))
         notes = [grid[index] for index in grid.filled(end, stop)]
-        self.set_aside += [_set_aside(Label.NOTE, line) for line in notes]
+        self.set_aside += [SetAside.of(Label.NOTE, line.cells) for line in notes]
         self.warnings += _doubts(notes, "below", "--skip-footer")
 
-    def close_with_tail(self, tail: Grid, columns: Columns | None) -> int:
+    def close_with_tail(self, tail: Grid, columns: Columns) -> int:
         """Close a long table, given its last lines. Return where in them its records end."""
         end = find_end(tail, 0, len(tail), self.region.heading.profile)
         self.close(tail, 0, end, len(tail), columns)
@@ -91,7 +91,7 @@ def find_tables(
     *,
     is_whole: bool,
 ) -> list[GridTable]:
-    """Return the tables of a grid that has a line that is not blank.
+    """Return the tables of a report that has a line that is not blank.
 
     The first has the `template`'s layout, if there is one. Unless the grid `is_whole`, it is the
     start of a longer one, and the last table is still to be closed.
@@ -102,6 +102,7 @@ def find_tables(
         regions = [Region(0, first or find_heading(grid, 0), len(grid), len(grid))]
     else:
         regions = find_regions(grid, first, is_whole=is_whole)
+    why = "as asked" if reading.layout else "it does not begin with one full line of names"
     tables: list[GridTable] = []
     for region in regions:
         is_first = not tables
@@ -109,6 +110,8 @@ def find_tables(
         layout = (template if is_first else None) or LayoutFinder(
             grid, region.heading, region.end, options, side_texts if is_first else []
         ).layout()
+        if layout is not template:
+            layout = layout.replace(findings=[f"a report ({why})", *layout.findings])
         table = _table(grid, region, layout)
         if reading.skip_footer is None and (is_whole or region is not regions[-1]):
             table.close(grid, layout.first_record, region.end, region.stop, _columns(grid, table))
@@ -128,12 +131,17 @@ def _known_heading(
     found = find_heading(grid, 0)
     top = found.top if reading.skip_lines is None else grid.filled(0)[0]
     if count := reading.header_rows:
-        if top + count > len(grid):
-            raise TablehaulError(f"{name} has fewer than {count:,} rows.", "Check --header-rows.")
-        return Heading(top, grid.filled(top, top + count), grid, top + count)
+        return heading_of_rows(name, grid, top, count)
     if found.top == top and reading.header is not False:
         return found
     return Heading(top, [], grid, top + 1)
+
+
+def heading_of_rows(name: str, grid: Grid, top: int, count: int) -> Heading:
+    """Return the heading whose header takes this many rows."""
+    if top + count > len(grid):
+        raise TablehaulError(f"{name} has fewer than {count:,} rows.", "Check --header-rows.")
+    return Heading(top, grid.filled(top, top + count), grid, top + count)
 
 
 def _is_regular(grid: Grid, layout: TableLayout) -> bool:
@@ -146,9 +154,9 @@ def _table(grid: Grid, region: Region, layout: TableLayout) -> GridTable:
     titles = grid.filled(region.start, layout.first_row)
     inner = sorted(region.inner.items())
     set_aside = [
-        *(_set_aside(Label.TITLE, grid[index]) for index in titles),
-        *(SetAside(label=Label.HEADER, text=" ".join(filter(None, r))) for r in layout.unused_rows),
-        *(_set_aside(label, grid[index]) for index, label in inner if label is not Label.HEADER),
+        *(SetAside.of(Label.TITLE, grid.cells(index)) for index in titles),
+        *(SetAside.of(Label.HEADER, row) for row in layout.unused_rows),
+        *(SetAside.of(label, grid.cells(i)) for i, label in inner if label is not Label.HEADER),
     ]
     groups = list(_group_paths(grid, [index for index, label in inner if label is Label.GROUP]))
     if groups and titles and Label.HEADER in region.inner.values():
@@ -187,16 +195,12 @@ def _title(grid: Grid, titles: list[int]) -> str:
 
 def _columns(grid: Grid, table: GridTable) -> Columns:
     def columns(positions: list[int]) -> Iterator[list[str]]:
-        for index in grid.filled(table.layout.first_record, table.region.end)[:-1]:
+        for index in grid.filled(table.layout.first_record, table.region.end):
             if index not in table.region.inner:
                 cells = grid.cells(index)
                 yield [cells[p] if p < len(cells) else "" for p in positions]
 
     return columns
-
-
-def _set_aside(label: Label, line: Line) -> SetAside:
-    return SetAside(label=label, text=line.text)
 
 
 def _doubts(lines: list[Line], where: str, option: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""This module recognises a table's last row as the total of the rows above it."""
+"""This module recognises a row as the total of a table's other rows."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ from tablehaul.infer.patterns import pattern_of
 from tablehaul.layout.lines import Line
 
 Columns = Callable[[list[int]], Iterable[Sequence[str]]]
-"""Given some positions, such a function yields those cells of each record above the last."""
+"""Given some positions, such a function yields those cells of each record."""
 
 TOTAL = re.compile(
     r"(?i)(grand |sub-?)?(totals?|sum|summe|gesamt|insgesamt"
@@ -21,10 +21,15 @@ _SUMMED_COLUMNS = 6
 _TOLERANCE = 0.002
 
 
+def is_called_total(cells: list[str]) -> bool:
+    """Return whether a row of several cells begins with a word for a total."""
+    return len(cells) > 1 and bool(TOTAL.fullmatch(next(filter(None, cells), "")))
+
+
 def is_total(line: Line, columns: Columns) -> bool:
     """Return whether a line is called a total, and at least half its numbers are sums.
 
-    The others may be averages or shares. Subtotals among the rows above are not counted.
+    The others may be averages or shares. Rows that are called totals are not summed.
     """
     positions = [p for p, kind in line.values.items() if kind == "number"][:_SUMMED_COLUMNS]
     if not (positions and line.words and TOTAL.fullmatch(line.cell(label := min(line.words)))):

@@ -39,7 +39,10 @@ class Reading(Options):
     quote: Character | None = None
     """The character that encloses a value, or none."""
     escape: Literal["backslash", "none"] | None = None
-    """Whether a backslash escapes a quote within a value."""
+    """Whether a backslash escapes a quote or the separator within a value."""
+    layout: Literal["plain", "report"] | None = None
+    """Whether every line below the first is a record, or lines may be titles, group labels and
+    notes."""
     skip_lines: Annotated[int, Field(ge=0)] | None = None
     """How many lines stand above the table."""
     skip_footer: Annotated[int, Field(ge=0)] | None = None

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from tablehaul.columnar.arrays import from_numpy, repeated, validity
+from tablehaul.columnar.arrays import Array, from_numpy, repeated, validity
 from tablehaul.columnar.cells import CellType, from_cells
 from tablehaul.formats.contract import Range, Reject, Remarks, SourceBatch
 from tablehaul.infer.conversion import ReadColumn, read_flags, read_text_columns, read_typed_column
@@ -50,9 +50,9 @@ class Batch:
     """There is one for each column of `rows`, once the batch is measured."""
     is_staged: bool = False
 
-    def measure(self) -> "Batch":
+    def measure(self, plan: Plan) -> "Batch":
         """Return the batch with the summaries of its rows."""
-        return self if self.rows is None else replace(self, summaries=summaries_of(self.rows))
+        return self if self.rows is None else replace(self, summaries=_summaries(self.rows, plan))
 
 
 def chunks_of(plan: Plan, size: int | None = None) -> Iterator[Chunk]:
@@ -82,11 +82,16 @@ def read_bundle(chunks: list[Chunk], *, convert: bool) -> list[Batch]:
     has_own_spellings = any(column.type.file_spellings for column in chunks[0].plan.columns)
     if has_own_spellings or not all(source.is_text for source in sources):
         pairs = zip(chunks, sources, strict=True)
-        return [_read_together([c], [source], convert)[0].measure() for c, source in pairs]
+        return [_read_together([c], [source], convert)[0].measure(c.plan) for c, source in pairs]
     batches = _read_together(chunks, sources, convert)
     if rows := [batch.rows for batch in batches if batch.rows is not None]:
-        batches[0].summaries = summaries_of(rows[0] if len(rows) == 1 else pa.concat_batches(rows))
+        together = rows[0] if len(rows) == 1 else pa.concat_batches(rows)
+        batches[0].summaries = _summaries(together, chunks[0].plan)
     return batches
+
+
+def _summaries(rows: pa.RecordBatch, plan: Plan) -> list[ValueSummary]:
+    return summaries_of(rows, {c.flags.name for c in plan.loaded_columns if c.flags})
 
 
 def _source_batch(chunk: Chunk) -> SourceBatch:
@@ -100,7 +105,7 @@ def _read_together(chunks: list[Chunk], sources: list[SourceBatch], convert: boo
     if len(chunks) > 1:
         arrays = [pa.concat_arrays(pieces) for pieces in zip(*by_chunk, strict=True)]
     sizes = [source.rows.num_rows for source in sources]
-    columns = _read_columns(arrays, chunks, sizes, sources[0].is_text, convert)
+    columns = _read_columns(arrays, chunks, sources, convert)
     pieces = None
     if convert:
         pieces = _table_rows([values for values, _ in columns], arrays, chunks, sizes)
@@ -133,14 +138,30 @@ def _plan_arrays(source: SourceBatch, chunk: Chunk) -> list[pa.Array]:
     return [lacking if field is None else arrays[field] for field in chunk.part.fields]
 
 
+def _plan_quoted(source: SourceBatch, chunk: Chunk) -> Array:
+    """Return the source's mask of quoted values, with a row for each of the plan's columns."""
+    mask = np.zeros((len(chunk.plan.columns), source.rows.num_rows), bool)
+    if source.quoted is not None:
+        for position, own in enumerate(chunk.part.fields or range(len(source.quoted))):
+            if own is not None and own < len(source.quoted):
+                mask[position] = source.quoted[own]
+    return mask
+
+
 def _read_columns(
-    arrays: list[pa.Array], chunks: list[Chunk], sizes: list[int], is_text: bool, convert: bool
+    arrays: list[pa.Array], chunks: list[Chunk], sources: list[SourceBatch], convert: bool
 ) -> list[ReadColumn]:
     plan, names = chunks[0].plan, [chunk.part.table.name for chunk in chunks]
     columns = [column.in_file(names[0]) for column in plan.columns]
+    sizes = [source.rows.num_rows for source in sources]
     files = list(zip(names, sizes, strict=True)) if len(plan.parts) > 1 else []
-    if is_text:
-        return read_text_columns(arrays, columns, plan.reading, convert=convert, files=files)
+    if sources[0].is_text:
+        quoted = None
+        if any(source.quoted is not None for source in sources):
+            quoted = np.hstack(list(map(_plan_quoted, sources, chunks)))
+        return read_text_columns(
+            arrays, columns, plan.reading, convert=convert, quoted=quoted, files=files
+        )
     read = [
         read_typed_column(values, column, plan.reading, convert=convert)
         for values, column in zip(arrays, columns, strict=True)

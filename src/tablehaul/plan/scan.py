@@ -16,7 +16,7 @@ def read_through(
     """Yield each chunk with its batch, in order, after adding the batch to the tally."""
 
     def work(chunk: Chunk) -> tuple[Chunk, Batch]:
-        return chunk, read_chunk(chunk).measure()
+        return chunk, read_chunk(chunk).measure(plan)
 
     with (
         track(f"{doing} {plan.name}", plan.size) as advance,

@@ -8,7 +8,9 @@ from tablehaul.errors import TablehaulError
 from tablehaul.formats.registry import AnyTable
 from tablehaul.infer.column import Column
 from tablehaul.infer.decision import MAX_ROW_BYTES, decide_types, row_bytes
+from tablehaul.infer.flags import mark_evidence
 from tablehaul.infer.type_counts import TypeCounts
+from tablehaul.layout.labelling import Label
 from tablehaul.messages import counted
 from tablehaul.options import Reading
 from tablehaul.plan.column_names import unique, with_suffix
@@ -18,7 +20,7 @@ from tablehaul.report import Counts, SetAside, Status, TableReport
 
 # Raise this when the same file and options would give another table. Nothing that was loaded or
 # planned under an earlier version then counts as unchanged.
-READER_VERSION = 4
+READER_VERSION = 5
 
 
 class Part(Record):
@@ -135,7 +137,10 @@ class Plan(Record):
         delimiters = {part.table.delimiter for part in self.parts}
         # A semicolon leaves 1.234 in doubt, and one such file does so for all.
         delimiter = ";" if ";" in delimiters else min(delimiters)
-        columns = decide_types(self.columns, counts, self.reading, delimiter, self.usual)
+        is_report = any(table.is_report for table in self.source_tables)
+        notes = [line.text for line in self.set_aside if line.label in (Label.NOTE, Label.TITLE)]
+        evidence = mark_evidence(counts, notes, is_report)
+        columns = decide_types(self.columns, counts, self.reading, delimiter, self.usual, evidence)
         return self.replace(columns=_with_flag_columns(columns, self.extras))
 
     def check_width(self) -> None:

@@ -5,12 +5,14 @@ import re
 from collections import Counter, defaultdict
 
 from tablehaul.errors import TablehaulError
-from tablehaul.formats.contract import is_too_short
+from tablehaul.formats.contract import SourceTable, is_too_short
 from tablehaul.formats.delimited.table import MISQUOTED, DelimitedTable
 from tablehaul.infer.column import Column
 from tablehaul.infer.statistics import ValueSummary
 from tablehaul.infer.type_counts import TypeCounts
-from tablehaul.layout.totals import TOTAL
+from tablehaul.layout.lines import Line
+from tablehaul.layout.notes import starts_like_note
+from tablehaul.layout.totals import is_called_total
 from tablehaul.messages import counted, excerpt, listed
 from tablehaul.options import Limits
 from tablehaul.plan.batches import Batch, Chunk
@@ -31,7 +33,7 @@ class Tally:
         self._first_rejects: list[RejectReport] = []
         self._reasons: Counter[str] = Counter()
         self._summaries = [ValueSummary() for _ in plan.table_columns]
-        self._last_rows: dict[str, tuple[list[str], str]] = {}
+        self._last_rows: dict[str, tuple[list[str], SourceTable]] = {}
         self._doubtful_quote: tuple[str, int, int] | None = None
         self.type_counts = [TypeCounts() for _ in plan.columns]
         self.records = 0
@@ -68,7 +70,7 @@ class Tally:
         if remarks.doubtful_quote and not self._doubtful_quote:
             self._doubtful_quote = table.name, *remarks.doubtful_quote
         if remarks.last_row:
-            self._last_rows[table.name] = remarks.last_row, table.delimiter
+            self._last_rows[table.name] = remarks.last_row, table
         self._reasons.update(reject.reason for reject in batch.rejects)
         for reject in batch.rejects[: SHOWN_REJECTS - len(self._first_rejects)]:
             self._first_rejects.append(RejectReport.of(*reject[:4]))
@@ -135,9 +137,9 @@ class Tally:
                 " none."
             )
         closing = [
-            (name, kind, listed([delimiter.join(row)]))
-            for name, (row, delimiter) in self._last_rows.items()
-            if self.rows > 1 and (kind := _closing_row_kind(row))
+            (name, kind, listed([table.delimiter.join(row)]))
+            for name, (row, table) in self._last_rows.items()
+            if self.rows > 1 and (kind := _closing_row_kind(row, table.is_report))
         ]
         if closing:
             names = listed(name for name, _, _ in closing)
@@ -223,9 +225,11 @@ def _column_warnings(plan: Plan) -> list[str]:
     return warnings
 
 
-def _closing_row_kind(cells: list[str]) -> str:
+def _closing_row_kind(cells: list[str], is_in_report: bool) -> str:
     """Return "a total" or "a footnote" if a last record looks like one, and otherwise nothing."""
-    filled = [cell for cell in cells if cell]
-    if len(cells) > 1 and TOTAL.fullmatch(filled[0]):
+    if is_called_total(cells):
         return "a total"
-    return "a footnote" if len(cells) > 2 and filled == cells[:1] and " " in cells[0] else ""
+    line = Line(cells)
+    is_phrase = len(cells) > 1 and line.filled == [0] and " " in cells[0]
+    is_note = (is_in_report and len(cells) > 2) or starts_like_note(line, [])
+    return "a footnote" if is_phrase and is_note else ""

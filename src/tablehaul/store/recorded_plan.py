@@ -30,6 +30,7 @@ _TYPE_KEYS = {
     "has_flags": "flagged",
     "flags_brackets": "flagged_brackets",
     "null_words": "null_words",
+    "quoted_texts": "quoted_texts",
     "is_settled": "settled",
     "is_absent": "absent",
     "problem": "problem",
@@ -39,6 +40,7 @@ _STATISTICS_KEYS = {
     "nulls": "nulls",
     "missing": "missing",
     "bounds": "extent",
+    "flags": "flag_counts",
 }
 # Paths into the cache and the files' records are left out.
 _TABLE_FIELDS = {

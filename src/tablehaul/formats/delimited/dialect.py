@@ -5,7 +5,6 @@ line end, blanks aside. Any other quote is an ordinary character, so `5" nail` o
 """
 
 from functools import cache
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ from tablehaul.records.base import Record
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
 
-SEPARATOR_STAND_IN, QUOTE_STAND_IN = "\x1f", "\x1e"
+SEPARATOR_STAND_IN, _QUOTE_STAND_IN, _ESCAPED_SEPARATOR_STAND_IN = "\x1f", "\x1e", "\x1d"
 
 
 class Dialect(Record):
@@ -26,14 +25,25 @@ class Dialect(Record):
     delimiter: str
     """A space stands for any run of spaces and tabs. An empty delimiter means a single column."""
     quote: str
-    escapes: Literal["", "quotes", "all"] = ""
-    """A backslash escapes a quote, and with "all" also another backslash."""
+    escaped: tuple[str, ...] = ()
+    """What a backslash escapes: the quote, the separator, and with either perhaps itself."""
+
+    @property
+    def escapable(self) -> tuple[str, ...]:
+        """The quote and the separator, if the file has them. A blank is never escaped."""
+        return tuple(mark for mark in (self.quote, self.delimiter) if mark not in ("", " ", "\\"))
+
+    @property
+    def escape_stand_ins(self) -> dict[str, str]:
+        """The character that stands for each escaped mark in a rewritten copy."""
+        marks = {self.quote: _QUOTE_STAND_IN, self.delimiter: _ESCAPED_SEPARATOR_STAND_IN}
+        return {mark: stand_in for mark, stand_in in marks.items() if mark in self.escaped}
 
     @property
     def stand_ins(self) -> dict[str, str]:
         """Return the characters of a rewritten copy that stand for other text, with that text."""
         long = {SEPARATOR_STAND_IN: self.delimiter} if len(self.delimiter) > 1 else {}
-        return long | ({QUOTE_STAND_IN: self.quote} if self.escapes else {})
+        return long | {stand_in: mark for mark, stand_in in self.escape_stand_ins.items()}
 
     def restore(self, text: str) -> str:
         """Return text from a rewritten copy without its stand-ins."""

@@ -1,8 +1,8 @@
 """This module opens delimited text: it finds the encoding, the dialect and the tables."""
 
+import shlex
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from tablehaul.errors import TablehaulError
@@ -15,15 +15,20 @@ from tablehaul.formats.contract import (
     table_label,
 )
 from tablehaul.formats.delimited import sample
+from tablehaul.formats.delimited.dialect import Opening
+from tablehaul.formats.delimited.ranges import ranges
 from tablehaul.formats.delimited.rewriting import rewritten_copy
-from tablehaul.formats.delimited.separators import looks_like_table
+from tablehaul.formats.delimited.separators import guess_escapes, looks_like_table
+from tablehaul.formats.delimited.survey import Survey
 from tablehaul.formats.delimited.table import DelimitedTable
 from tablehaul.formats.delimited.text_grid import TextGrid
+from tablehaul.formats.delimited.unclosed_quotes import are_stray
 from tablehaul.formats.encoding import Utf8File, as_text
-from tablehaul.layout.notes import MAX_NOTE_LINES
-from tablehaul.layout.table_layout import TableLayout, check_widths, too_few_footer_lines
+from tablehaul.layout.plain import PlainTable, find_plain_table
+from tablehaul.layout.table_layout import TableLayout, check_widths
 from tablehaul.layout.tables import GridTable, find_tables
 from tablehaul.messages import listed
+from tablehaul.options import Reading
 from tablehaul.records.base import key_of
 from tablehaul.records.files import side_texts
 
@@ -44,74 +49,106 @@ class Delimited(Format):
         file = _TextFile(
             request, as_text(data.name, data.file, data.sha256, request.reading.encoding)
         )
-        found = file.find_tables()
-        for number, one in enumerate(found, 1):
-            name = table_label(data.name, number, len(found))
-            if len(found) > 1 and not request.selection.matches(name):
+        tables = list(file.tables())
+        for number, table in enumerate(tables, 1):
+            name = table_label(data.name, number, len(tables))
+            if len(tables) > 1 and not request.selection.matches(name):
                 yield SkippedTable(name=name)
             else:
                 sha256 = data.sha256 if number == 1 else key_of(data.sha256, number)
-                yield file.table(one, is_last=one is found[-1]).replace(name=name, sha256=sha256)
+                yield table.replace(name=name, sha256=sha256)
 
 
 class _TextFile:
-    """A _TextFile has a file's dialect, and the grid of all its lines or of the first ones."""
+    """A text file with its dialect, in which tables are found from the top down."""
 
     def __init__(self, request: OpenRequest, text: Utf8File) -> None:
-        self._request = request
+        self._request, self._text = request, text
         self._name, reading = request.data.name, request.reading
         self._template = template = _template_for(request, text)
+        self._warnings: list[str] = []
         opening = (
             template.opening
             if template
             else sample.find_opening(self._name, text.file.path, reading)
         )
+        self._open(opening)
+        escaped = guess_escapes(self._survey.backslashes, opening.dialect, reading.escape)
+        opening = opening.replace(dialect=opening.dialect.replace(escaped=escaped))
         self._text = rewritten_copy(self._name, text, request.data.sha256, opening.dialect)
         if self._text is not text:
-            opening = sample.opening_in_copy(self._name, self._text.file.path, opening)
-        self._opening = opening
-        path, dialect = self._text.file.path, self._opening.dialect
-        self._end = self._text.file.size
-        if reading.skip_footer:
-            lines = list(
-                islice(
-                    sample.last_records(path, self._opening.offset, sample.LINES),
-                    reading.skip_footer + 1,
-                )
+            self._open(sample.opening_in_copy(self._name, self._text.file.path, opening))
+        if reading.quote is None and self._survey.has_open_quotes:
+            self._check_quotes()
+
+    def _open(self, opening: Opening) -> None:
+        path, footer = self._text.file.path, self._request.reading.skip_footer
+        self._opening, self._end = opening, self._text.file.size
+        if footer:
+            self._end = sample.footer_offset(self._name, path, opening.offset, footer)
+        self._survey = Survey(self._name, path, opening, self._end)
+
+    def _check_quotes(self) -> None:
+        """Read quotes as ordinary characters if they would only join whole records."""
+        opening, path, dialect = self._opening, self._text.file.path, self._opening.dialect
+        place = (opening.offset, opening.line, sample.WHOLE_BYTES, self._end)
+        pieces = (piece.read(path) for piece in ranges(self._name, path, dialect, *place))
+        if dialect.quote not in dialect.escaped and are_stray(pieces, dialect):
+            self._open(opening.replace(dialect=dialect.replace(quote="")))
+            self._warnings.append(
+                "each line is a whole record, so quotes are read as ordinary characters. If they"
+                f" enclose values of several lines, pass --quote {shlex.quote(dialect.quote)}."
             )
-            if len(lines) <= reading.skip_footer:
-                raise too_few_footer_lines(self._name, reading.skip_footer)
-            self._end -= sum(map(len, lines[:-1]))
-        head = sample.head_of(self._name, path, self._opening, self._end)
-        self._is_whole = self._opening.offset + len(head) == self._end
-        self._grid = TextGrid(head, dialect, self._opening.offset, self._opening.line)
 
-    def find_tables(self) -> list[GridTable]:
-        tokens, dialect, request = self._grid.tokens, self._opening.dialect, self._request
-        fix = f"If the separator is not {dialect.delimiter_name}, pass --delimiter."
-        check_widths(self._name, tokens.widths[~tokens.blank][:400].tolist(), fix)
-        found = find_tables(
-            self._name,
-            self._grid,
-            request.reading,
-            side_texts(request.data.side_files),
-            self._template.layout if self._template else None,
-            is_whole=self._is_whole,
-        )
-        if request.reading.skip_lines:
-            with self._text.file.path.open("rb") as file:
-                skipped = file.read(min(self._opening.offset, sample.WHOLE_BYTES)).splitlines()
-            above = b"\n".join(skipped[: request.reading.skip_lines]).removeprefix(BOM_UTF8)
-            found[0].add_titles(TextGrid(above.decode(errors="ignore").encode(), dialect))
-        return found
+    def tables(self) -> Iterator[DelimitedTable]:
+        """Yield the tables, under the file's own name. Options about lines apply to the first."""
+        request, path = self._request, self._text.file.path
+        opening, reading = self._opening, request.reading
+        sides = side_texts(request.data.side_files)
+        template = self._template.layout if self._template else None
+        while True:
+            head = sample.head_of(self._name, path, opening, self._end)
+            grid = TextGrid(head, opening.dialect, opening.offset, opening.line)
+            fix = f"If the separator is not {opening.dialect.delimiter_name}, pass --delimiter."
+            check_widths(self._name, grid.tokens.widths[~grid.tokens.blank][:400].tolist(), fix)
+            plain = find_plain_table(self._name, grid, reading, sides, template)
+            if not plain:
+                is_whole = opening.offset + len(head) == self._end
+                found = find_tables(self._name, grid, reading, sides, template, is_whole=is_whole)
+                for one in found:
+                    stop = self._end if one is found[-1] else grid.offset_of(one.region.stop)
+                    yield self._table(one, grid, stop, is_open=one is found[-1] and not is_whole)
+                return
+            following = self._next_opening(plain, grid) if reading.skip_footer is None else None
+            stop = following.offset if following else self._end
+            yield self._table(plain, grid, stop, is_open=True)
+            if not following:
+                return
+            opening, reading, sides, template = following, Reading(), [], None
 
-    def table(self, found: GridTable, *, is_last: bool) -> DelimitedTable:
-        """Return one of the file's tables, under the file's own name."""
-        grid, data, reading = self._grid, self._request.data, self._request.reading
-        layout, region, dialect = found.layout, found.region, self._opening.dialect
+    def _next_opening(self, plain: PlainTable, grid: TextGrid) -> Opening | None:
+        """Return where another table follows a plain one, if one does."""
+        if (first := plain.first_line) is None:
+            return None
+        if not (gap := self._survey.gap_after(grid.offset_of(first))):
+            return None
+        opening = self._opening.replace(**gap._asdict())
+        data = sample.first_records(self._name, self._text.file.path, opening, self._end)
+        following = TextGrid(data, opening.dialect, *gap)
+        if (start := plain.next_table(following)) is None:
+            return None
+        return opening.replace(offset=following.offset_of(start), line=following.line_of(start))
+
+    def _table(
+        self, found: GridTable, grid: TextGrid, stop: int, *, is_open: bool
+    ) -> DelimitedTable:
+        """Return a table whose notes end at `stop`. If it is open, its end is still to be found."""
+        data, reading, layout = self._request.data, self._request.reading, found.layout
         is_uci = data.side_files or PurePosixPath(data.name).suffix.lower() in _UCI_SUFFIXES
-        is_open = is_last and not self._is_whole
-        first_line = 1 if region.start == 0 else grid.line_of(region.start)
+        is_first = grid.offset_of(found.region.start) == self._opening.offset
+        if is_first and reading.skip_lines:
+            found.add_titles(self._skipped_lines(reading.skip_lines))
+        first_line = 1 if is_first else grid.line_of(found.region.start)
         table = DelimitedTable(
             name=data.name,
             sha256=data.sha256,
@@ -124,37 +161,45 @@ class _TextFile:
             text=self._text,
             opening=self._opening,
             start=grid.offset_of(layout.first_record),
-            end=self._end if is_open else grid.offset_of(found.end),
+            end=stop if is_open else grid.offset_of(found.end),
             first_line=grid.line_of(layout.first_record),
             groups=[(grid.offset_of(index), label) for index, label in found.groups],
-            other_offsets=[grid.offset_of(index) for index in sorted(region.inner)],
         )
         if is_open and reading.skip_footer is None:
             table = table.replace(end=self._find_end(table, found))
-        stop = self._text.file.size if is_last else grid.offset_of(region.stop)
-        separator = f"separator {dialect.delimiter_name} ({self._opening.why_delimiter})"
+        separator = f"separator {table.dialect.delimiter_name} ({self._opening.why_delimiter})"
         doubts = _single_column_doubts(data.name, layout) if reading.delimiter is None else []
+        below = self._count_lines(table.end, self._text.file.size if stop == self._end else stop)
         return table.replace(
-            lines_aside=table.lines_above
-            + len(layout.unused_rows)
-            + self._count_lines(table.end, stop),
+            other_offsets=[grid.offset_of(index) for index in sorted(found.region.inner)],
+            lines_aside=table.lines_above + len(layout.unused_rows) + below,
             title=found.title,
             set_aside=found.set_aside,
             findings=[self._text.finding(reading), separator, *found.findings],
-            warnings=[*self._text.warnings(reading), *layout.warnings, *found.warnings, *doubts],
+            warnings=[
+                *self._text.warnings(reading),
+                *self._warnings,
+                *layout.warnings,
+                *found.warnings,
+                *doubts,
+            ],
         )
+
+    def _skipped_lines(self, count: int) -> TextGrid:
+        with self._text.file.path.open("rb") as file:
+            skipped = file.read(min(self._opening.offset, sample.WHOLE_BYTES)).splitlines()
+        above = b"\n".join(skipped[:count]).removeprefix(BOM_UTF8)
+        return TextGrid(above.decode(errors="ignore").encode(), self._opening.dialect)
 
     def _find_end(self, table: DelimitedTable, found: GridTable) -> int:
-        """Return the offset at which a long table's records end."""
-        path, dialect = self._text.file.path, self._opening.dialect
-        data = b"".join(
-            reversed(list(islice(sample.last_records(path, table.start, dialect), MAX_NOTE_LINES)))
-        )
-        tail = TextGrid(data, dialect, self._end - len(data))
+        """Return the offset at which an open table's records end."""
+        offset, data = self._survey.tail(table.start, table.end)
+        if not data:
+            return table.end
+        tail = TextGrid(data, self._opening.dialect, offset)
 
         def columns(positions: list[int]) -> Iterator[Sequence[str]]:
-            last = tail.offset_of(tail.filled(0, found.end)[-1])
-            return table.replace(end=last).cells(positions)
+            return table.replace(end=tail.offset_of(found.end)).cells(positions)
 
         return tail.offset_of(found.close_with_tail(tail, columns))
 
@@ -171,7 +216,8 @@ def _template_for(request: OpenRequest, text: Utf8File) -> DelimitedTable | None
     template = request.template
     if not (isinstance(template, DelimitedTable) and template.layout.header):
         return None
-    if template.dialect.stand_ins or split_label(template.name)[1]:
+    has_own_quoting = not template.dialect.quote and request.reading.quote is None
+    if has_own_quoting or template.dialect.stand_ins or split_label(template.name)[1]:
         return None
     with template.text.file.path.open("rb") as theirs, text.file.path.open("rb") as ours:
         header = theirs.read(template.start)

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from tablehaul.errors import TablehaulError
-from tablehaul.formats.delimited.dialect import QUOTE_STAND_IN, SEPARATOR_STAND_IN, Dialect
+from tablehaul.formats.delimited.dialect import SEPARATOR_STAND_IN, Dialect
 from tablehaul.formats.encoding import Utf8File
 from tablehaul.records.base import key_of
 from tablehaul.records.files import StampedFile
@@ -17,14 +17,11 @@ from tablehaul.runtime.disk import BLOCK, DiskBudget, atomic_write, read_record,
 
 
 def rewrite(data: bytes, dialect: Dialect) -> bytes:
-    """Return whole lines with the dialect's stand-ins for its separator and its escaped quotes."""
-    if dialect.escapes:
-        quote = dialect.quote.encode()
-        pairs = {
-            b"\\" + quote: QUOTE_STAND_IN.encode(),
-            b"\\\\": b"\\" if dialect.escapes == "all" else b"\\\\",
-        }
-        data = re.sub(rb"\\[\\" + re.escape(quote) + rb"]", lambda found: pairs[found[0]], data)
+    """Return whole lines with the dialect's stand-ins for its separator and its escapes."""
+    if dialect.escaped:
+        pairs = {f"\\{mark}".encode(): s.encode() for mark, s in dialect.escape_stand_ins.items()}
+        pairs[b"\\\\"] = b"\\" if "\\" in dialect.escaped else b"\\\\"
+        data = re.sub(b"|".join(map(re.escape, pairs)), lambda found: pairs[found[0]], data)
     if len(dialect.delimiter) > 1:
         data = data.replace(dialect.delimiter.encode(), SEPARATOR_STAND_IN.encode())
     return data
@@ -53,8 +50,8 @@ def _copy(name: str, source: Path, target: Path, dialect: Dialect) -> None:
         while block := old.read(BLOCK) + old.readline():
             if any(character.encode() in block for character in dialect.stand_ins):
                 raise TablehaulError(
-                    f"{name} has the control character 1E or 1F, which cannot be read beside a"
-                    " separator of several characters or a backslash escape.",
+                    f"{name} has the control character 1D, 1E or 1F, which cannot be read beside"
+                    " a separator of several characters or a backslash escape.",
                     "Save it as plain CSV.",
                 )
             budget.spend(len(block))

@@ -1,20 +1,19 @@
-"""This module reads the two ends of a text file: its dialect and first rows, and its last rows."""
+"""This module reads the start of a text file: its dialect and its first rows."""
 
 import codecs
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from tablehaul.formats.delimited.dialect import Dialect, Opening
 from tablehaul.formats.delimited.ranges import ranges
-from tablehaul.formats.delimited.separators import guess_delimiter, guess_escapes, guess_quote
-from tablehaul.layout.table_layout import too_few_lines_to_skip
+from tablehaul.formats.delimited.separators import guess_delimiter, guess_quote
+from tablehaul.layout.table_layout import too_few_footer_lines, too_few_lines_to_skip
 from tablehaul.options import Reading
 
 LINES = Dialect(delimiter="", quote="")
 """In this dialect, each line is a record of one field."""
 
-# Every line of a file of up to this size is labelled. Of a longer one, those at its two ends are.
+# Every line of a report of up to this size is labelled. Of a longer one, those at its two ends are.
 WHOLE_BYTES = 1 << 20
 
 _SAMPLE_BYTES = 1 << 18
@@ -36,7 +35,6 @@ def find_opening(name: str, path: Path, reading: Reading) -> Opening:
         delimiter = guess_delimiter(head, quote)
         why = "it gives the most regular rows" if delimiter else "none gives regular rows"
     dialect = Dialect(delimiter=delimiter, quote="" if quote == delimiter else quote)
-    dialect = dialect.replace(escapes=guess_escapes(head, dialect, reading.escape))
     return Opening(offset=offset, line=line, dialect=dialect, why_delimiter=why)
 
 
@@ -46,29 +44,28 @@ def opening_in_copy(name: str, path: Path, opening: Opening) -> Opening:
     return opening.replace(offset=offset)
 
 
+def first_records(name: str, path: Path, opening: Opening, end: int) -> bytes:
+    """Return enough whole records from the opening on to judge by."""
+    return _first_bytes(name, path, opening.dialect, opening.offset, opening.line, end)
+
+
 def head_of(name: str, path: Path, opening: Opening, end: int) -> bytes:
     """Return the records up to the offset `end` if they are few, and otherwise the first ones."""
     if end - opening.offset > WHOLE_BYTES:
-        return _first_bytes(name, path, opening.dialect, opening.offset, opening.line, end)
+        return first_records(name, path, opening, end)
     with path.open("rb") as file:
         file.seek(opening.offset)
         return file.read(end - opening.offset)
 
 
-def last_records(path: Path, start: int, dialect: Dialect) -> Iterator[bytes]:
-    """Yield the last records after `start`, from the end upwards.
-
-    A line with an odd number of quotes belongs with those above it.
-    """
+def footer_offset(name: str, path: Path, start: int, count: int) -> int:
+    """Return where the last `count` lines begin, which must leave some after `start`."""
     with path.open("rb") as file:
         is_cut = file.seek(max(start, path.stat().st_size - _SAMPLE_BYTES)) > start
-        lines = file.read().splitlines(keepends=True)
-    record = b""
-    for line in reversed(lines[1:] if is_cut else lines):
-        record = line + record
-        if not dialect.quote or record.count(dialect.quote.encode()) % 2 == 0:
-            yield record
-            record = b""
+        lines = file.read().splitlines(keepends=True)[is_cut:]
+        if len(lines) <= count:
+            raise too_few_footer_lines(name, count)
+        return file.tell() - sum(map(len, lines[len(lines) - count :]))
 
 
 def _after_skipped_lines(name: str, path: Path, reading: Reading) -> tuple[int, int]:

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from tablehaul.formats.delimited.rewriting import rewrite
 from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.formats.encoding import guess_encoding
 from tablehaul.infer.cell_kinds import is_missing, is_value
+from tablehaul.layout.first_row import find_header
 from tablehaul.layout.heading import find_heading
 from tablehaul.layout.lines import Grid, Row, usual_width
 
@@ -29,6 +29,7 @@ _LAST_ROWS = 50
 _MAX_TITLE_WEIGHT = 3
 _LEAST_ALIGNED_ROWS = 4
 _VALUE_SHARE = 0.25
+_ALIKE_SHARE = 0.75
 _MAX_CELLS = 3_200
 
 
@@ -42,15 +43,21 @@ def guess_quote(head: bytes) -> str:
     return "'" if single * 2 > len(lines) and not double else '"'
 
 
-def guess_escapes(head: bytes, dialect: Dialect, asked: str | None) -> Literal["", "quotes", "all"]:
-    """Return what a backslash escapes, which is nothing unless that mends broken quotes."""
-    quote = dialect.quote.encode()
-    if not quote or asked == "none" or (not asked and b"\\" + quote not in head):
-        return ""
-    rest = re.sub(rb"\\[\\N" + re.escape(quote) + rb"]", b"", head)
-    escaped = dialect.replace(escapes="quotes" if b"\\" in rest else "all")
-    plain, mended = (Tokens(rewrite(head, one), one) for one in (dialect, escaped))
-    return escaped.escapes if asked or _faults(mended) < _faults(plain) else ""
+def guess_escapes(lines: bytes, dialect: Dialect, asked: str | None) -> tuple[str, ...]:
+    """Return what a backslash escapes, which is nothing unless that mends some of these lines."""
+    marks = dialect.escapable
+    if not (marks and lines) or asked == "none":
+        return ()
+    known = b"|".join(re.escape(mark.encode()) for mark in (*marks, "\\", "N"))
+    itself = () if b"\\" in re.sub(rb"\\(%b)" % known, b"", lines) else ("\\",)
+
+    def faults(escaped: tuple[str, ...]) -> int:
+        candidate = dialect.replace(escaped=escaped)
+        return _faults(Tokens(rewrite(lines, candidate), candidate))
+
+    # In a tie, the earlier choice wins.
+    choices = [marks, marks[:1]] if asked else [(), *((mark,) for mark in marks), marks]
+    return min((choice and choice + itself for choice in choices), key=faults)
 
 
 def _faults(tokens: Tokens) -> int:
@@ -63,21 +70,31 @@ def _faults(tokens: Tokens) -> int:
 def guess_delimiter(head: bytes, quote: str) -> str:
     """Return the separator that gives the most regular rows, and the most numbers and dates.
 
+    One that splits the first line and the records alike beats one that makes that line a title.
     It is a space for columns that are aligned with blanks, and empty for a single column.
     """
     head = _COMMENT.sub(b"", head) or head
-    scores = {
-        delimiter: _score_of(head, Dialect(delimiter=delimiter, quote=quote))
+    dialects = {
+        delimiter: Dialect(delimiter=delimiter, quote=quote)
         for delimiter in (*_long_delimiters(head), *_DELIMITERS)
         if delimiter.encode() in head and delimiter != quote
     }
-    best = max(scores, key=scores.__getitem__, default="")
+    rows = {mark: _sample_rows(head, dialect) for mark, dialect in dialects.items()}
+    # Later rows count too, since a preamble may fill the first.
+    is_long = head.count(b"\n") > _SAMPLE_ROWS
+    later = {m: _sample_rows(head, d, at_end=True) if is_long else [] for m, d in dialects.items()}
+    scores = {mark: max(_score(rows[mark]), _score(later[mark])) for mark in dialects}
+    alike = [mark for mark in dialects if _is_split_alike(rows[mark] + later[mark])]
+    best = max(alike or scores, key=scores.__getitem__, default="")
     lines = _sample_rows(head, Dialect(delimiter="", quote=quote))
     # `amount` above 1,5 and 2,25 is one column, not a title above two.
     body = [row[0] for row in lines[1:]]
     if body and all(map(is_value, body)) and not set(lines[0][0]) & set(_DELIMITERS):
         return ""
-    is_doubtful = scores.get(best, 0) < 1 or (best == "\t" and _starts_with_spaced_numbers(lines))
+    if scores.get(best) and _is_within_values(best, rows[best] + later[best], head):
+        return ""
+    is_doubtful = not alike and scores.get(best, 0) < 1
+    is_doubtful |= best == "\t" and _starts_with_spaced_numbers(lines)
     blanks = Dialect(delimiter=" ", quote=quote)
     if is_doubtful and any(
         _is_aligned(_sample_rows(head, blanks, at_end=end)) for end in (False, True)
@@ -86,6 +103,31 @@ def guess_delimiter(head: bytes, quote: str) -> str:
     # A separator whose rows are too ragged to score is still used if the first line has it. The
     # ragged rows are then rejected, instead of being loaded as a single column.
     return best if scores.get(best) or (lines and best in lines[0][0]) else ""
+
+
+def _is_split_alike(rows: list[Row]) -> bool:
+    """Return whether the first row has several cells, and so many have nearly all the others."""
+    same = [len(row) == len(rows[0]) > 1 for row in rows]
+    # A second row that differs may be the header below a title, unless there is more to go by.
+    has_second = all(same[:2]) or (len(rows[0]) > 2 and all(same[2:]))
+    return has_second and sum(same) >= _ALIKE_SHARE * len(rows) > 0
+
+
+def _is_within_values(delimiter: str, rows: list[Row], head: bytes) -> bool:
+    """Return whether a separator that the first line lacks is part of one column's values.
+
+    It is if it makes that line a title of something that does not look like a table.
+    """
+    if len(rows[0]) > 1 or b"" in head.strip().splitlines()[:_MAX_TITLE_WEIGHT]:
+        return False
+    first, *rest = [row for row in rows if len(row) > 1] or [[]]
+    if not rest:
+        return True
+    finding = find_header(first, rest)
+    cells = [cell for row in rest for cell in row]
+    is_table = (finding.is_header and finding.sure) or 2 * sum(map(is_value, cells)) > len(cells)
+    # A program would have quoted a comma or a tab.
+    return not (is_table or delimiter in ",\t" or (finding.is_header and " " in rows[0][0]))
 
 
 def _long_delimiters(head: bytes) -> list[str]:
@@ -97,14 +139,6 @@ def _long_delimiters(head: bytes) -> list[str]:
     # Pipes in a row are rather empty fields, if single ones are about too.
     is_alone = all(found[0][:1] not in line.replace(found[0], b"") for line in lines[:1])
     return [found[0].decode()] if is_alone or b"|" not in found[0] else []
-
-
-def _score_of(head: bytes, dialect: Dialect) -> float:
-    """Return a separator's score. Later rows count too, since a preamble may fill the first."""
-    first = _score(_sample_rows(head, dialect))
-    if head.count(b"\n") <= _SAMPLE_ROWS:
-        return first
-    return max(first, _score(_sample_rows(head, dialect, at_end=True)))
 
 
 def _sample_rows(head: bytes, dialect: Dialect, *, at_end: bool = False) -> list[Row]:

@@ -19,10 +19,11 @@ from tablehaul.formats.contract import (
     wrong_width,
 )
 from tablehaul.formats.delimited import unclosed_quotes
-from tablehaul.formats.delimited.dialect import QUOTE_STAND_IN, Dialect, Opening, Positions
+from tablehaul.formats.delimited.dialect import Dialect, Opening, Positions
 from tablehaul.formats.delimited.ranges import ByteRange, ranges
 from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.formats.encoding import Utf8File
+from tablehaul.layout.header_names import is_ruler
 from tablehaul.layout.table_layout import TableLayout
 from tablehaul.options import Reading
 from tablehaul.records.files import StampedFile
@@ -94,6 +95,7 @@ class DelimitedTable(SourceTable):
                 for record, line in zip(bad, lines, strict=True)
             ],
             is_text=True,
+            quoted=tokens.short_quoted(good, len(columns)),
             remarks=Remarks(
                 skipped=len(tokens) - count - len(bad),
                 last_row=tokens.cells(good[-1]) if count else [],
@@ -132,8 +134,11 @@ class DelimitedTable(SourceTable):
         is_record = ~tokens.blank
         if self.other_offsets:
             is_record &= ~np.isin(tokens.offsets[:-1] + records.start, self.other_offsets)
+        if self.layout.has_rulers:
+            drawn = np.flatnonzero(tokens.starts_drawn() & is_record).tolist()
+            is_record[drawn] = [not is_ruler(tokens.cells(record)) for record in drawn]
         good = np.flatnonzero(regular & is_record)
-        if header := self.layout.repeated_header:
+        for header in self.layout.repeated_rows:
             repeats = good[tokens.first_lengths(good) == len(header[0].encode())]
             for position, name in enumerate(header):
                 if len(repeats):
@@ -147,11 +152,8 @@ class DelimitedTable(SourceTable):
 
     def _raw(self, tokens: Tokens, record: int) -> str:
         """Return a record's text as it is in the source, from before any rewriting."""
-        escaped = f"\\{self.dialect.quote}"
-        raw = tokens.raw(record)
-        return self.dialect.restore(
-            raw.replace(QUOTE_STAND_IN, escaped) if self.dialect.escapes else raw
-        )
+        escapes = {s: f"\\{mark}" for mark, s in self.dialect.escape_stand_ins.items()}
+        return self.dialect.restore(tokens.raw(record).translate(str.maketrans(escapes)))
 
     def _reason(self, tokens: Tokens, record: int) -> str:
         if tokens.misquoted[record]:

@@ -18,7 +18,11 @@ from tablehaul.formats.delimited.dialect import (
     lines_before,
     quoted_spans,
 )
+from tablehaul.infer.marks import NULL_WORDS
 from tablehaul.kernels import fields
+
+_LONGEST_NULL = max(map(len, NULL_WORDS))
+_NULL_INITIALS = [ord(word[0]) for word in NULL_WORDS]
 
 
 class Tokens:
@@ -82,6 +86,35 @@ class Tokens:
     def first_lengths(self, records: Positions) -> Positions:
         """Return the bytes in the first field of each of these records, none of which is blank."""
         return np.asarray(self._extents[self._bounds[records], 1], np.int64)
+
+    def starts_drawn(self) -> Mask:
+        """Return which records start with two dashes or equals signs, as a ruler does."""
+        starts = self.offsets[:-1]
+        first = self._data[starts]
+        is_drawn: Mask = (first == ord("-")) | (first == ord("="))
+        if is_drawn.any():
+            is_drawn &= self._data.take(starts + 1, mode="clip") == first
+        return is_drawn
+
+    def short_quoted(self, records: Positions, width: int) -> Mask | None:
+        """Return, by column, which of these records' values are quoted and may spell NULL.
+
+        Return None if there is no such value.
+        """
+        lengths, first = self.closes - self.opens - 2, self._data[self.opens + 1]
+        is_word = (lengths <= _LONGEST_NULL) & np.isin(first, _NULL_INITIALS)
+        opens = self.opens[(lengths == 0) | is_word]
+        if not len(opens):
+            return None
+        starts = self._extents[: self._bounds[-1], 0]
+        quoted = np.searchsorted(np.maximum(starts, ~starts), opens)
+        owners = np.searchsorted(self._bounds, quoted, "right") - 1
+        rows = np.full(len(self), -1)
+        rows[records] = np.arange(len(records))
+        is_kept = rows[owners] >= 0
+        mask = np.zeros((width, len(records)), bool)
+        mask[(quoted - self._bounds[owners])[is_kept], rows[owners][is_kept]] = True
+        return mask
 
     def columns(self, records: Positions, positions: Sequence[int]) -> pa.Array:
         """Return these columns of these records, concatenated. A field that is absent is empty."""

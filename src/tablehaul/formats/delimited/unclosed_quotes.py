@@ -1,9 +1,12 @@
 """This module finds quotes that were left open by mistake, and so swallow the next records."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from tablehaul.formats.delimited.dialect import Dialect, Positions
 from tablehaul.formats.delimited.tokens import Tokens
+from tablehaul.layout.lines import Line
 
 _MIN_LINES = 3
 _MIN_SHARE = 0.9
@@ -33,6 +36,39 @@ def without_unclosed(
                 tokens.opens[first + np.argmax((tokens.closes - tokens.opens)[first:last])]
             )
     return Tokens(data, dialect, np.array(plain)) if plain else tokens
+
+
+def are_stray(pieces: Iterable[memoryview], dialect: Dialect) -> bool:
+    """Return whether a file's quotes join lines, although each line is a record by itself."""
+    if len(dialect.separators) != 1:
+        return False
+    width = records = quoted = joined = 0
+    for data in pieces:
+        lines = Tokens(data, dialect.replace(quote=""))
+        widths = lines.widths[~lines.blank]
+        if not width and len(widths):
+            width = int(widths[0])
+            if dialect.quote in lines.raw(int(np.argmin(lines.blank))):
+                return False
+        if (widths != width).any():
+            return False
+        tokens = Tokens(data, dialect)
+        long = np.flatnonzero(np.diff(np.searchsorted(lines.offsets, tokens.offsets)) > 1).tolist()
+        records, quoted = records + len(tokens), quoted + len(tokens.opens)
+        joined += len(long)
+        # A program that quotes leaves more than a few quoted values.
+        if 2 * quoted > records or not all(_are_records(tokens.raw(r), dialect) for r in long):
+            return False
+    return joined > 0
+
+
+def _are_records(raw: str, dialect: Dialect) -> bool:
+    """Return whether the first and last of some joined lines are alike, and no quoted prose."""
+    separator, texts = dialect.separators.decode(), raw.replace("\r", "\n").split("\n")
+    first, last = (Line(text.split(separator)) for text in (texts[0], texts[-1]))
+    if dialect.quote * 2 in raw or first.values.keys() & last.words:
+        return False
+    return bool(first.values.keys() & last.values.keys()) or f"{separator} " not in raw
 
 
 def find_doubtful_record(

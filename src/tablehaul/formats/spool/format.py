@@ -14,7 +14,7 @@ from tablehaul.runtime.disk import read_record, write_record
 from tablehaul.runtime.progress import track
 
 # Raise this when the same file and options would give another spool.
-SPOOL_VERSION = 3
+SPOOL_VERSION = 4
 # These options are applied to a spool's values, so changing them needs no new spool.
 _VALUE_OPTIONS = {
     *("type", "null", "date_order", "first_year", "decimal_mark", "floats"),

@@ -6,7 +6,8 @@ A grid has titles, headers and notes as delimited text does, and the same code f
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
@@ -14,8 +15,10 @@ from tablehaul.formats.contract import OpenRequest, SkippedTable, table_label, w
 from tablehaul.formats.spool.record_text import RecordTextWriter
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool, TableWriter
+from tablehaul.layout.header_names import is_ruler
 from tablehaul.layout.lines import Grid, Row
 from tablehaul.layout.notes import MAX_NOTE_LINES
+from tablehaul.layout.plain import PlainTable, find_plain_table
 from tablehaul.layout.table_layout import (
     TableLayout,
     check_widths,
@@ -23,10 +26,11 @@ from tablehaul.layout.table_layout import (
     too_few_lines_to_skip,
 )
 from tablehaul.layout.tables import GridTable, find_tables
+from tablehaul.options import Reading
 from tablehaul.records.base import key_of
 from tablehaul.records.files import side_texts
 
-# Every line of a grid of up to this many cells is labelled. Of a longer one, those at its ends are.
+# Every line of a report of up to this many cells is labelled. Of a longer one, its ends are.
 _WHOLE_CELLS = 150_000
 _LEAST_HEAD_ROWS = 400
 
@@ -54,59 +58,108 @@ class GridSpooler:
     ) -> None:
         """`read_rows` gives the grid's rows. It is called again to check a long table's total."""
         self._name, self._read_rows, self._request = name, read_rows, request
-        self._rest = rows = iter(read_rows())
+        self._rest = iter(read_rows())
         count = request.reading.skip_lines or 0
-        self._skipped = list(islice(rows, count))
+        self._skipped = list(islice(self._rest, count))
         if len(self._skipped) < count:
             raise too_few_lines_to_skip(name, len(self._skipped))
+        self._rows_above = count
         self._head: list[GridRow] = []
-        self._is_whole, cells, filled = True, 0, 0
-        for row in rows:
-            self._head.append(row)
-            cells, filled = cells + len(row.cells), filled + any(row.texts)
-            if cells > _WHOLE_CELLS and filled >= _LEAST_HEAD_ROWS:
-                self._is_whole = False
-                break
-        self._texts = [row.texts for row in self._head]
+        self._texts: list[Row] = []
+        self._below: list[GridRow] = []
 
     def tables(
         self, spool: Spool, findings: list[str], warnings: list[str]
     ) -> Iterator[SpooledTable | SkippedTable]:
         """Yield the grid's tables, with these findings and warnings before their own."""
-        request, texts = self._request, self._texts
-        if (footer := request.reading.skip_footer) and self._is_whole:
-            if footer >= len(texts):
-                raise too_few_footer_lines(self._name, footer)
-            texts = texts[:-footer]
-        widths = [len(row) for row in texts if any(row)]
-        check_widths(self._name, widths, "Split its columns over several tables.")
-        sides, template = side_texts(request.data.side_files), self._template_layout()
-        found = find_tables(
-            self._name, Grid.of(texts), request.reading, sides, template, is_whole=self._is_whole
-        )
-        found[0].add_titles(Grid.of([row.texts for row in self._skipped[:_LEAST_HEAD_ROWS]]))
-        for number, table in enumerate(found, 1):
-            name = table_label(self._name, number, len(found))
-            if len(found) > 1 and not request.selection.matches(name):
+        tables = [self._spool(spool, *found, findings, warnings) for found in self._find_tables()]
+        for number, table in enumerate(tables, 1):
+            name = table_label(self._name, number, len(tables))
+            if len(tables) > 1 and not self._request.selection.matches(name):
                 yield SkippedTable(name=name)
+            else:
+                sha256 = self._checksum() if number == 1 < len(tables) else table.sha256
+                yield table.replace(name=name, sha256=sha256)
+
+    def _find_tables(self) -> Iterator[tuple[GridTable, Iterable[GridRow]]]:
+        """Yield each table with its rows, which must be read before the next is found."""
+        reading, sides = self._request.reading, side_texts(self._request.data.side_files)
+        while True:
+            is_first, is_whole = self._rows_above == len(self._skipped), self._read_head()
+            if not (is_first or self._head):
+                return
+            texts = self._texts
+            if (footer := reading.skip_footer) and is_whole:
+                if footer >= len(texts):
+                    raise too_few_footer_lines(self._name, footer)
+                texts = texts[:-footer]
+            widths = [len(row) for row in texts if any(row)]
+            check_widths(self._name, widths, "Split its columns over several tables.")
+            grid, template = Grid.of(texts), self._template_layout() if is_first else None
+            if plain := find_plain_table(self._name, grid, reading, sides, template):
+                yield plain, self._open_rows(plain)
+                reading, sides = Reading(), []
                 continue
-            with spool.table(name) as writer:
-                body = _Body(writer, table, request.reading.pad_short_rows)
-                lines_above, lines_below = self._write(writer, body, table, table is found[-1])
-                layout = table.layout
-                spooled = writer.finish(
-                    [*findings, *table.findings],
-                    [*warnings, *layout.warnings, *table.warnings],
-                    layout=layout,
-                    title=table.title,
-                    set_aside=table.set_aside,
-                    lines_above=lines_above,
-                    lines_aside=lines_above + len(layout.unused_rows) + body.skipped + lines_below,
-                    heading_key=key_of(self._texts[: layout.first_record]) if number == 1 else "",
-                    last_row=body.last_row,
-                )
-            is_first_of_several = number == 1 < len(found)
-            yield spooled.replace(sha256=self._checksum()) if is_first_of_several else spooled
+            found = find_tables(self._name, grid, reading, sides, template, is_whole=is_whole)
+            for table in found:
+                if table is found[-1] and not is_whole:
+                    yield table, self._open_rows(table)
+                else:
+                    stop = None if table is found[-1] else table.region.stop
+                    self._below = self._head[table.end : stop]
+                    yield table, self._head[table.layout.first_record : table.end]
+            return
+
+    def _read_head(self) -> bool:
+        """Read the next rows, as many as are labelled. Return whether they are all that is left."""
+        self._head, self._texts, cells, filled = [], [], 0, 0
+        for row in self._rest:
+            self._head.append(row)
+            self._texts.append(texts := row.texts)
+            cells, filled = cells + len(texts), filled + any(texts)
+            if cells > _WHOLE_CELLS and filled >= _LEAST_HEAD_ROWS:
+                return False
+        return True
+
+    def _spool(
+        self,
+        spool: Spool,
+        table: GridTable,
+        rows: Iterable[GridRow],
+        findings: list[str],
+        warnings: list[str],
+    ) -> SpooledTable:
+        """Write all of a table's lines."""
+        region, layout, top = table.region, table.layout, self._rows_above
+        is_first = top + region.start == len(self._skipped)
+        skipped = self._skipped if is_first else []
+        table.add_titles(Grid.of([row.texts for row in skipped[:_LEAST_HEAD_ROWS]]))
+        if isinstance(table, PlainTable) and table.may_start_with_total:
+            # Whether the first row is a record is known only after the last.
+            start, count = top + layout.first_record, sum(1 for _ in rows)
+            rows = islice(self._read_rows(), start, start + count)
+        with spool.table(self._name) as writer:
+            for row in skipped + self._head[region.start : layout.first_record]:
+                writer.add_other_line(row.texts)
+            writer.begin_records(table.names)
+            body = _Body(writer, table, self._request.reading.pad_short_rows)
+            for index, row in enumerate(rows, layout.first_record):
+                body.add(index, row)
+            writer.end_records()
+            for row in self._below:
+                writer.add_other_line(row.texts)
+            lines_above = len(skipped) + layout.first_row - region.start
+            return writer.finish(
+                [*findings, *table.findings],
+                [*warnings, *layout.warnings, *table.warnings],
+                layout=layout,
+                title=table.title,
+                set_aside=table.set_aside,
+                lines_above=lines_above,
+                lines_aside=lines_above + len(layout.unused_rows) + body.skipped + len(self._below),
+                heading_key=key_of(self._texts[: layout.first_record]) if is_first else "",
+                last_row=body.last_row,
+            )
 
     def _checksum(self) -> str:
         """Return the checksum that the grid has as one table, by which a ledger may know it."""
@@ -124,53 +177,52 @@ class GridSpooler:
         is_alike = key_of(self._texts[: template.layout.first_record]) == template.heading_key
         return template.layout if is_alike else None
 
-    def _write(
-        self, writer: TableWriter, body: "_Body", table: GridTable, is_last: bool
-    ) -> tuple[int, int]:
-        """Write all of a table's lines. Return how many lie above its header, and below its end."""
-        head, region, layout = self._head, table.region, table.layout
-        skipped = [] if region.start else self._skipped
-        for row in skipped + head[region.start : layout.first_record]:
-            writer.add_other_line(row.texts)
-        writer.begin_records(table.names)
-        if is_last and not self._is_whole:
-            below = self._write_long(body, table)
-        else:
-            for index in range(layout.first_record, table.end):
-                body.add(index, head[index])
-            below = head[table.end : None if is_last else region.stop]
-        writer.end_records()
-        for row in below:
-            writer.add_other_line(row.texts)
-        return len(skipped) + layout.first_row - region.start, len(below)
-
-    def _write_long(self, body: "_Body", table: GridTable) -> list[GridRow]:
-        """Write the records of a table that goes on beyond the head. Return the rows below them.
+    def _open_rows(self, table: GridTable) -> Iterator[GridRow]:
+        """Yield the rows of a table whose end is still to be found, and keep those below them.
 
         The last rows are held back until it is known which of them are records.
         """
-        footer, index = self._request.reading.skip_footer, table.layout.first_record
+        footer, first = self._request.reading.skip_footer, table.layout.first_record
+        start = end = self._rows_above + first
+        self._rest = chain(self._head[first:], self._rest)
+        rows: Iterator[GridRow] = self._rest
+        if isinstance(table, PlainTable) and footer is None:
+            rows = self._until_next_table(table)
         held: deque[GridRow] = deque()
-        for rows in (self._head[index:], self._rest):
-            for row in rows:
-                held.append(row)
-                if len(held) > (MAX_NOTE_LINES if footer is None else footer):
-                    body.add(index, held.popleft())
-                    index += 1
+        for row in rows:
+            held.append(row)
+            if len(held) > (MAX_NOTE_LINES if footer is None else footer):
+                end += 1
+                yield held.popleft()
+        self._rows_above = end + len(held)
         if footer is None:
-            tail = Grid.of([row.texts for row in held])
 
             def columns(positions: list[int]) -> Iterator[Sequence[str]]:
-                start = len(self._skipped) + table.layout.first_record
-                stop = len(self._skipped) + index + tail.filled(0, table.end)[-1]
-                for row in islice(self._read_rows(), start, stop):
+                for row in islice(self._read_rows(), start, end + table.end):
                     yield [row.cells[p][1] if p < len(row.cells) else "" for p in positions]
 
-            for place in range(table.close_with_tail(tail, columns)):
-                body.add(index + place, held.popleft())
+            for _ in range(table.close_with_tail(Grid.of([row.texts for row in held]), columns)):
+                yield held.popleft()
         elif len(held) < footer:
             raise too_few_footer_lines(self._name, footer)
-        return list(held)
+        self._below = list(held)
+
+    def _until_next_table(self, table: PlainTable) -> Iterator[GridRow]:
+        """Yield the remaining rows, but leave those of a table that follows the first gap."""
+        has_records = False
+        for row in self._rest:
+            is_blank = not any(map(itemgetter(1), row.cells))
+            if is_blank and has_records:
+                following = [row, *islice(self._rest, _LEAST_HEAD_ROWS)]
+                start = table.next_table(Grid.of([one.texts for one in following]))
+                yield from following[:start]
+                if start is None:
+                    yield from self._rest
+                else:
+                    self._rest = chain(following[start:], self._rest)
+                return
+            has_records |= not is_blank
+            yield row
 
 
 class _Body:
@@ -180,7 +232,7 @@ class _Body:
         self._writer = writer
         self._width = table.layout.width
         self._least_width = 0 if pads_short_rows else table.layout.least_width
-        self._header = table.layout.repeated_header
+        self._repeats, self._has_rulers = table.layout.repeated_rows, table.layout.has_rulers
         self._other_lines = table.region.inner
         self._groups = dict(table.groups)
         self._group = [EMPTY_CELL] if table.groups else []
@@ -195,7 +247,8 @@ class _Body:
         lacking = self._width - len(cells)
         if index in self._groups:
             self._group = [(CellType.TEXT, self._groups[index])]
-        if not any(texts) or texts == self._header or index in self._other_lines:
+        is_other = not any(texts) or texts in self._repeats or index in self._other_lines
+        if is_other or (self._has_rulers and is_ruler(texts)):
             self._writer.add_other_line(texts)
             self.skipped += 1
         elif lacking < 0 or len(cells) < self._least_width:

@@ -1,0 +1,124 @@
+"""How delimited text spells NULL: nothing, `\\N` or `NULL`, bare or in quotes.
+
+A database's export leaves NULL bare and quotes the text that looks like it. A program that quotes
+every value cannot tell the two apart, so there the quoted one is NULL.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.columnar.arrays import (
+    Array,
+    equal_to,
+    from_numpy,
+    scalar,
+    string_parts,
+    strings,
+    to_numpy,
+)
+from tablehaul.infer.column import Column, ColumnType
+from tablehaul.infer.marks import NULL_WORDS, Mark
+from tablehaul.infer.type_counts import TypeCounts
+
+_ALWAYS_NULL = "\\N"
+_FORMULA = '^="([^"]*)"$'
+
+
+class TextCells:
+    """Equally long columns of delimited text, end to end, with their spellings of NULL found."""
+
+    def __init__(
+        self, values: pa.Array, quoted: Array | None, columns: int, nulls: list[str]
+    ) -> None:
+        """`quoted` marks the values that were in quotes. The texts in `nulls` are always NULL."""
+        self._columns = columns
+        self._lengths, firsts = _lengths_and_initials(values)
+        self._formulas = None
+        if ((firsts == ord("=")) & (self._lengths > 2)).any():
+            self._formulas = to_numpy(pc.match_substring_regex(values, _FORMULA), bool)
+            values = pc.replace_substring_regex(values, _FORMULA, r"\1")
+            self._lengths = _lengths_and_initials(values)[0]
+        matches = {"": self._lengths == 0} | {
+            word: equal_to(values, word)
+            for word in NULL_WORDS
+            if ((firsts == ord(word[0])) & (self._lengths == len(word))).any()
+        }
+        matches = {word: mask for word, mask in matches.items() if mask.any() and word not in nulls}
+        self._bare, self._quoted = matches, {}
+        if quoted is not None:
+            self._bare = {word: mask & ~quoted for word, mask in matches.items()}
+            self._quoted = {word: mask & quoted for word, mask in matches.items()}
+        self._nulls = {word: mask for word, mask in self._bare.items() if word == _ALWAYS_NULL}
+        self._nulls |= {null: mask for null in nulls if (mask := equal_to(values, null)).any()}
+        for mask in self._nulls.values():
+            values = pc.if_else(from_numpy(mask), scalar(""), values)
+        self.values = values
+        """The values, which are empty where they are NULL in a column of any type."""
+
+    def as_text(self, column_type: ColumnType) -> pa.Array:
+        """Return the values of a text column."""
+        is_valid = self._lengths > 0
+        if "" in column_type.quoted_texts and "" in self._quoted:
+            is_valid |= self._quoted[""]
+        for mask in self._nulls_in(column_type).values():
+            is_valid &= ~mask
+        return strings(*string_parts(self.values), is_valid)
+
+    def count(self, found: list[TypeCounts], column_type: ColumnType) -> None:
+        """Add to each column's counts how it spells NULL, if it is read as this type."""
+        for word, mask in self._bare.items():
+            for index in self._counts(mask):
+                found[index].bare.add(word)
+        for word, mask in self._quoted.items():
+            for index in self._counts(mask):
+                found[index].quoted.add(word)
+        for word, mask in self._nulls_in(column_type).items():
+            for index, count in self._counts(mask).items():
+                found[index].nulls[word] = count
+        if self._formulas is not None:
+            for index, count in self._counts(self._formulas).items():
+                found[index].marks[Mark.FORMULA] = count
+
+    def _nulls_in(self, column_type: ColumnType) -> dict[str, Array]:
+        nulls = dict(self._nulls)
+        for word in self._bare.keys() & set(column_type.null_words):
+            nulls[word] = self._bare[word]
+            if word in self._quoted and word not in column_type.quoted_texts:
+                nulls[word] = nulls[word] | self._quoted[word]
+        return nulls
+
+    def _counts(self, mask: Array) -> dict[int, int]:
+        """Return how many values are marked in each column that has any."""
+        counts = np.count_nonzero(mask.reshape(self._columns, -1), axis=1).tolist()
+        return {index: count for index, count in enumerate(counts) if count}
+
+
+def _lengths_and_initials(values: pa.Array) -> tuple[Array, Array]:
+    """Return each value's length and first byte, which is arbitrary if the value is empty."""
+    offsets, data = string_parts(values)
+    lengths = np.diff(offsets)
+    return lengths, data.take(offsets[:-1], mode="clip") if len(data) else lengths
+
+
+def with_null_words(
+    columns: list[Column], counts: list[TypeCounts], usual: list[str]
+) -> list[Column]:
+    """Decide which spellings are NULL in the text columns.
+
+    A word is NULL if a typed column or an earlier file has it so, or if the column has it both
+    bare and quoted. Quoted, it is text if the bare one is what the file writes for NULL.
+    """
+    typed = [own for column, own in zip(columns, counts, strict=True) if column.type.name != "text"]
+    seen = set(usual).union(*(own.markers for own in typed))
+    bare_words = {word for own in counts for word in own.bare if word}
+
+    def decide(column: Column, own: TypeCounts) -> Column:
+        if column.type.name != "text":
+            return column
+        both = own.bare & own.quoted
+        words = tuple(word for word in NULL_WORDS if word in seen | both)
+        texts = tuple(sorted(both | (own.quoted & bare_words)))
+        return column.replace(type=column.type.replace(null_words=words, quoted_texts=texts))
+
+    return list(map(decide, columns, counts))
