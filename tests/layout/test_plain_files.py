@@ -105,7 +105,7 @@ def test_a_line_of_another_width_is_a_reject(read, line, place):
         ([[None, "kg", "m/s", "%"]], [], ["kg m/s %"]),
         ([["Units", "V", "W", "W"], ["[0]", "a", "b", "c"]], [], ["Units V W W", "[0] a b c"]),
         ([["----", "--", "----", "----"]], [], ["---- -- ---- ----"]),
-        ([], [["===", "===", "===", "==="], TOTAL], ["Total 36 72 56"]),
+        ([], [["---", "---", "---", "---"], TOTAL], ["Total 36 72 56"]),
         ([TOTAL], [[], ["Source: us"]], ["Source: us", "Total 36 72 56"]),
         ([], [HEADER, [], ["Made by"], ["Note: rounded"]], ["Made by", "Note: rounded"]),
     ],

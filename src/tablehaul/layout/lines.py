@@ -70,8 +70,7 @@ class Line:
 
     def has_year(self, position: int) -> bool:
         """Return whether the cell at a position is a year."""
-        cell = self.cell(position)
-        return len(cell) > 3 and bool(_YEAR.fullmatch(cell))
+        return is_year(self.cell(position))
 
     def counts_years(self, positions: Iterable[int]) -> bool:
         """Return whether these cells are all years, which rise or fall, or repeat as they do."""
@@ -83,6 +82,10 @@ class Line:
             return False
         years = list(dict.fromkeys(self.cell(position)[:4] for position in ordered))
         return years in (sorted(years), sorted(years, reverse=True)) or len(years) < len(ordered)
+
+
+def is_year(cell: str) -> bool:
+    return len(cell) > 3 and bool(_YEAR.fullmatch(cell))
 
 
 def _kind_of_cell(cell: str) -> str | None:

@@ -13,7 +13,16 @@ from tablehaul.layout.header_lines import MAX_HEADER_LINES, names_columns
 from tablehaul.layout.header_names import is_ruler, is_units
 from tablehaul.layout.heading import Heading, find_heading
 from tablehaul.layout.labelling import Label, Region, first_title
-from tablehaul.layout.lines import PROFILED_LINES, Grid, Line, Profile, padded, usual_width
+from tablehaul.layout.lines import (
+    PROFILED_LINES,
+    Grid,
+    Line,
+    Profile,
+    Row,
+    is_year,
+    padded,
+    usual_width,
+)
 from tablehaul.layout.notes import MAX_NOTE_LINES, starts_like_note
 from tablehaul.layout.table_layout import LayoutFinder, TableLayout
 from tablehaul.layout.tables import GridTable, heading_of_rows
@@ -25,6 +34,7 @@ from tablehaul.report import SetAside
 _PROSE_WORDS = 4
 # A first line does not fill the width if this share of the records have cells beside its names.
 _UNNAMED_SHARE = 0.25
+_YEAR_SHARE = 0.1
 
 
 class _Sample:
@@ -194,7 +204,7 @@ def find_plain_table(
     heading.body = units[-1] + 1 if units else heading.body
     first, sample = grid[top], _Sample(grid, heading.body)
     records = [padded(grid.cells(index), len(first.cells)) for index in sample.lines]
-    heading.finding, heading.profile = find_header(first.cells, records), sample.profile
+    heading.finding, heading.profile = _find_names(first, records), sample.profile
     if reading.layout:
         why = "as asked"
     elif _is_plain(grid, top, sample, heading.finding, reading, bool(side_texts)):
@@ -205,6 +215,17 @@ def find_plain_table(
     layout = LayoutFinder(grid, heading, end, reading, side_texts).layout()
     layout = layout.replace(is_plain=True, findings=[f"a plain file ({why})", *layout.findings])
     return PlainTable(grid, _with_units(layout, grid, units) if layout.header else layout)
+
+
+def _find_names(first: Line, records: list[Row]) -> HeaderFinding:
+    """Decide whether the first line has names. A year is one above numbers that are no years."""
+    finding = find_header(first.cells, records)
+    if finding.is_header or not (first.words and first.values and records):
+        return finding
+    years = sum(is_year(row[position]) for row in records for position in first.values)
+    if all(map(first.has_year, first.values)) and years <= _YEAR_SHARE * len(records):
+        return HeaderFinding(True, False, "it has a year above other numbers")
+    return finding
 
 
 def _is_plain(
@@ -222,16 +243,25 @@ def _is_plain(
     if reading.header is not None or reading.header_rows:
         return True
     names = [first.cell(position) for position in first.filled]
-    is_header = finding.is_header and (finding.sure or not (first.values or has_side_file))
+    may_be_record = has_side_file or not all(map(first.has_year, first.values))
+    is_header = finding.is_header and (finding.sure or not may_be_record)
     if not is_header or first.is_comment or len(set(names)) < len(names):
         return False
-    if not sample.lines or grid[second := sample.lines[0]].values:
-        return True
-    # The first line is a title, or part of a header, if the next may be the header proper.
-    below = _Sample(grid, second + 1)
+    return not (sample.lines and _is_heading(grid, sample, is_first_named=bool(first.cell(0))))
+
+
+def _is_heading(grid: Grid, sample: _Sample, *, is_first_named: bool) -> bool:
+    """Return whether the second line may be the header proper, or go on with the first."""
+    second = sample.lines[0]
     is_apart = grid.follows_blank(second) and not sample.is_spaced
-    names_first = not first.cell(0) and names_columns(grid[second], below.profile)
-    return not (is_apart or names_first) or below.begins_alike(grid[second])
+    if is_first_named and not is_apart:
+        return False
+    line, below = grid[second], _Sample(grid, second + 1)
+    if below.begins_alike(line) or is_called_total(line.cells):
+        return False
+    if not is_first_named and below.begins_out_of_place(line):
+        return True
+    return not line.values and (is_apart or names_columns(line, below.profile))
 
 
 def _fills_width(grid: Grid, first: Line, sample: _Sample) -> bool:
