@@ -163,6 +163,24 @@ def test_a_file_past_the_real_thresholds_is_read_like_a_short_one(read):
         assert (names(one), one.rows, two.preview) == (HEADER, 10 * copies, SECOND_TABLE[1:])
 
 
+@pytest.mark.parametrize("top", [[], [["id", "n", "id", "m"]]], ids=["no header", "a join"])
+def test_other_exports_are_plain_too(read_rows, top):
+    assert read_rows([*top, *RECORDS, ["Acme Holdings Inc."]]).tables[0].rows == 9
+
+
+def test_a_report_warns_of_a_note_that_may_be_a_record(read_rows):
+    report = read_rows([["Hosts"], HEADER, *RECORDS, ["Acme Holdings Inc."]])
+    assert '"Acme Holdings Inc." and any below it are set aside' in report.warnings[0]
+
+
+@pytest.mark.parametrize("copies", [1, 300])
+def test_notes_below_text_alone_are_found_at_any_size(read, copies):
+    rows = "name,city,job\n" + "Ada,Bath,poet\nBo,Bern,cook\n" * copies
+    for notes in ("\nSource: us,,\n", "This list was made for the town hall\n"):
+        (table,) = read(rows + notes).tables
+        assert (table.rows, table.rejected) == (2 * copies, 0)
+
+
 def test_the_kind_can_be_given_and_is_pinned(read, write, home, tmp_path):
     rows = [["age", "n"], ["Men:", ""], ["young", 1], ["Women:", ""], ["young", 3], ["old", 4]]
     assert names(read(as_csv(rows), layout="report").tables[0]) == ["age", "n", "group_label"]

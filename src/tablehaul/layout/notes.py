@@ -43,6 +43,11 @@ def starts_like_note(line: Line, records: list[Line]) -> bool:
     )
 
 
+def is_marked(line: Line) -> bool:
+    """Return whether a line is plainly a note, as "Contact: us" is and "Contact" is not."""
+    return starts_like_note(line, []) and not line.text.isalpha()
+
+
 def find_end(grid: Grid, start: int, end: int, profile: Profile) -> int:
     """Return the index of the first note among a table's lines, or `end` if there is none.
 

@@ -1,4 +1,4 @@
-"""Plain files: one line of names, and then records, whatever they look like.
+"""Plain files: at most one line of names, and then records, whatever they look like.
 
 Only the lines next to the header, the last lines and what follows a blank line are examined, in
 the same way at any size. All other grids are reports, whose lines `labelling` sorts.
@@ -6,7 +6,7 @@ the same way at any size. All other grids are reports, whose lines `labelling` s
 
 import re
 from functools import cached_property
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from tablehaul.layout.first_row import SAMPLED_ROWS, HeaderFinding, find_header
 from tablehaul.layout.header_lines import MAX_HEADER_LINES, names_columns
@@ -23,7 +23,7 @@ from tablehaul.layout.lines import (
     padded,
     usual_width,
 )
-from tablehaul.layout.notes import MAX_NOTE_LINES, starts_like_note
+from tablehaul.layout.notes import MAX_NOTE_LINES, is_marked
 from tablehaul.layout.table_layout import LayoutFinder, TableLayout
 from tablehaul.layout.tables import GridTable, heading_of_rows
 from tablehaul.layout.totals import Columns, is_called_total, is_total
@@ -68,8 +68,11 @@ class _Sample:
         return [index for index in lines if not is_ruler(self._grid.cells(index))]
 
     def column(self, position: int) -> list[str]:
-        rows = map(self._grid.cells, self.lines)
-        return [row[position] for row in rows if position < len(row)]
+        """Return cells of the first records that are plainly such: before any gap, and regular."""
+        grid, rest = self._grid, self.lines[1:]
+        block = takewhile(lambda index: self.is_spaced or not grid.follows_blank(index), rest)
+        rows = map(grid.cells, [*self.lines[:1], *block])
+        return [row[position] for row in rows if position < len(row) == self.profile.width]
 
     def begins_alike(self, line: Line) -> bool:
         """Return whether a line starts as a record does, digits aside: `web1` beside `web2`."""
@@ -185,9 +188,8 @@ class PlainTable(GridTable):
         position = max(line.words, key=lambda p: len(line.cell(p)))
         longest = max((len(cell.split()) for cell in sample.column(position)), default=0)
         is_prose = len(line.cell(position).split()) >= max(_PROSE_WORDS, 2 * longest)
-        # "Contact" alone is as likely a record, and "Contact: us" is not.
-        is_marked = starts_like_note(line, []) and not line.text.isalpha()
-        return is_marked or is_prose or (self._fits(line) and sample.begins_out_of_place(line))
+        is_out_of_place = self._fits(line) and sample.begins_out_of_place(line)
+        return is_marked(line) or is_prose or is_out_of_place
 
 
 def find_plain_table(
@@ -236,16 +238,20 @@ def _is_plain(
     reading: Reading,
     has_side_file: bool,
 ) -> bool:
-    """Return whether the first line has distinct names, and fills the table's width."""
+    """Return whether the first line has names or is a record, and fills the table's width."""
     first = grid[top]
     if (reading.skip_lines and reading.header_rows) or not _fills_width(grid, first, sample):
         return False
     if reading.header is not None or reading.header_rows:
         return True
-    names = [first.cell(position) for position in first.filled]
+    if not finding.is_header:
+        # A dump without a header is plain too, unless this line stands above a header.
+        heading = find_heading(grid, top)
+        return heading.top == top and not (heading.header or first.is_comment)
     may_be_record = has_side_file or not all(map(first.has_year, first.values))
-    is_header = finding.is_header and (finding.sure or not may_be_record)
-    if not is_header or first.is_comment or len(set(names)) < len(names):
+    # A join may repeat a name. Only a header of several rows has it twice in a row.
+    has_spans = any(one == other != "" for one, other in pairwise(first.cells))
+    if first.is_comment or has_spans or (may_be_record and not finding.sure):
         return False
     return not (sample.lines and _is_heading(grid, sample, is_first_named=bool(first.cell(0))))
 

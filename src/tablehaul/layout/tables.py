@@ -12,7 +12,7 @@ from tablehaul.layout.header_names import is_numbering
 from tablehaul.layout.heading import Heading, find_heading
 from tablehaul.layout.labelling import Label, Region, find_regions
 from tablehaul.layout.lines import Grid, Line
-from tablehaul.layout.notes import find_end, starts_like_note
+from tablehaul.layout.notes import find_end, is_marked, starts_like_note
 from tablehaul.layout.table_layout import LayoutFinder, TableLayout
 from tablehaul.layout.totals import Columns, is_total
 from tablehaul.messages import counted, listed
@@ -23,6 +23,7 @@ GROUP_COLUMN = "group label"
 
 _MAX_TITLE_LINES = 5
 _MAX_TITLE_LENGTH = 250
+_SENTENCE_WORDS = 6
 _REASONS = {
     Label.TITLE: "titles above the table (they do not have its columns)",
     Label.GROUP: "group labels (they stand alone above their records)",
@@ -74,6 +75,16 @@ class GridTable:
         notes = [grid[index] for index in grid.filled(end, stop)]
         self.set_aside += [SetAside.of(Label.NOTE, line.cells) for line in notes]
         self.warnings += _doubts(notes, "below", "--skip-footer")
+        if notes and self._may_be_record(notes[0]) and last == grid.filled(end, stop)[0] - 1:
+            self.warnings.append(
+                f"the line {listed([notes[0].text])} and any below it are set aside as notes. If"
+                " they are records, pass --skip-footer 0."
+            )
+
+    def _may_be_record(self, note: Line) -> bool:
+        """Return whether a note has a record's width, and is neither marked nor a sentence."""
+        is_short = len(note.text.split()) < _SENTENCE_WORDS
+        return len(note.cells) == self.layout.width and is_short and not is_marked(note)
 
     def close_with_tail(self, tail: Grid, columns: Columns) -> int:
         """Close a long table, given its last lines. Return where in them its records end."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from tablehaul.columnar.arrays import equal_to, from_numpy, from_texts
+from tablehaul.columnar.arrays import equal_to, from_numpy, from_texts, to_numpy
 from tablehaul.formats.contract import (
     Range,
     RecordText,
@@ -135,8 +135,7 @@ class DelimitedTable(SourceTable):
         if self.other_offsets:
             is_record &= ~np.isin(tokens.offsets[:-1] + records.start, self.other_offsets)
         if self.layout.has_rulers:
-            drawn = np.flatnonzero(tokens.starts_drawn() & is_record).tolist()
-            is_record[drawn] = [not is_ruler(tokens.cells(record)) for record in drawn]
+            is_record[_rulers(tokens)] = False
         good = np.flatnonzero(regular & is_record)
         for header in self.layout.repeated_rows:
             repeats = good[tokens.first_lengths(good) == len(header[0].encode())]
@@ -168,3 +167,13 @@ class DelimitedTable(SourceTable):
             return None
         first, following = tokens.lines_before(np.array([record, record + 1])).tolist()
         return first + records.first_line, max(following - first, 1)
+
+
+def _rulers(tokens: Tokens) -> list[int]:
+    """Return the records that are rulers. Many may start with dashes that mean no value."""
+    drawn = np.flatnonzero(tokens.starts_drawn())
+    for position in range(1, tokens.widths[drawn].max(initial=0)):
+        if len(drawn):
+            cells = tokens.columns(drawn, [position])
+            drawn = drawn[to_numpy(pc.match_substring_regex(cells, "^[-+=]*$"), bool)]
+    return [record for record in drawn.tolist() if is_ruler(tokens.cells(record))]
