@@ -75,7 +75,8 @@ with its `label` and `text`. |
 | `tables[].split` | What `split` prints, or null. |
 | `tables[].columns[]` | `name`, `source_name`, `type`, `spelling`, `unit`, `nulls`, \
 and `missing`: \
-how often each marker became NULL. `range` is the least and the greatest value, as texts; \
+how often each marker became NULL. For a column of flags, `flags` counts the first 20 in sorted \
+order. `range` is the least and the greatest value, as texts; \
 a text column has the least and greatest of its `lengths` instead. |
 
 For `inspect`, `status` is `inspected`, and each table has a `preview`: its first rows, as lists,

@@ -55,6 +55,7 @@ def test_json_is_all_that_is_printed(command, db, write, tmp_path):
         "unit": "",
         "missing": {"-999": 1},
         "nulls": 1,
+        "flags": None,
         "range": ["2.50", "2.50"],
         "lengths": None,
     }

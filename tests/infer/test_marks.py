@@ -48,7 +48,7 @@ def table_summary(loaded):
         (f"id,v\n{PLAIN}9,4.2 p\n", {}, None),
         (f"id,v\n{PLAIN}9,4.2 p\n10,4.2 b\n", {}, None),
         (f"id,v\n{PLAIN}9,4.2 (p)\n", {}, None),
-        (f"id,v\n{PLAIN}9,4.2 p\n\nSource: a survey\n", {}, None),
+        (f"id,v\n{PLAIN}9,4.2 a\n\nSource: a survey\n", {}, None),
         (f"id,v\n{PLAIN}9,4.2 p\n10,<1\n", {}, "p"),
         (f"id,v\n{PLAIN}9,4.2 p\n10 p,1\n", {}, "p"),
         (f"id,v\n{PLAIN}9,4.2 p\n\np = provisional\n", {}, "p"),
@@ -65,7 +65,7 @@ def test_a_letter_or_a_footnotes_number_is_a_flag_only_on_evidence(load, db, tex
     load(text, **options)
     row = db.one("select to_jsonb(t) from t where id = 9")
     assert row.get("v_flag") == flag
-    assert flag or row["v"] in ("4.2 p", "4.2 (p)", "(1)", -1)
+    assert flag or row["v"] in ("4.2 p", "4.2 a", "4.2 (p)", "(1)", -1)
 
 
 def test_no_evidence_splits_a_key_or_an_amount(load, db):

@@ -163,6 +163,20 @@ def test_a_file_past_the_real_thresholds_is_read_like_a_short_one(read):
         assert (names(one), one.rows, two.preview) == (HEADER, 10 * copies, SECOND_TABLE[1:])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        " id | n \n----+---\n  1 | 2\n  3 | 4\n(2 rows)\n\n",
+        "| id | n |\n|:---|--:|\n| 1 | 2 |\n| 3 | 4 |\n",
+        "id   n\n---- --\n1    2\n3    4\n",
+    ],
+    ids=["psql", "markdown", "aligned"],
+)
+def test_printed_tables(read, text):
+    (table,) = read(text).tables
+    assert (names(table), table.preview, table.rejected) == (["id", "n"], [[1, 2], [3, 4]], 0)
+
+
 @pytest.mark.parametrize("top", [[], [["id", "n", "id", "m"]]], ids=["no header", "a join"])
 def test_other_exports_are_plain_too(read_rows, top):
     assert read_rows([*top, *RECORDS, ["Acme Holdings Inc."]]).tables[0].rows == 9
@@ -207,6 +221,8 @@ def test_the_kind_can_be_given_and_is_pinned(read, write, home, tmp_path):
 def test_a_separator_within_the_values_does_not_make_the_header_a_title(read, values):
     rows = [["Film", value] for value in values * 6]
     assert read(as_csv([["movie", "v"], *rows])).tables[0].preview == rows
+    damaged = read(as_csv([["movie", "v"], ["".join(rows[0])], *rows])).tables[0]
+    assert (damaged.preview, damaged.rejected) == (rows, 1)
     assert labels(read("\n".join(["v", *values * 6])).tables[0]) == values * 6
 
 

@@ -262,9 +262,11 @@ def test_nightly_replaces_do_not_bloat_a_table(load, db):
 
 @pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
 def test_a_key_that_looks_like_a_decimal_is_text(load, db, name):
+    warnings = []
     for key in ("1.1", "1.10", "1.1"):
         text = f"ID,n\n{key},1.50\n" if name == "t.csv" else f'{{"ID": "{key}", "n": 1.50}}\n'
-        assert load(text, name, mode="merge", key=["ID"]).warnings == []
+        warnings += load(text, name, mode="merge", key=["ID"]).warnings
+    assert ["--type id=numeric" in warning for warning in warnings] == [True]
     assert (db("select id from t order by id"), types(db)) == (
         [("1.1",), ("1.10",)],
         ["text", "numeric"],

@@ -15,10 +15,10 @@ from tablehaul.infer.type_counts import NUMBER, Guess, TypeCounts
 from tablehaul.messages import listed
 
 _UNIT_SHARE = 0.8
-# A note explains a letter or a number that begins it, or that stands before =, : or a bracket.
+# A note explains a letter or a number that begins it, or that stands before =, :, - or ).
 _EXPLAINED = re.compile(
-    r"(?:^|[:;,.] )\W?([A-Za-z]{1,3}|[0-9]{1,2})\b\W{0,3} ?\w"
-    r"|(?:^|[ (\[])([A-Za-z]{1,3}|[0-9]{1,2})(?: ?[=:]|[)\]])"
+    r"^\W?([A-Za-z]{1,3}|[0-9]{1,2})\b\W{0,3} ?\w"
+    r"|(?:^|[ (\[])([A-Za-z]{1,3}|[0-9]{1,2})(?: ?[=:]| [-–] |[)\]])"
 )
 
 

@@ -116,9 +116,9 @@ def with_null_words(
     def decide(column: Column, own: TypeCounts) -> Column:
         if column.type.name != "text":
             return column
-        both = own.bare & own.quoted
-        words = tuple(word for word in NULL_WORDS if word in seen | both)
-        texts = tuple(sorted(both | (own.quoted & bare_words)))
+        words = tuple(word for word in NULL_WORDS if word in seen | (own.bare & own.quoted))
+        has_bare_null = not own.bare.isdisjoint(("", _ALWAYS_NULL, *words))
+        texts = tuple(sorted(own.quoted & (bare_words | ({""} if has_bare_null else set()))))
         return column.replace(type=column.type.replace(null_words=words, quoted_texts=texts))
 
     return list(map(decide, columns, counts))

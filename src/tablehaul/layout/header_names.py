@@ -23,7 +23,7 @@ _UNIT = re.compile(
 )
 # A spreadsheet may save the year 2019 as 2019.0, and a date with the time 00:00:00.
 _SAVED_DATE = re.compile(r"^([12][0-9]{3}(?:-[0-9-]{5})?)(?:\.0|[ T]00:00:00)$")
-_DRAWN = re.compile(r"-[-+]*|=+")
+_DRAWN = re.compile(r":?-[-+]*:?|=+")
 _COLUMN_NUMBER = re.compile(r"[(\[]?([0-9]{1,4})[)\]]?")
 
 

@@ -226,7 +226,7 @@ def _find_names(first: Line, records: list[Row]) -> HeaderFinding:
         return finding
     years = sum(is_year(row[position]) for row in records for position in first.values)
     if all(map(first.has_year, first.values)) and years <= _YEAR_SHARE * len(records):
-        return HeaderFinding(True, False, "it has a year above other numbers")
+        return HeaderFinding(True, len(first.values) > 1, "it has years above other numbers")
     return finding
 
 
@@ -293,14 +293,21 @@ def _unit_rows(grid: Grid, top: int) -> list[int]:
     sample, units = _Sample(grid, worded[-1] + 1), list[int]()
     for index in worded:
         line = grid[index]
-        if not is_ruler(line.cells):
-            names = line.words & sample.profile.typed
+        if not _underlines(line, grid[top]):
+            names = {line.cell(position) for position in line.words & sample.profile.typed}
             is_known = is_units(line.cells) or any(is_units(grid.cells(i)) for i in units)
             is_unlike = len(names) > 1 and (not line.cell(0) or sample.begins_out_of_place(line))
             if not (names and (is_known or is_unlike)) or sample.begins_alike(line):
                 break
         units.append(index)
     return units
+
+
+def _underlines(line: Line, header: Line) -> bool:
+    """Return whether a line is a ruler, which has nothing where the header has no name."""
+    return is_ruler(line.cells) or (
+        line.filled == header.filled and is_ruler([line.cell(p) for p in line.filled])
+    )
 
 
 def _with_units(layout: TableLayout, grid: Grid, units: list[int]) -> TableLayout:
@@ -312,7 +319,7 @@ def _with_units(layout: TableLayout, grid: Grid, units: list[int]) -> TableLayou
         f"the row {listed([grid[index].text])} below the header is set aside as units. If it is a"
         f" record, pass --header-rows 1; if it is part of the names, --header-rows {count}."
         for index in units
-        if not (any(map(is_units, rows)) or is_ruler(grid.cells(index)))
+        if not (any(map(is_units, rows)) or _underlines(grid[index], grid[layout.first_row]))
     ]
     return layout.replace(
         header_rows=count, unused_rows=rows, warnings=layout.warnings + warnings[:1]

@@ -74,7 +74,7 @@ class GridTable:
             self.set_aside.append(SetAside.of(Label.TOTAL, grid.cells(last)))
         notes = [grid[index] for index in grid.filled(end, stop)]
         self.set_aside += [SetAside.of(Label.NOTE, line.cells) for line in notes]
-        self.warnings += _doubts(notes, "below", "--skip-footer")
+        self.warnings += _doubts(notes, "below", "--skip-footer", 2 if self.layout.is_plain else 3)
         if notes and self._may_be_record(notes[0]) and last == grid.filled(end, stop)[0] - 1:
             self.warnings.append(
                 f"the line {listed([notes[0].text])} and any below it are set aside as notes. If"
@@ -214,10 +214,14 @@ def _columns(grid: Grid, table: GridTable) -> Columns:
     return columns
 
 
-def _doubts(lines: list[Line], where: str, option: str) -> list[str]:
+def _doubts(lines: list[Line], where: str, option: str, least_cells: int = 3) -> list[str]:
     """Return a warning if lines that are set aside have as many cells as a table's would."""
     plain = [line for line in lines if not (line.is_comment or is_numbering(line.cells))]
-    wide = [line.text for line in plain if len(line.filled) > 2 and not starts_like_note(line, [])]
+    wide = [
+        line.text
+        for line in plain
+        if len(line.filled) >= least_cells and not starts_like_note(line, [])
+    ]
     if not wide:
         return []
     return [

@@ -13,6 +13,7 @@ from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.formats.encoding import guess_encoding
 from tablehaul.infer.cell_kinds import is_missing, is_value
 from tablehaul.layout.first_row import find_header
+from tablehaul.layout.header_names import is_ruler
 from tablehaul.layout.heading import find_heading
 from tablehaul.layout.lines import Grid, Row, usual_width
 
@@ -84,7 +85,10 @@ def guess_delimiter(head: bytes, quote: str) -> str:
     is_long = head.count(b"\n") > _SAMPLE_ROWS
     later = {m: _sample_rows(head, d, at_end=True) if is_long else [] for m, d in dialects.items()}
     scores = {mark: max(_score(rows[mark]), _score(later[mark])) for mark in dialects}
-    alike = [mark for mark in dialects if _is_split_alike(rows[mark] + later[mark])]
+    splits = {mark: _alike_rows(rows[mark] + later[mark]) for mark in dialects}
+    regular = [mark for mark, same in splits.items() if sum(same) >= _ALIKE_SHARE * len(same) > 0]
+    # Rows that differ straight below the first, or at the end, may be a table below its titles.
+    alike = [mark for mark in regular if all(splits[mark][:2]) and any(splits[mark][-3:])]
     best = max(alike or scores, key=scores.__getitem__, default="")
     lines = _sample_rows(head, Dialect(delimiter="", quote=quote))
     # `amount` above 1,5 and 2,25 is one column, not a title above two.
@@ -92,7 +96,7 @@ def guess_delimiter(head: bytes, quote: str) -> str:
     if body and all(map(is_value, body)) and not set(lines[0][0]) & set(_DELIMITERS):
         return ""
     if scores.get(best) and _is_within_values(best, rows[best] + later[best], head):
-        return ""
+        return max(regular, key=scores.__getitem__, default="")
     is_doubtful = not alike and scores.get(best, 0) < 1
     is_doubtful |= best == "\t" and _starts_with_spaced_numbers(lines)
     blanks = Dialect(delimiter=" ", quote=quote)
@@ -105,12 +109,9 @@ def guess_delimiter(head: bytes, quote: str) -> str:
     return best if scores.get(best) or (lines and best in lines[0][0]) else ""
 
 
-def _is_split_alike(rows: list[Row]) -> bool:
-    """Return whether the first row has several cells, and so many have nearly all the others."""
-    same = [len(row) == len(rows[0]) > 1 for row in rows]
-    # A second row that differs may be the header below a title, unless there is more to go by.
-    has_second = all(same[:2]) or (len(rows[0]) > 2 and all(same[2:]))
-    return has_second and sum(same) >= _ALIKE_SHARE * len(rows) > 0
+def _alike_rows(rows: list[Row]) -> list[bool]:
+    """Return which rows have as many cells as the first, if that has several."""
+    return [len(row) == len(rows[0]) > 1 for row in rows]
 
 
 def _is_within_values(delimiter: str, rows: list[Row], head: bytes) -> bool:
@@ -195,7 +196,7 @@ def _is_aligned(rows: list[Row]) -> bool:
     They do only if every row has the same width, and some column holds values and not words. Other
     rows may stand above, if most of the table's cells are values.
     """
-    rows = [row for row in rows if not row[0].startswith("#")]
+    rows = [row for row in rows if not (row[0].startswith("#") or is_ruler(row))]
     width = usual_width(rows)
     if titles := [index for index, row in enumerate(rows) if len(row) != width]:
         rows = rows[titles[-1] + 1 :]
