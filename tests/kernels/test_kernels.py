@@ -22,6 +22,7 @@ from tablehaul.formats.delimited.ranges import whole_records
 from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.formats.json.flat_lines import FlatReader
 from tablehaul.infer.candidates import Candidates
+from tablehaul.infer.nulls import TextCells
 from tablehaul.infer.patterns import Patterns, pattern_of
 from tablehaul.kernels import calling, fields
 from tablehaul.store.binary import encode
@@ -98,6 +99,7 @@ def test_no_kernel_touches_memory_outside_its_arrays(monkeypatch, at_end):
     @given(st.lists(st.sampled_from(VALUES), min_size=1, max_size=3))
     def read_and_encode(texts):
         values = pa.array([*texts, ""][::-1] + texts)
+        TextCells(values, None, 1, [])
         survey = Candidates(values, 1, allow_padding=True, first_year=9900)
         columns = [values] + [
             survey.convert(kind, spelling)

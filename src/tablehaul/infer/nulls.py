@@ -20,6 +20,7 @@ from tablehaul.columnar.arrays import (
 from tablehaul.infer.column import Column, ColumnType
 from tablehaul.infer.marks import NULL_WORDS, Mark
 from tablehaul.infer.type_counts import TypeCounts
+from tablehaul.kernels.fields import EMPTY, FORMULA, NULL_WORD, value_signs
 
 _ALWAYS_NULL = "\\N"
 _FORMULA = '^="([^"]*)"$'
@@ -33,17 +34,14 @@ class TextCells:
     ) -> None:
         """`quoted` marks the values that were in quotes. The texts in `nulls` are always NULL."""
         self._columns = columns
-        self._lengths, firsts = _lengths_and_initials(values)
-        self._formulas = None
-        if ((firsts == ord("=")) & (self._lengths > 2)).any():
+        offsets, data = string_parts(values)
+        signs, self._formulas = value_signs(data, offsets, len(values)), None
+        matches = {word: equal_to(values, word) for word in NULL_WORDS if signs & NULL_WORD}
+        if signs & EMPTY:
+            matches[""] = offsets[1:] == offsets[:-1]
+        if signs & FORMULA:
             self._formulas = to_numpy(pc.match_substring_regex(values, _FORMULA), bool)
             values = pc.replace_substring_regex(values, _FORMULA, r"\1")
-            self._lengths = _lengths_and_initials(values)[0]
-        matches = {"": self._lengths == 0} | {
-            word: equal_to(values, word)
-            for word in NULL_WORDS
-            if ((firsts == ord(word[0])) & (self._lengths == len(word))).any()
-        }
         matches = {word: mask for word, mask in matches.items() if mask.any() and word not in nulls}
         self._bare, self._quoted = matches, {}
         if quoted is not None:
@@ -58,12 +56,13 @@ class TextCells:
 
     def as_text(self, column_type: ColumnType) -> pa.Array:
         """Return the values of a text column."""
-        is_valid = self._lengths > 0
+        offsets, data = string_parts(self.values)
+        is_valid = offsets[1:] > offsets[:-1]
         if "" in column_type.quoted_texts and "" in self._quoted:
             is_valid |= self._quoted[""]
         for mask in self._nulls_in(column_type).values():
             is_valid &= ~mask
-        return strings(*string_parts(self.values), is_valid)
+        return strings(offsets, data, is_valid)
 
     def count(self, found: list[TypeCounts], column_type: ColumnType) -> None:
         """Add to each column's counts how it spells NULL, if it is read as this type."""
@@ -92,13 +91,6 @@ class TextCells:
         """Return how many values are marked in each column that has any."""
         counts = np.count_nonzero(mask.reshape(self._columns, -1), axis=1).tolist()
         return {index: count for index, count in enumerate(counts) if count}
-
-
-def _lengths_and_initials(values: pa.Array) -> tuple[Array, Array]:
-    """Return each value's length and first byte, which is arbitrary if the value is empty."""
-    offsets, data = string_parts(values)
-    lengths = np.diff(offsets)
-    return lengths, data.take(offsets[:-1], mode="clip") if len(data) else lengths
 
 
 def with_null_words(

@@ -23,7 +23,10 @@ from tablehaul.kernels.types import Bytes, Int32s, Int64s
 
 BLANK, SEPARATOR, LINE_END = 1, 2, 3
 BLANK_LINE, OPEN_QUOTE = 1, 2
+# A value may be empty, a formula such as ="007", or one of \N and NULL.
+EMPTY, FORMULA, NULL_WORD = 1, 2, 4
 LF, CR = 10, 13
+_EQUALS, _BACKSLASH, _N = b"=\\N"
 SPAN_SIZE = 3
 _FIXED_COPY_SIZE = 32
 # This many columns are filled side by side. More would not stay in the processor's cache.
@@ -246,6 +249,18 @@ def split_records(
             record, has_content = record + 1, 0
             bounds[record], offsets[record] = field, next_start
     return record
+
+
+@kernel
+def value_signs(data: Bytes, offsets: Int32s, count: int) -> int:
+    """Return the sum of the signs that any of these strings has, going by length and first byte."""
+    signs = 0
+    for value in range(count):
+        length = offsets[value + 1] - offsets[value]
+        first = int(np.int64(data[offsets[value]])) if length else 0
+        signs |= EMPTY * (length == 0) | FORMULA * (first == _EQUALS)
+        signs |= NULL_WORD * ((length == 2) & (first == _BACKSLASH) | (length == 4) & (first == _N))
+    return signs
 
 
 @kernel

@@ -6,7 +6,7 @@ the same way at any size. All other grids are reports, whose lines `labelling` s
 
 import re
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import compress, islice, pairwise, takewhile
 
 from tablehaul.layout.first_row import SAMPLED_ROWS, HeaderFinding, find_header
 from tablehaul.layout.header_lines import MAX_HEADER_LINES, names_columns
@@ -280,8 +280,11 @@ def _fills_width(grid: Grid, first: Line, sample: _Sample) -> bool:
     if width > 1 and all(len(row) == width + 1 for row in rows):
         return len(first.filled) == width  # R writes no name above its row names.
     named = {0, *first.filled}
-    beside = sum(any(cell for p, cell in enumerate(row) if p not in named) for row in rows)
-    return beside <= _UNNAMED_SHARE * len(rows)
+    beside = [any(cell for p, cell in enumerate(row) if p not in named) for row in rows]
+    # A wider line of words above another is a header, below a long preamble.
+    pairs = compress(sample.lines, map(all, pairwise(beside)))
+    has_wider_table = any(not grid[index].values for index in islice(pairs, 1))
+    return sum(beside) <= _UNNAMED_SHARE * len(rows) and not has_wider_table
 
 
 def _unit_rows(grid: Grid, top: int) -> list[int]:

@@ -160,6 +160,7 @@ class _TextFile:
             warnings=[],
             text=self._text,
             opening=self._opening,
+            has_quotes=self._survey.has_quotes,
             start=grid.offset_of(layout.first_record),
             end=stop if is_open else grid.offset_of(found.end),
             first_line=grid.line_of(layout.first_record),

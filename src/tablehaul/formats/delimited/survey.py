@@ -16,11 +16,12 @@ from tablehaul.runtime.parallel import parallel_map
 
 TAIL_BYTES = 1 << 18
 
-_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES = 1 << 22
 # A block reaches this far into the next, to the end of its last line.
 _OVERLAP = 1 << 16
 _MAX_GAPS = 10_000
 _THREADS = 2
+_QUOTE = 2 * max(BLANK_LINE, OPEN_QUOTE)
 
 
 class Gap(NamedTuple):
@@ -55,6 +56,10 @@ class Survey:
         """Whether some line has an odd number of quotes."""
         return bool(self._signs & OPEN_QUOTE)
 
+    @property
+    def has_quotes(self) -> bool:
+        return bool(self._signs & _QUOTE)
+
     def gap_after(self, offset: int) -> Gap | None:
         """Return the first blank lines after the record at this offset."""
         gaps = self._outline[1] if self._signs & BLANK_LINE else []
@@ -83,6 +88,7 @@ class Survey:
         last = len(data) if start + size == self._end else data.rfind(line_end) + 1
         has_quotes = bool(dialect.quote) and dialect.quote.encode() in data
         signs = _signs_of(memoryview(data)[first:last], dialect, has_quotes)
+        signs |= _QUOTE * has_quotes
         if has_quotes and len(data) - last > _OVERLAP:
             signs |= OPEN_QUOTE  # No block has all of this line.
         escapable = [re.escape(mark.encode()) for mark in dialect.escapable]

@@ -39,6 +39,7 @@ class DelimitedTable(SourceTable):
     layout: TableLayout
     text: Utf8File
     opening: Opening
+    has_quotes: bool
     start: int
     """This is the offset of the first record after the header."""
     end: int
@@ -52,6 +53,11 @@ class DelimitedTable(SourceTable):
     @property
     def dialect(self) -> Dialect:
         return self.opening.dialect
+
+    @property
+    def _splitting(self) -> Dialect:
+        """The dialect, but without a quote that the file lacks, which saves looking for it."""
+        return self.dialect if self.has_quotes else self.dialect.replace(quote="")
 
     @property
     def delimiter(self) -> str:
@@ -73,7 +79,7 @@ class DelimitedTable(SourceTable):
         file = self.text.file
         file.check_unchanged(self.name)
         yield from ranges(
-            self.name, file.path, self.dialect, self.start, self.first_line, size, self.end
+            self.name, file.path, self._splitting, self.start, self.first_line, size, self.end
         )
         file.check_unchanged(self.name)
 
@@ -122,7 +128,7 @@ class DelimitedTable(SourceTable):
     def _tokens(self, records: ByteRange) -> Tokens:
         data = records.read(self.text.file.path)
         self.text.file.check_unchanged(self.name)
-        return unclosed_quotes.tokenize(data, self.dialect, self.layout.width)
+        return unclosed_quotes.tokenize(data, self._splitting, self.layout.width)
 
     def _sort_records(
         self, tokens: Tokens, records: ByteRange, reading: Reading
