@@ -155,7 +155,10 @@ class PlainTable(GridTable):
     def _first_note(self, tail: Grid) -> int:
         """Return where the notes begin: after a blank line, or among last lines of other widths."""
         end, are_ragged, has_note = len(tail), True, False
-        for index in reversed(tail.filled(0)[-MAX_NOTE_LINES:]):
+        lines = tail.filled(0)[-MAX_NOTE_LINES:]
+        if not lines or (self._fits(tail[lines[-1]]) and not any(map(tail.follows_blank, lines))):
+            return end
+        for index in reversed(lines):
             line = tail[index]
             if self._is_plainly_record(line):
                 break
