@@ -34,6 +34,21 @@ def test_values_keep_their_text(read):
     }
 
 
+@pytest.mark.parametrize(
+    ("pinned", "layout"),
+    [
+        ("skip_lines: 2, header_rows: 1", "report"),
+        ("skip_lines: 0, header_rows: 2", "report"),
+        ("skip_lines: 0, header_rows: 1, type: [n=bigint, group_label=text]", "report"),
+        ("skip_lines: 0, header_rows: 1, type: [n=bigint]", None),
+        ("skip_lines: 2, header_rows: 1, layout: plain", "plain"),
+    ],
+)
+def test_an_entry_that_a_release_saved_for_a_report_still_reads_one(read, pinned, layout):
+    (dataset,) = read(f"- {{source: a.csv, header: true, {pinned}}}\n")
+    assert dataset.options.reading.layout == layout
+
+
 def test_bare_addresses_groups_anchors_and_paths(read, tmp_path):
     first, second, third = read(
         "- http://127.0.0.1/titanic/train.csv.gz?token=1\n"

@@ -206,7 +206,7 @@ def test_the_kind_can_be_given_and_is_pinned(read, write, home, tmp_path):
     save_entries(tmp_path / "d.yaml", options, inspect(options, 0)[1])
     (entry,) = yaml.safe_load((tmp_path / "d.yaml").read_text())
     assert entry["layout"] == "report"
-    pinned = {key: entry[key] for key in ("skip_lines", "header", "header_rows", "type")}
+    pinned = {key: entry[key] for key in ("layout", "skip_lines", "header_rows", "type")}
     assert read(titled, **pinned).tables[0].rows == 3
 
 
@@ -233,6 +233,10 @@ def test_stray_quotes_and_escapes_count_wherever_they_are(read, copies):
     assert report.tables[0].preview[-2:] == [[2, '"open', 3], [3, 'shut"', 4]]
     assert "quotes are read as ordinary characters" in report.warnings[0]
     assert read(start + "2\ta \\\t b\t3\n").tables[0].preview[-1] == [2, "a \t b", 3]
+
+
+def test_escapes_that_are_asked_for_hold_in_a_file_that_needs_none(read):
+    assert read("id,v\n1,a\\\\b\n", escape="backslash").tables[0].preview == [[1, "a\\b"]]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tablehaul.errors import UsageError
 from tablehaul.fetch.address import check_url, is_local, is_url, redact_url
 from tablehaul.fetch.kaggle_address import kaggle_address
 from tablehaul.messages import listed
-from tablehaul.options import IngestOptions, SyncOptions, validation_problems
+from tablehaul.options import IngestOptions, Reading, SyncOptions, validation_problems
 from tablehaul.plan.table_names import dataset_name
 from tablehaul.records.base import Record
 from tablehaul.records.paths import native_path
@@ -127,7 +127,17 @@ def _parse_entry(entry: yaml.Node, folder: Path, outputs: Path) -> Dataset:
         for key, (base, path) in paths.items()
         if path and is_local(path)
     }
+    if _pins_a_report(options.reading):
+        changes["reading"] = options.reading.model_copy(update={"layout": "report"})
     return Dataset(name=name or dataset_name(options), options=options.model_copy(update=changes))
+
+
+def _pins_a_report(reading: Reading) -> bool:
+    """Return whether `inspect --save` wrote this entry for a report, before there was `layout`."""
+    if reading.layout or reading.skip_lines is None or reading.header is None:
+        return False
+    has_heading = reading.skip_lines > 0 or (reading.header_rows or 0) > 1
+    return has_heading or "group_label=text" in reading.type
 
 
 def _option_values(nodes: dict[str, yaml.Node], folder: Path) -> dict[str, Any]:

@@ -24,7 +24,8 @@ from tablehaul.formats.delimited.table import DelimitedTable
 from tablehaul.formats.delimited.text_grid import TextGrid
 from tablehaul.formats.delimited.unclosed_quotes import are_stray
 from tablehaul.formats.encoding import Utf8File, as_text
-from tablehaul.layout.plain import PlainTable, find_plain_table
+from tablehaul.layout.plain import find_plain_table
+from tablehaul.layout.plain_table import PlainTable
 from tablehaul.layout.table_layout import TableLayout, check_widths
 from tablehaul.layout.tables import GridTable, find_tables
 from tablehaul.messages import listed
@@ -73,7 +74,10 @@ class _TextFile:
             else sample.find_opening(self._name, text.file.path, reading)
         )
         self._open(opening)
-        escaped = guess_escapes(self._survey.backslashes, opening.dialect, reading.escape)
+        lines = self._survey.backslashes
+        if reading.escape and not lines:
+            lines = sample.first_records(self._name, text.file.path, opening, self._end)
+        escaped = guess_escapes(lines, opening.dialect, reading.escape)
         opening = opening.replace(dialect=opening.dialect.replace(escaped=escaped))
         self._text = rewritten_copy(self._name, text, request.data.sha256, opening.dialect)
         if self._text is not text:

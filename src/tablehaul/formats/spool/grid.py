@@ -18,7 +18,8 @@ from tablehaul.formats.spool.writer import Spool, TableWriter
 from tablehaul.layout.header_names import is_ruler
 from tablehaul.layout.lines import Grid, Row
 from tablehaul.layout.notes import MAX_NOTE_LINES
-from tablehaul.layout.plain import PlainTable, find_plain_table
+from tablehaul.layout.plain import find_plain_table
+from tablehaul.layout.plain_table import PlainTable
 from tablehaul.layout.table_layout import (
     TableLayout,
     check_widths,
