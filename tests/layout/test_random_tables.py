@@ -1,4 +1,4 @@
-"""No record of a report is taken for a title or a note, whatever the table and whatever stands around it.
+"""No record of a report is taken for a title or a note, whatever stands around its table.
 
 TABLES=20000 pytest tests/layout/test_random_tables.py   tries that many of each kind.
 """
