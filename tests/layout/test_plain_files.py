@@ -235,6 +235,10 @@ def test_stray_quotes_and_escapes_count_wherever_they_are(read, copies):
     assert read(start + "2\ta \\\t b\t3\n").tables[0].preview[-1] == [2, "a \t b", 3]
 
 
+def test_a_comment_ends_at_a_carriage_return(read):
+    assert read('# made\rid,v\r7,a\r8,"b\nc"\r').tables[0].preview == [[7, "a"], [8, "b\nc"]]
+
+
 def test_escapes_that_are_asked_for_hold_in_a_file_that_needs_none(read):
     assert read("id,v\n1,a\\\\b\n", escape="backslash").tables[0].preview == [[1, "a\\b"]]
 

@@ -22,7 +22,7 @@ _DELIMITERS = ("\t", ";", "|", ",")
 _LONG_DELIMITER = re.compile(
     rb"::+|\|\|+|~~+|\^\^+|@@+|(?<!\w)[~^|#*$][~^|#*$]{1,2}(?!\w)|[~^]\|[~^]|\|[~^]\|"
 )
-_COMMENT = re.compile(rb"(?m)^(#[ #]|// ).*\n")
+_COMMENT = re.compile(rb"(?<![^\r\n])(#[ #]|// )[^\r\n]*(\r\n?|\n)")
 _QUOTED_VALUE = rb"(^|[,;|\t]) ?Q[^Q]*+Q($|[,;|\t])"
 _HEAD_BYTES = 1 << 18
 _SAMPLE_ROWS = 100

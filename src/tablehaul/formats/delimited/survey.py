@@ -21,6 +21,7 @@ _BLOCK_BYTES = 1 << 22
 _OVERLAP = 1 << 16
 _MAX_GAPS = 10_000
 _THREADS = 2
+_LINE_END = re.compile(rb"\r\n?|\n")
 _QUOTE = 2 * max(BLANK_LINE, OPEN_QUOTE)
 
 
@@ -83,9 +84,10 @@ class Survey:
         with self._path.open("rb") as file:
             file.seek(start)
             data = file.read(size)
-        line_end = b"\n" if b"\n" in data else b"\r"
-        first = data.find(line_end) + 1 if start > self._opening.offset else 0
-        last = len(data) if start + size == self._end else data.rfind(line_end) + 1
+        line_end = _LINE_END.search(data) if start > self._opening.offset else None
+        first, last = line_end.end() if line_end else 0, len(data)
+        if start + size < self._end:
+            last = max(data.rfind(b"\n"), data.rfind(b"\r", -_OVERLAP)) + 1
         has_quotes = bool(dialect.quote) and dialect.quote.encode() in data
         signs = _signs_of(memoryview(data)[first:last], dialect, has_quotes)
         signs |= _QUOTE * has_quotes
