@@ -121,7 +121,8 @@ class Candidates:
                     counts.spaces += number
         for key, mask in self._keys():
             for counts, number in zip(found, count(mask), strict=True):
-                counts.keys |= {key} if number else set()
+                if number:
+                    counts.keys.add(key)
         for field, key, mask in self._marked_values():
             for counts, number in zip(found, count(mask), strict=True):
                 if number:
@@ -162,8 +163,8 @@ class Candidates:
             yield "marks", mark, self._has_mark(mark)
         for unit in {affixes.unit for affixes in self._affixes} - {""}:
             yield "units", unit, patterns.spread([one.unit == unit for one in self._affixes])
-        if long := [n for n in self._numbers.values() if _may_exceed_doubles(n)]:
-            yield "marks", Mark.LONG, long[0].beyond_doubles()
+        if long := [n.beyond_doubles() for n in self._numbers.values() if _may_exceed_doubles(n)]:
+            yield "marks", Mark.LONG, np.logical_or.reduce(long)
 
     def _keys(self) -> Iterator[tuple[str, Array]]:
         """Yield each letter beside a number and each short number in brackets, with its mask."""
