@@ -21,6 +21,7 @@ MAX_COLUMNS = 1_600
 _ROW_NAME = "row name"
 _COMMENT_SIGN = re.compile(r"^(#+|//)\s*")
 _LEAST_SHORT_RECORDS = 3
+_LABELLED_HEADER = HeaderFinding(True, True, "it differs in kind from the values below")
 
 
 class TableLayout(Record):
@@ -180,9 +181,9 @@ class LayoutFinder:
     ) -> list[int]:
         """Return the header's lines, given those that it would have, or none if they are data."""
         reading, grid, is_labelled = self._reading, self._grid, bool(self._heading.header)
-        finding = HeaderFinding(True, True, "it differs in kind from the values below")
-        if self._heading.finding or not is_labelled:
-            finding = self._heading.finding or find_header(first, records)
+        finding = self._heading.finding or (
+            _LABELLED_HEADER if is_labelled else find_header(first, records)
+        )
         if reading.header is not None or reading.header_rows:
             finding = HeaderFinding(reading.header is not False, True, "as asked")
         elif attributes and all(map(Attribute.holds, attributes, first)) and not is_labelled:

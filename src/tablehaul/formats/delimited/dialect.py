@@ -4,6 +4,7 @@ A value is quoted if it starts with the quote and its closing quote is followed 
 line end, blanks aside. Any other quote is an ordinary character, so `5" nail` opens nothing.
 """
 
+import re
 from functools import cache
 
 import numpy as np
@@ -32,6 +33,11 @@ class Dialect(Record):
     def escapable(self) -> tuple[str, ...]:
         """The quote and the separator, if the file has them. A blank is never escaped."""
         return tuple(mark for mark in (self.quote, self.delimiter) if mark not in ("", " ", "\\"))
+
+    def escape_pattern(self, *others: str) -> bytes:
+        """Return a regex for a backslash before an escapable mark, or before one of `others`."""
+        marks = (re.escape(mark.encode()) for mark in (*self.escapable, *others))
+        return rb"\\(?:%b)" % b"|".join(marks)
 
     @property
     def escape_stand_ins(self) -> dict[str, str]:

@@ -49,8 +49,7 @@ def guess_escapes(lines: bytes, dialect: Dialect, asked: str | None) -> tuple[st
     marks = dialect.escapable
     if not (marks and lines) or asked == "none":
         return ()
-    known = b"|".join(re.escape(mark.encode()) for mark in (*marks, "\\", "N"))
-    itself = () if b"\\" in re.sub(rb"\\(%b)" % known, b"", lines) else ("\\",)
+    itself = () if b"\\" in re.sub(dialect.escape_pattern("\\", "N"), b"", lines) else ("\\",)
 
     def faults(escaped: tuple[str, ...]) -> int:
         candidate = dialect.replace(escaped=escaped)

@@ -93,9 +93,8 @@ class Survey:
         signs |= _QUOTE * has_quotes
         if has_quotes and len(data) - last > _OVERLAP:
             signs |= OPEN_QUOTE  # No block has all of this line.
-        escapable = [re.escape(mark.encode()) for mark in dialect.escapable]
         may_escape = (
-            escapable and b"\\" in data and re.search(rb"\\(%b)" % b"|".join(escapable), data)
+            dialect.escapable and b"\\" in data and re.search(dialect.escape_pattern(), data)
         )
         return signs, data[first:last] if may_escape else b""
 
