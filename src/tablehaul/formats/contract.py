@@ -124,6 +124,10 @@ class SourceTable(Record, ABC):
     side_files: list[StampedFile] = Field(default_factory=list)
     names: list[str]
     """Column names as the source spells them. A name is empty where it has none."""
+    descriptions: dict[int, str] = Field(default_factory=dict)
+    """The comment for the column at a position, where the source says more than its name."""
+    continued: list[int] = Field(default_factory=list)
+    """Positions of the columns in which an empty cell stands for the value above it."""
     partition: dict[str, str] = Field(default_factory=dict)
     """Further columns, with their values, from the names of the file's folders."""
     records_path: str | None = None

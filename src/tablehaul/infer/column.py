@@ -110,6 +110,8 @@ class Column(Record):
 
     name: str
     source_name: str
+    description: str = ""
+    """What the source says of it, if that is more than its name."""
     position: int
     """Index among the source's columns. Negative if tablehaul adds the column."""
     hints: Hints = Hints()
@@ -120,10 +122,9 @@ class Column(Record):
 
     @property
     def comment(self) -> str:
-        """The column's comment in the table: its name in the source, and its unit."""
-        return (
-            f"{self.source_name} ({self.type.unit})".strip() if self.type.unit else self.source_name
-        )
+        """The column's comment in the table: its description or source name, and its unit."""
+        text, unit = self.description or self.source_name, self.type.unit
+        return f"{text} ({unit})".strip() if unit else text
 
     def in_file(self, name: str) -> "Column":
         """Return the column as it is read in one of the table's files."""

@@ -167,18 +167,20 @@ def _columns(alignment: Alignment) -> list[Column]:
     fields, first = alignment.fields, alignment.parts[0]
     declared = _declared_types(alignment.parts, len(fields))
     continuous = set(first.table.layout.continuous if first.table.layout else ())
+    places = first.fields or range(len(fields))
     return [
         Column(
             name=field.name,
             source_name=field.source_name,
+            description="" if place is None else first.table.descriptions.get(place, ""),
             position=position,
             hints=Hints(
                 declared=declared[position],
-                is_continuous=(first.fields[position] if first.fields else position) in continuous,
+                is_continuous=place in continuous,
                 is_unnamed=not (field.source_name or field.new_name) and len(fields) > 1,
             ),
         )
-        for position, field in enumerate(fields)
+        for position, (field, place) in enumerate(zip(fields, places, strict=True))
     ]
 
 

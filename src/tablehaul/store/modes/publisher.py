@@ -263,7 +263,7 @@ class Publisher:
         for column in columns:
             old = earlier.get(column.name) or ""
             is_ours = not old or re.fullmatch(
-                rf"{re.escape(column.source_name)}( ?\(.{{1,3}}\))?", old
+                rf"{re.escape(column.description or column.source_name)}( ?\(.{{1,3}}\))?", old
             )
             if comment := column.comment if is_ours else old:
                 name = f"{self.target.sql}.{quoted(column.name)}"
