@@ -4,6 +4,9 @@ A header may have names that span columns, a row of units, or a row of column nu
 """
 
 import re
+import unicodedata
+from collections import Counter
+from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,7 +18,8 @@ _UNIT_NAMES = (
     "|[mg]wh?|hpa|bar"
     "|h|hrs?|min|sec|d|yrs?|years?|days?|hours?|k|t|ha|ft|in|mi|lbs?|oz|mph|kt|psu|pp[mbt]|db"
     "|bpm|rpm|[$€£¥]|usd|eur|gbp|chf|jpy|percent|prozent|count|number|anzahl|pcs|units?|utc|gmt"
-    "|euros?|dollars?|thousands?|millions?|mio\\.?|tonnes|persons|people"
+    "|euros?|dollars?|thousands?|[mb]illions?|mio\\.?|tonnes|persons|people|numbers|per ?cent(ages?)?"
+    "|[$€£]?['’]?(1,)?000['’]?s?|[$€£] ?(m|bn)"
 )
 _ONE_UNIT = rf"(?:{_UNIT_NAMES})(?:\^?-?[1-3]|[²³])?"
 _UNIT = re.compile(
@@ -23,14 +27,28 @@ _UNIT = re.compile(
 )
 # A spreadsheet may save the year 2019 as 2019.0, and a date with the time 00:00:00.
 _SAVED_DATE = re.compile(r"^([12][0-9]{3}(?:-[0-9-]{5})?)(?:\.0|[ T]00:00:00)$")
+_BRACKETED = re.compile(r"[(\[][^()\[\]]*[)\]]")
 _DRAWN = re.compile(r":?-[-+]*:?|=+")
 _COLUMN_NUMBER = re.compile(r"[(\[]?([0-9]{1,4})[)\]]?")
+# TeX's mark is one in any file. In a report, so are these, and a scale is no part of a name.
+_TEX_MARK = re.compile(r"(?<=\S)( \\[0-9]{1,2},?)+$")
+_REPORT_MARK = re.compile(
+    r"(?i)(?<=\S) ?(\[notes? [^]]*\]|\\[0-9]+| [0-9]{1,2}/$|\(\W?[1,]*000\W?s?\))"
+)
+# These are marks only if the notes have them.
+_NOTED_MARK = re.compile(
+    r"(?:(?<=[a-z]{2})|(?<=\b[12][0-9]{3})|(?<=[)%]))((?:[0-9¹²³⁴-⁹], ?)*[0-9¹²³⁴-⁹])$"
+    r"| ?[(\[]((?:\w{1,2}, ?)*\w{1,2})[)\]]$"
+)
+_NAME_WORDS = 3
 
 
 class JoinedHeader(NamedTuple):
     names: Row
+    descriptions: dict[int, str]
+    """The whole text of each column whose name leaves out a unit, a caption or a mark."""
     skipped: list[Row]
-    """Rows of units or column numbers, which are left out of the names."""
+    """Rows of units, captions or column numbers, which are left out of the names."""
 
 
 def is_units(row: Row) -> bool:
@@ -60,48 +78,123 @@ def is_numbering(row: Row) -> bool:
     )
 
 
-def join_header_rows(block: list[Row]) -> JoinedHeader:
-    """Join a header's rows into one name for each column, without its units and column numbers.
+def join_header_rows(
+    block: list[Row], first_value: int, marks: frozenset[str] | None
+) -> JoinedHeader:
+    """Join a header's rows into one name for each column.
 
-    A name spans the empty cells to its right, as far as the rows below have names.
+    The columns of values begin at `first_value`. `marks` are those of a report's footnotes, and None
+    in a plain file. Units, captions and marks are left out wherever the names stay distinct.
     """
-    skipped: list[Row] = []
-    if len(block) > 1 and is_numbering(block[0]):
-        skipped, block = block[:1], block[1:]
-    named = [block[0]]
+    block = [[_SAVED_DATE.sub(r"\1", cell) for cell in row] for row in block]
     # Rows that each begin with a key, below a row that names all else, give details of a series.
     are_details = len(block) > 2 and all(row[0] for row in block[1:]) and all(block[0][1:])
     are_details &= len(set(block[0])) == len(block[0])
-    for row in block[1:]:
-        # Units stay in the names only if these would otherwise repeat.
-        is_skipped = is_numbering(row) or (is_units(row) and _has_distinct_names(named, row))
-        is_skipped |= are_details
-        (skipped if is_skipped else named).append(row)
-    return JoinedHeader(_joined_names(named), skipped)
+    rows = (
+        block[:1] if are_details else [row for row in block if not is_numbering(row)] or block[:1]
+    )
+    skipped = [row for row in block if row not in rows]
+    whole = names = _joined_names(rows, first_value)
+    unnamed = [""] * len(names)
+
+    def leave_out(fewer: list[Row]) -> bool:
+        nonlocal rows, names
+        shorter = _joined_names(fewer, first_value)
+        is_enough = len({*shorter, ""}) >= len({*names, ""})
+        if is_enough:
+            rows, names = fewer, shorter
+        return is_enough
+
+    for level, row in reversed(list(enumerate(rows))):
+        is_caption = _is_caption(row, rows[level + 1 :], first_value)
+        is_spare = len(rows) > 1 and (is_caption or is_units(row))
+        if is_spare and leave_out([*rows[:level], unnamed, *rows[level + 1 :]]):
+            skipped.append(row)
+        elif level:
+            bare = ["" if _BRACKETED.fullmatch(cell) else cell for cell in row]
+            leave_out([*rows[:level], bare, *rows[level + 1 :]])
+    leave_out([[_without_marks(cell, marks) for cell in row] for row in rows])
+    descriptions = {p: text for p, text in enumerate(whole) if text != names[p] and names[p]}
+    return JoinedHeader(names, descriptions, sorted(skipped, key=block.index))
 
 
-def _has_distinct_names(named: list[Row], below: Row) -> bool:
-    """Return whether the rows `named` give a distinct name to each column that has any text.
+def _without_marks(cell: str, marks: frozenset[str] | None) -> str:
+    if marks is None:
+        return _TEX_MARK.sub("", cell)
+    cell = _REPORT_MARK.sub("", cell)
+    if (found := _NOTED_MARK.search(cell)) and found.start():
+        own = unicodedata.normalize("NFKC", found[1] or found[2]).replace(" ", "").split(",")
+        return cell[: found.start()] if marks.issuperset(own) else cell
+    return cell
 
-    A column has text if those rows name it or the row `below` fills it.
+
+def _is_caption(row: Row, below: list[Row], first_value: int) -> bool:
+    """Return whether a row above others is about the whole table, as a title or a corner note is."""
+    filled = [position for position, cell in enumerate(row) if cell]
+    named = [position for position, cells in enumerate(zip(*below, strict=True)) if any(cells)]
+    if not (filled and len(named) > 1):
+        return False
+    if {named[0], named[-1]}.issuperset(filled) and filled != [first_value]:
+        return True
+    first = filled[0]
+    if len({row[position] for position in filled}) > 1 or first < first_value:
+        return False
+    if first == first_value or ":" in row[first]:
+        return len(row[first].split()) > _NAME_WORDS or ":" in row[first]
+    return len(filled) > 1 or not next((one[first] for one in below if any(one)), "")
+
+
+def _joined_names(rows: list[Row], first_value: int) -> Row:
+    """Return each column's cells joined from top to bottom, with the names that span it.
+
+    Names span no further than they must to be distinct.
     """
-    names = [name for name, cell in zip(_joined_names(named), below, strict=True) if name or cell]
-    return all(names) and len(set(names)) == len(names)
+    rows = [row for row in rows if any(row)] or rows[:1]
+    if len(rows) == 1:
+        return rows[0]
+    return max((_spanned(rows, first_value, reach) for reach in _Reach), key=lambda r: len(set(r)))
 
 
-def _joined_names(named: list[Row]) -> Row:
-    """Return each column's cells joined from top to bottom, with the names that span it."""
-    width = len(named[0])
-    parts: list[Row] = [[] for _ in range(width)]
-    starts = [False] * width
-    for level, row in enumerate(named):
+class _Reach(IntEnum):
+    """How far a name spans the empty cells to its right."""
+
+    LIKELY = 0
+    """To a gap in the rows below, but not at all if its row's words stand above single columns."""
+    TO_GAP = 1
+    OVER_GAPS = 2
+    CENTRED = 3
+    """Also to the left, to where the names below begin to repeat."""
+
+
+def _spanned(rows: list[Row], first_value: int, reach: _Reach) -> Row:
+    parts: list[Row] = [[] for _ in rows[0]]
+    starts = {first_value} if reach is _Reach.LIKELY else set()
+    for level, row in enumerate(rows):
+        lower = [" ".join(filter(None, cells[level + 1 :])) for cells in zip(*rows, strict=True)]
+        row = _aligned(row, lower) if reach is _Reach.CENTRED else row
+        above_names = [p for p, cell in enumerate(row[:-1]) if cell and lower[p]]
+        single = sum(bool(row[p + 1]) for p in above_names)
+        is_stacked = reach is _Reach.LIKELY and 3 * single >= len(above_names)
         spanning = ""
-        for index, cell in enumerate(row):
-            has_lower = any(lower[index] for lower in named[level + 1 :])
-            if cell or starts[index] or not has_lower:
-                spanning = _SAVED_DATE.sub(r"\1", cell)
-            starts[index] |= bool(cell)
-            if spanning and spanning not in parts[index][-1:]:
-                parts[index].append("percent" if level and spanning == "%" else spanning)
-            spanning = spanning if has_lower else ""
+        for position, cell in enumerate(row):
+            if cell or position in starts or is_stacked:
+                spanning = cell
+            text = spanning if lower[position] else cell
+            if text and text not in parts[position][-1:]:
+                parts[position].append("percent" if level and text == "%" else text)
+            if not lower[position] and (reach < _Reach.OVER_GAPS or position < first_value):
+                spanning = ""
+        starts |= {position for position, cell in enumerate(row) if cell}
     return [" ".join(words) for words in parts]
+
+
+def _aligned(row: Row, lower: Row) -> Row:
+    """Move each cell to the start of its run of repeating names, if that is free."""
+    counts = Counter(filter(None, lower))
+    first = next((name for name, count in counts.items() if count > 1), None)
+    row, free = list(row), None
+    for position, cell in enumerate(row):
+        free = position if lower[position] == first else free
+        if cell and free is not None:
+            row[position], row[free], free = "", cell, None
+    return row

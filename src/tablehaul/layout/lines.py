@@ -1,10 +1,10 @@
-"""The features by which a grid's lines are labelled: a line's own, and its table's."""
+"""A grid, its lines, and the profile of a table's columns."""
 
 import re
 import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 
 from tablehaul.infer.cell_kinds import is_flag, is_missing, kind_of
 from tablehaul.infer.marks import NO_VALUE_WORDS
@@ -19,9 +19,7 @@ _WORD = "word"
 _PLAIN_FLAG = re.compile(r".*\d.*|\W+|\W[A-Z]\W")
 # A column is typed if at least this share of its cells that say anything are values.
 _TYPED_SHARE = 0.7
-PROFILED_LINES = 30
-_SEARCHED_LINES = 200
-_SHORT_LINES, _SHORT_CELLS = 300, 10_000
+_PROFILED_LINES = 30
 
 
 class Line:
@@ -33,7 +31,7 @@ class Line:
     def __init__(self, cells: Row) -> None:
         self.cells = cells
         self.filled = [position for position, cell in enumerate(cells) if cell]
-        kinds = list(map(_kind_of_cell, cells))
+        kinds = list(map(kind_of_cell, cells))
         self.values = {p: kind for p, kind in enumerate(kinds) if kind and kind != _WORD}
         self.words = {position for position, kind in enumerate(kinds) if kind == _WORD}
 
@@ -71,23 +69,12 @@ class Line:
     def has_year(self, position: int) -> bool:
         return is_year(self.cell(position))
 
-    def counts_years(self, positions: Iterable[int]) -> bool:
-        """Return whether these cells are all years, which rise or fall, or repeat as they do."""
-        ordered = sorted(positions)
-        others = [self.cell(position) for position in ordered if not self.has_year(position)]
-        # A footnote's number may have been saved as a fifth digit of the year.
-        are_footnoted = all(_YEAR.fullmatch(cell[:-1]) and cell[4:].isdigit() for cell in others)
-        if not are_footnoted or len(others) * 2 >= len(ordered):
-            return False
-        years = list(dict.fromkeys(self.cell(position)[:4] for position in ordered))
-        return years in (sorted(years), sorted(years, reverse=True)) or len(years) < len(ordered)
-
 
 def is_year(cell: str) -> bool:
     return len(cell) > 3 and bool(_YEAR.fullmatch(cell))
 
 
-def _kind_of_cell(cell: str) -> str | None:
+def kind_of_cell(cell: str) -> str | None:
     """Return the kind of a value, or that a cell is a word, or None if it says nothing."""
     return _kind_of_short_cell(cell) if len(cell) <= 200 else _WORD
 
@@ -123,11 +110,6 @@ class Grid:
     def of(cls, rows: Sequence[Row]) -> "Grid":
         return cls([sum(map(bool, row)) for row in rows], rows.__getitem__)
 
-    @cached_property
-    def is_short(self) -> bool:
-        """Whether the grid is so small that even lines with a record's shape can be examined."""
-        return len(self) <= _SHORT_LINES and sum(self.counts) <= _SHORT_CELLS
-
     def __len__(self) -> int:
         return len(self.counts)
 
@@ -141,35 +123,11 @@ class Grid:
         end = len(self) if end is None else min(end, len(self))
         return [index for index in range(start, end) if self.counts[index]]
 
+    def head(self, count: int) -> "Grid":
+        return Grid(self.counts[:count], self.cells, is_split_at_blanks=self.is_split_at_blanks)
+
     def follows_blank(self, index: int) -> bool:
         return index > 0 and not self.counts[index - 1]
-
-    def profile(self, start: int) -> "Profile":
-        """Return the profile of the table whose records go on from this line.
-
-        It stops at a line that may begin another table: one of words, set apart from the values.
-        """
-        lines: list[Line] = []
-        is_set_apart = has_values = False
-        for index in self.filled(start, start + _SEARCHED_LINES):
-            line = self[index]
-            is_title = len(line.filled) == 1 and (line.is_lone or self.is_above_words(index))
-            if is_title or line.is_comment:
-                is_set_apart = True
-                continue
-            if (is_set_apart or self.follows_blank(index)) and has_values and not line.values:
-                break
-            is_set_apart, has_values = False, has_values or bool(line.values)
-            lines.append(line)
-            if len(lines) == PROFILED_LINES:
-                break
-        return Profile(lines)
-
-    def is_above_words(self, index: int) -> bool:
-        """Return whether the next line of several cells is near, and has only words."""
-        wide = (self[i] for i in self.filled(index + 1, index + 6) if self.counts[i] > 1)
-        line = next(wide, None)
-        return bool(line and len(line.words) == len(line.filled))
 
 
 class Profile:
@@ -177,7 +135,7 @@ class Profile:
 
     def __init__(self, lines: list[Line]) -> None:
         self.width = usual_width([line.cells for line in lines])
-        self.lines = lines = [line for line in lines if len(line.cells) == self.width]
+        lines = [line for line in lines if len(line.cells) == self.width]
         values = Counter(position for line in lines for position in line.values)
         words = Counter(position for line in lines for position in line.words)
         self.typed = {p for p, n in values.items() if n >= _TYPED_SHARE * (n + words[p])}
@@ -187,47 +145,15 @@ class Profile:
         self.used = {position for line in lines for position in line.filled}
         self.usual_count = statistics.median([len(line.filled) for line in lines] or [0])
 
-    def names_in(self, line: Line) -> set[int]:
-        """Return the typed columns where a line has what can only be a name.
+    @classmethod
+    def of(cls, grid: Grid, records: list[int]) -> "Profile":
+        return cls([grid[index] for index in records[:_PROFILED_LINES]])
 
-        That is a word, a value of another kind than the column's, or one of a run of years.
-        """
-        names = self.typed & line.words
-        values = self.typed & line.values.keys()
-        names |= {p for p in values if line.values[p] not in self._kinds[p]}
-        if self._is_bracketed(line) and not any(map(self._is_bracketed, self.lines[:3])):
-            return names | values  # These are units, as (1,000) is.
-        if not any(map(line.has_year, values)):
-            return names
-        numbers = values - names - self._year_columns
-        are_years = line.counts_years(numbers) and (len(numbers) > 1 or len(self.typed) > 2)
-        return names | numbers if are_years else names
-
-    def is_record(self, line: Line) -> bool:
-        """Return whether a line has more values than names in the typed columns."""
-        names = self.names_in(line)
-        return len(self.typed & line.values.keys() - names) > len(names)
-
-    @property
-    def number_columns(self) -> set[int]:
-        """Typed columns that hold numbers."""
-        return {position for position in self.typed if "number" in self._kinds[position]}
-
-    def _is_bracketed(self, line: Line) -> bool:
-        return all(line.cell(p)[0] == "(" for p in line.values if p in self.typed)
-
-    @cached_property
-    def _year_columns(self) -> set[int]:
-        values = Counter(position for line in self.lines for position in line.values)
-        years = Counter(p for line in self.lines for p in line.values if line.has_year(p))
-        return {position for position, count in years.items() if 2 * count > values[position]}
-
-    @cached_property
-    def _kinds(self) -> dict[int, set[str]]:
-        kinds = defaultdict(set)
-        for position, kind in set().union(*(line.values.items() for line in self.lines)):
-            kinds[position].add(kind)
-        return kinds
+    def is_named_by(self, line: Line) -> bool:
+        """Return whether a line has different words above most of the typed columns."""
+        names = {line.cell(position) for position in self.typed & line.words}
+        has_most = 2 * len(self.typed & line.words) > len(self.typed)
+        return has_most and len(line.filled) > 1 and len(names) >= min(2, len(self.typed))
 
 
 def padded(row: Row, width: int) -> Row:

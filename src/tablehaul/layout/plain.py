@@ -6,14 +6,13 @@ All other grids are reports, whose lines `labelling` sorts. A grid's size has no
 from itertools import compress, islice, pairwise, takewhile
 
 from tablehaul.layout.first_row import HeaderFinding, find_header
-from tablehaul.layout.header_lines import MAX_HEADER_LINES, names_columns
 from tablehaul.layout.header_names import is_ruler, is_units
-from tablehaul.layout.heading import find_heading
+from tablehaul.layout.labelling import Region, first_region
 from tablehaul.layout.lines import Grid, Line, Row, is_year, padded, usual_width
+from tablehaul.layout.model import Label
 from tablehaul.layout.plain_table import PlainTable
 from tablehaul.layout.sample import Sample
-from tablehaul.layout.table_layout import LayoutFinder, TableLayout
-from tablehaul.layout.tables import heading_of_rows
+from tablehaul.layout.table_layout import LayoutFinder, TableLayout, header_of_rows
 from tablehaul.layout.totals import is_called_total
 from tablehaul.messages import Message, listed
 from tablehaul.options import Reading
@@ -21,6 +20,8 @@ from tablehaul.options import Reading
 # A first line does not fill the width if this share of the records have cells beside its names.
 _UNNAMED_SHARE = 0.25
 _YEAR_SHARE = 0.1
+_MAX_HEADER_LINES = 15
+_LABELLED_LINES = 100
 
 
 def find_plain_table(
@@ -32,20 +33,19 @@ def find_plain_table(
     if reading.layout == "report":
         return None
     top = next(index for index, count in enumerate(grid.counts) if count)
-    heading = heading_of_rows(name, grid, top, reading.header_rows or 1)
+    header = header_of_rows(name, grid, top, reading.header_rows or 1)
     units = [] if reading.header_rows or reading.header is False else _unit_rows(grid, top)
-    heading.body = units[-1] + 1 if units else heading.body
-    first, sample = grid[top], Sample(grid, heading.body)
-    records = [padded(grid.cells(index), len(first.cells)) for index in sample.lines]
-    heading.finding, heading.profile = _find_names(first, records), sample.profile
+    first, sample = grid[top], Sample(grid, (header + units)[-1] + 1)
+    finding = _find_names(first, [padded(grid.cells(i), len(first.cells)) for i in sample.lines])
     if reading.layout:
         why = "as asked"
-    elif _is_plain(grid, top, sample, heading.finding, reading, bool(side_texts)):
+    elif _is_plain(grid, top, sample, finding, reading, bool(side_texts)):
         why = "its first line fills the width"
     else:
         return None
     end = sample.lines[-1] + 1 if sample.lines else len(grid)
-    layout = LayoutFinder(grid, heading, end, reading, side_texts).layout()
+    region = Region(0, top, header, end, end, dict.fromkeys(units, Label.HEADER))
+    layout = LayoutFinder(grid, region, sample.profile, reading, side_texts).layout(finding)
     layout = layout.replace(is_plain=True, findings=[f"a plain file ({why})", *layout.findings])
     return PlainTable(grid, _with_units(layout, grid, units) if layout.header else layout)
 
@@ -77,8 +77,8 @@ def _is_plain(
         return True
     if not finding.is_header:
         # A dump without a header is plain too, unless this line stands above a header.
-        heading = find_heading(grid, top)
-        return heading.top == top and not (heading.header or first.is_comment)
+        region = first_region(grid.head(top + _LABELLED_LINES))
+        return region.top == top and not (region.header or first.is_comment)
     may_be_record = has_side_file or not all(map(first.has_year, first.values))
     # A join may repeat a name. Only a header of several rows has it twice in a row.
     has_spans = any(one == other != "" for one, other in pairwise(first.cells))
@@ -98,7 +98,7 @@ def _is_heading(grid: Grid, sample: Sample, *, is_first_named: bool) -> bool:
         return False
     if not is_first_named and below.begins_out_of_place(line):
         return True
-    return not line.values and (is_apart or names_columns(line, below.profile))
+    return not line.values and (is_apart or below.profile.is_named_by(line))
 
 
 def _fills_width(grid: Grid, first: Line, sample: Sample) -> bool:
@@ -120,7 +120,7 @@ def _fills_width(grid: Grid, first: Line, sample: Sample) -> bool:
 
 def _unit_rows(grid: Grid, top: int) -> list[int]:
     """Return the rows straight below the header that hold no value, and do not begin as records."""
-    below = range(top + 1, min(len(grid), top + MAX_HEADER_LINES))
+    below = range(top + 1, min(len(grid), top + _MAX_HEADER_LINES))
     worded = list(takewhile(lambda index: grid.counts[index] and not grid[index].values, below))
     if not worded:
         return []

@@ -1,27 +1,37 @@
 """Where a plain file's records end: at a proven total, at notes, or at another table."""
 
+from collections import Counter
 from functools import cached_property
 
-from tablehaul.layout.header_lines import names_columns
-from tablehaul.layout.heading import Heading, find_heading
-from tablehaul.layout.labelling import Label, Region, first_title
-from tablehaul.layout.lines import Grid, Line
+from tablehaul.layout.labelling import Region, first_region
+from tablehaul.layout.lines import Grid, Line, Profile
+from tablehaul.layout.model import Label
 from tablehaul.layout.notes import MAX_NOTE_LINES, is_marked
 from tablehaul.layout.sample import Sample
 from tablehaul.layout.table_layout import TableLayout
 from tablehaul.layout.tables import GridTable
 from tablehaul.layout.totals import Columns, is_called_total, is_total
+from tablehaul.messages import Message, counted, listed
 from tablehaul.report import SetAside
 
-_PROSE_WORDS = 4
+_PROSE_WORDS, _SENTENCE_WORDS = 4, 6
+_LABELLED_LINES = 100
+_AS_NOTES = (
+    "the line {example} and any below it are set aside as notes. If they are records, pass"
+    " {--skip-footer:0}."
+)
+_OTHER_TOTALS = (
+    "{count} called a total, such as {example}, loaded as records. To set aside those that the sums"
+    " prove, pass {--layout:report}."
+)
 
 
 class PlainTable(GridTable):
     """The table of a plain file. It is open until `close_with_tail` has seen its last lines."""
 
     def __init__(self, grid: Grid, layout: TableLayout) -> None:
-        heading = Heading(layout.first_row, [], grid, layout.first_record)
-        super().__init__(Region(0, heading, len(grid), len(grid)), layout, len(grid))
+        header = grid.filled(*layout.header_span)
+        super().__init__(Region(0, layout.first_row, header, len(grid), len(grid)), layout)
         self._grid, self._sample = grid, Sample(grid, layout.first_record)
         self.set_aside = [SetAside.of(Label.HEADER, row) for row in layout.unused_rows]
 
@@ -43,39 +53,65 @@ class PlainTable(GridTable):
         sample, lines = self._sample, following.filled(0)
         if not lines or sample.is_spaced or self._is_plainly_record(following[lines[0]]):
             return None
-        heading = find_heading(following, 0)
-        above = [following[index] for index in following.filled(0, heading.body)]
-        header = [following[index] for index in heading.header]
+        region = first_region(following.head(_LABELLED_LINES + lines[0]))
+        above = [following[index] for index in following.filled(0, region.body)]
+        header = [following[index] for index in region.header]
+        records = region.records(following)
         if (
-            not any(names_columns(line, heading.profile) for line in header)
-            or sum(bool(line.values) for line in heading.profile.lines) < min(2, len(header))
+            not (header and Profile.of(following, records).typed)
+            or sum(bool(following[index].values) for index in records) < min(2, len(header))
             or header[0].cells in self.layout.repeated_rows
             or any(self._is_plainly_record(line) for line in above if line.cell(0))
         ):
             return None
-        if heading.top == lines[0] and header[0].filled[-1] == max(sample.profile.used, default=0):
-            self.warn(
+        if region.top == lines[0] and header[0].filled[-1] == max(sample.profile.used, default=0):
+            self._warn(
                 "the line {example} is taken for the header of another table. If it is a record,"
                 " pass {--skip-footer:0}.",
                 header[0],
             )
-        return first_title(following, lines[0], heading.top)
+        notes = [index for index in following.filled(0, region.top) if is_marked(following[index])]
+        later = [i for i in lines if notes and notes[-1] < i and following.follows_blank(i)]
+        return min([*later, region.top]) if notes else lines[0]
 
     def close_with_tail(self, tail: Grid, columns: Columns) -> int:
-        """Set aside the notes and any proven total. Return where in `tail` the records end."""
-        self.close(tail, 0, self._first_note(tail), len(tail), columns)
-        self._check_first_total(columns)
-        return self.end
+        """Set aside the notes and any proven total. Return where in `tail` the records end.
 
-    def _check_first_total(self, columns: Columns) -> None:
-        if not self.may_start_with_total or self.first_line is None:
-            return
-        line = self._grid[self.first_line]
-        if is_total(line, columns):
-            self.region.inner[self.first_line] = Label.TOTAL
-            self.set_aside.append(SetAside.of(Label.TOTAL, line.cells))
-        else:
-            self.warn("the first row was loaded, but looks like a total: {example}.", line)
+        `columns` must give the records up to the line `region.end` of the tail.
+        """
+        end = self.region.end = self._first_note(tail)
+        notes = [tail[index] for index in tail.filled(end)]
+        records = tail.filled(0, end)
+        if notes and self._may_be_records(notes, is_adjacent=end - 1 in records[-1:]):
+            self._warn(_AS_NOTES, notes[0])
+        others: Counter[str] = Counter()
+        if records and is_total(tail[records[-1]], columns, others):
+            end = records[-1]
+            self.set_aside.append(SetAside.of(Label.TOTAL, tail.cells(end)))
+        others -= Counter(tail[index].first for index in records[-1:])
+        self.set_aside += [SetAside.of(Label.NOTE, line.cells) for line in notes]
+        if self.may_start_with_total and self.first_line is not None:
+            line = self._grid[self.first_line]
+            if is_total(line, columns, Counter()):
+                self.region.inner[self.first_line] = Label.TOTAL
+                self.set_aside.append(SetAside.of(Label.TOTAL, line.cells))
+            else:
+                self._warn("the first row was loaded, but looks like a total: {example}.", line)
+            others -= Counter([line.first])
+        if others:
+            count, example = counted(others.total(), "more row"), listed(list(others)[:1])
+            self.warnings.append(Message.of(_OTHER_TOTALS, count=count, example=example))
+        return end
+
+    def _warn(self, template: str, example: Line) -> None:
+        self.warnings.append(Message.of(template, example=listed([example.text])))
+
+    def _may_be_records(self, notes: list[Line], *, is_adjacent: bool) -> bool:
+        """Return whether an unmarked note has several cells, or is short and as wide as a record."""
+        first = notes[0]
+        is_short = len(first.text.split()) < _SENTENCE_WORDS and not is_marked(first)
+        has_cells = any(len(line.filled) > 1 and not is_marked(line) for line in notes)
+        return has_cells or (is_adjacent and is_short and len(first.cells) == self.layout.width)
 
     def _first_note(self, tail: Grid) -> int:
         """Return where the notes begin: after a blank line, or among last lines of other widths."""

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from tablehaul.layout.first_row import SAMPLED_ROWS
 from tablehaul.layout.header_names import is_ruler
-from tablehaul.layout.lines import PROFILED_LINES, Grid, Line, Profile
+from tablehaul.layout.lines import Grid, Line, Profile
 
 
 class Sample:
@@ -32,7 +32,7 @@ class Sample:
 
     @cached_property
     def profile(self) -> Profile:
-        return Profile([self._grid[index] for index in self.lines[:PROFILED_LINES]])
+        return Profile.of(self._grid, self.lines)
 
     @cached_property
     def _filled(self) -> list[int]:

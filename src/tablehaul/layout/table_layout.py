@@ -3,12 +3,13 @@
 import re
 import statistics
 
+from pydantic import Field
+
 from tablehaul.errors import TablehaulError
 from tablehaul.layout.first_row import SAMPLED_ROWS, HeaderFinding, find_header
-from tablehaul.layout.header_lines import fills_gaps
-from tablehaul.layout.header_names import is_units, join_header_rows
-from tablehaul.layout.heading import Heading
-from tablehaul.layout.lines import Grid, Row, padded
+from tablehaul.layout.header_names import JoinedHeader, is_units, join_header_rows
+from tablehaul.layout.labelling import Region
+from tablehaul.layout.lines import Grid, Profile, Row, padded
 from tablehaul.layout.names_file.attributes import Attribute
 from tablehaul.layout.names_file.c45 import c45_attributes
 from tablehaul.layout.names_file.prose import attributes_in_prose
@@ -21,7 +22,7 @@ MAX_COLUMNS = 1_600
 _ROW_NAME = "row name"
 _COMMENT_SIGN = re.compile(r"^(#+|//)\s*")
 _LEAST_SHORT_RECORDS = 3
-_LABELLED_HEADER = HeaderFinding(True, True, "it differs in kind from the values below")
+_LABELLED_HEADER = HeaderFinding(True, True, "it is labelled so")
 
 
 class TableLayout(Record):
@@ -37,6 +38,8 @@ class TableLayout(Record):
     """The header's first row, which concatenated files repeat among their records."""
     names: Row
     """As the source spells them. A name is empty where it has none."""
+    descriptions: dict[int, str] = Field(default_factory=dict)
+    """The header's whole text for each column whose name leaves some out."""
     least_width: int
     """Fewest fields of a record. Below `width` if all records stop short of the header."""
     continuous: list[int]
@@ -55,6 +58,10 @@ class TableLayout(Record):
     @property
     def first_record(self) -> int:
         return self.first_row + self.header_rows
+
+    @property
+    def header_span(self) -> tuple[int, int]:
+        return self.first_row, self.first_record
 
     @property
     def repeated_rows(self) -> list[Row]:
@@ -95,34 +102,47 @@ def too_few_footer_lines(name: str, lines: int) -> TablehaulError:
     )
 
 
+def header_of_rows(name: str, grid: Grid, top: int, count: int) -> list[int]:
+    """Return the lines of a header that takes this many rows."""
+    if top + count > len(grid):
+        raise TablehaulError(
+            f"{name} has fewer than {count:,} rows.", Message.of("Check {--header-rows}.")
+        )
+    return grid.filled(top, top + count)
+
+
 class LayoutFinder:
     """Finder of a table's header and names, which collects its reasons."""
 
     def __init__(
-        self, grid: Grid, heading: Heading, end: int, reading: Reading, side_texts: list[str]
+        self, grid: Grid, region: Region, profile: Profile, reading: Reading, side_texts: list[str]
     ) -> None:
-        """Take a table whose records end before line `end`. `side_texts` are the .names files."""
+        """Take a table, the profile of its records, and the texts of any .names files."""
         self._grid = grid
-        self._heading = heading
-        self._end = end
+        self._region = region
+        self._profile = profile
         self._reading = reading
         self._side_texts = side_texts
         self._findings: list[str] = []
         self._warnings: list[MessageLike] = []
 
-    def layout(self) -> TableLayout:
-        grid, top = self._grid, self._heading.top
-        below = grid.filled(
-            max(self._heading.body, top + 1), min(self._end, top + 2 * SAMPLED_ROWS)
-        )
-        records = [grid.cells(index) for index in below]
-        header = self._heading.header or [top]
+    def layout(
+        self, finding: HeaderFinding | None = None, marks: frozenset[str] | None = None
+    ) -> TableLayout:
+        """Take a plain file's `finding` about its header, or the `marks` of a report's notes."""
+        grid, region, top = self._grid, self._region, self._region.top
+        below = grid.filled(max(region.body, top + 1), min(region.end, top + 2 * SAMPLED_ROWS))
+        records = [grid.cells(index) for index in below if index not in region.inner]
+        header = region.header or [top]
         first = max((grid.cells(index) for index in header), key=len)
         width, least_width, shift = self._widths(first, records)
         attributes = self._attributes([padded(first, width), *records], width)
-        header = self._header_lines(header, padded(first, width), records, attributes)
+        finding = finding or (
+            _LABELLED_HEADER if region.header else find_header(padded(first, width), records)
+        )
+        header = self._header_lines(header, padded(first, width), records, attributes, finding)
         rows = [padded([""] * shift + grid.cells(index), width) for index in header]
-        names, unused = self._names(header, rows, width)
+        names, descriptions, unused = self._names(header, rows, width, marks)
         if shift and header:
             names[0] = _ROW_NAME
         if attributes and not header and not self._reading.names:
@@ -133,6 +153,7 @@ class LayoutFinder:
             unused_rows=unused,
             header=rows[0] if rows else None,
             names=names,
+            descriptions=descriptions,
             least_width=least_width,
             continuous=[n for n, attribute in enumerate(attributes) if attribute.continuous],
             is_header_alone=bool(header) and not records,
@@ -149,10 +170,10 @@ class LayoutFinder:
         The width is the first row's, unless the records differ from it throughout.
         """
         own = len(first)
-        usual = self._heading.profile.width if records else own
+        usual = self._profile.width if records else own
         if records and not any(len(row) == usual for row in records):
             usual = len(records[0])
-        has_header = bool(self._heading.header) or not self._heading.profile.typed
+        has_header = bool(self._region.header) or not self._profile.typed
         if usual < own and any(first[usual:]):
             are_short = len(records) >= _LEAST_SHORT_RECORDS and max(map(len, records)) < own
             if not (are_short and has_header and usual > 1):
@@ -169,7 +190,7 @@ class LayoutFinder:
         is_regular = all(len(row) == own + 1 for row in records)
         if has_header and is_regular and len(set(stubs)) == len(stubs) > 1 and own > 1:
             self._findings.append("row names first (the header is one name short, as R writes it)")
-            if 0 in self._heading.profile.typed and stubs[0] != "1":
+            if 0 in self._profile.typed and stubs[0] != "1":
                 self._warn(
                     "the header is one name short, which is taken to be the first. If it is"
                     " another, pass {--names}."
@@ -185,13 +206,15 @@ class LayoutFinder:
         return next(filter(None, found), [])
 
     def _header_lines(
-        self, lines: list[int], first: Row, records: list[Row], attributes: list[Attribute]
+        self,
+        lines: list[int],
+        first: Row,
+        records: list[Row],
+        attributes: list[Attribute],
+        finding: HeaderFinding,
     ) -> list[int]:
         """Return the header's lines, given those that it would have, or none if they are data."""
-        reading, grid, is_labelled = self._reading, self._grid, bool(self._heading.header)
-        finding = self._heading.finding or (
-            _LABELLED_HEADER if is_labelled else find_header(first, records)
-        )
+        reading, is_labelled = self._reading, bool(self._region.header)
         if reading.header is not None or reading.header_rows:
             finding = HeaderFinding(reading.header is not False, True, "as asked")
         elif attributes and all(map(Attribute.holds, attributes, first)) and not is_labelled:
@@ -199,11 +222,6 @@ class LayoutFinder:
         elif not finding.is_header and not attributes and (comment := self._naming_comment(first)):
             finding = HeaderFinding(True, True, "the last comment has a name for each")
             lines = comment
-        elif finding.is_header and not is_labelled:
-            second = grid.filled(lines[0] + 1, min(self._end, lines[0] + 2))
-            profile = self._heading.profile
-            if len(records) > 1 and second and fills_gaps(grid, second[0], lines, profile):
-                lines = lines + second
         self._findings.append(f"{'a' if finding.is_header else 'no'} header row ({finding.reason})")
         if finding.is_header and not finding.sure and records:
             self._warn(
@@ -223,16 +241,17 @@ class LayoutFinder:
 
     def _naming_comment(self, first: Row) -> list[int]:
         """Return, as a list of one, the comment just above the table if it names each column."""
-        above = self._grid.filled(max(0, self._heading.top - 3), self._heading.top)
+        above = self._grid.filled(max(0, self._region.top - 3), self._region.top)
         lines = [i for i in above if not _is_drawn(self._grid.cells(i))][-1:]
         line = self._grid[lines[0]] if lines else None
         is_named = line and line.is_comment and len(line.cells) == len(line.words) == len(first) > 1
         return lines if is_named else []
 
-    def _names(self, header: list[int], rows: list[Row], width: int) -> tuple[Row, list[Row]]:
-        """Return the columns' names, and the header's rows that are not in them."""
+    def _names(
+        self, header: list[int], rows: list[Row], width: int, marks: frozenset[str] | None
+    ) -> JoinedHeader:
         if not header:
-            return [""] * width, []
+            return JoinedHeader([""] * width, {}, [])
         named: list[Row] = []
         unused: list[Row] = []
         for index, row in zip(header, rows, strict=True):
@@ -242,11 +261,12 @@ class LayoutFinder:
             if line.is_comment:
                 row = [_COMMENT_SIGN.sub("", row[0]), *row[1:]]
             (unused if named and (line.is_rule or is_unaligned) else named).append(row)
-        names, skipped = join_header_rows(named)
+        first_value = min(self._profile.typed - {0}, default=0)
+        joined = join_header_rows(named, first_value, marks)
         if len(header) > 1:
-            why = "as asked" if self._reading.header_rows else "none is like the records below"
-            self._findings.append(f"a header of {len(header)} rows ({why})")
-        return names, unused + skipped
+            asked = " (as asked)" if self._reading.header_rows else ""
+            self._findings.append(f"a header of {len(header)} rows{asked}")
+        return joined._replace(skipped=unused + joined.skipped)
 
     def _attribute_names(self, attributes: list[Attribute]) -> Row:
         names = [attribute.name for attribute in attributes]

@@ -3,19 +3,20 @@
 Delimited text, workbooks and JSON arrays of arrays all use it.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from functools import partial
+from itertools import pairwise
 
-from tablehaul.errors import TablehaulError
-from tablehaul.layout.header_names import is_numbering
-from tablehaul.layout.heading import Heading, find_heading
-from tablehaul.layout.labelling import Label, Region, find_regions
-from tablehaul.layout.lines import Grid, Line
-from tablehaul.layout.notes import find_end, is_marked, starts_like_note
-from tablehaul.layout.table_layout import LayoutFinder, TableLayout
-from tablehaul.layout.totals import Columns, is_total
-from tablehaul.messages import Message, MessageLike, counted, listed, mention
+from tablehaul.layout.doubts import label_doubts, total_doubts
+from tablehaul.layout.groups import continued_columns, group_starts
+from tablehaul.layout.labelling import Region, find_regions, likeliest_labels
+from tablehaul.layout.lines import Grid, Profile
+from tablehaul.layout.model import Chances, Label
+from tablehaul.layout.notes import footnote_marks
+from tablehaul.layout.outline import Outline
+from tablehaul.layout.table_layout import LayoutFinder, TableLayout, header_of_rows
+from tablehaul.layout.totals import find_totals, outweighs, total_name
+from tablehaul.messages import Message, MessageLike, listed
 from tablehaul.options import Reading
 from tablehaul.report import SetAside
 
@@ -23,13 +24,12 @@ GROUP_COLUMN = "group label"
 
 _MAX_TITLE_LINES = 5
 _MAX_TITLE_LENGTH = 250
-_SENTENCE_WORDS = 6
-_REASONS = {
-    Label.TITLE: "titles above the table (they do not have its columns)",
-    Label.GROUP: "group labels (they stand alone above their records)",
-    Label.TOTAL: "a total (it is called so, and has the sums of the other rows)",
-    Label.NOTE: "notes below the table (they have no record's values, and read as notes)",
-}
+_EXPLAINED_LINES = 10
+_TOTAL_FINDING = "a total (it has the sums of other rows)"
+_CUT = (
+    "it has too many unusual lines to label them all. From {example} on, all but the last notes are"
+    " records, without group labels. To read it all that way, pass {--skip-footer}."
+)
 
 
 @dataclass
@@ -38,12 +38,13 @@ class GridTable:
 
     region: Region
     layout: TableLayout
-    end: int
-    """First line after the records."""
     groups: list[tuple[int, str]] = field(default_factory=list)
-    """Each group label, with the line at which its records start."""
+    """Each line at which the records' group label changes, with the label."""
+    continued: list[int] = field(default_factory=list)
+    """Positions of the columns whose keys are printed once for a run of rows."""
     title: str = ""
     set_aside: list[SetAside] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
     warnings: list[MessageLike] = field(default_factory=list)
 
     @property
@@ -53,8 +54,12 @@ class GridTable:
 
     @property
     def findings(self) -> list[str]:
-        labels = {line.label for line in self.set_aside}
-        return self.layout.findings + [why for label, why in _REASONS.items() if label in labels]
+        found = [*self.layout.findings, *self.reasons]
+        if any(line.label == Label.TOTAL for line in self.set_aside):
+            found.append(_TOTAL_FINDING)
+        if names := [self.names[p] or f"column {p + 1}" for p in self.continued]:
+            found.append(f"{listed(names)} filled down (each key is printed once for its rows)")
+        return found
 
     def add_titles(self, skipped: Grid) -> None:
         """Keep the lines that --skip-lines skipped, as titles."""
@@ -62,138 +67,130 @@ class GridTable:
             self.title = _title(skipped, lines)
             self.set_aside[:0] = [SetAside.of(Label.TITLE, skipped.cells(i)) for i in lines]
 
-    def close(self, grid: Grid, start: int, end: int, stop: int, columns: Columns) -> None:
-        """Set aside any total and the notes.
-
-        The last records in `grid` lie between `start` and `end`, and the notes run on to `stop`.
-        """
-        last = next(reversed(grid.filled(max(start, end - 50), end)), None)
-        self.end = end
-        if last is not None and is_total(grid[last], columns):
-            self.end = last
-            self.set_aside.append(SetAside.of(Label.TOTAL, grid.cells(last)))
-        notes = [grid[index] for index in grid.filled(end, stop)]
-        self.set_aside += [SetAside.of(Label.NOTE, line.cells) for line in notes]
-        self.warnings += _doubts(notes, "below", "skip_footer", 2 if self.layout.is_plain else 3)
-        if notes and self._may_be_record(notes[0]) and last == grid.filled(end, stop)[0] - 1:
-            self.warn(
-                "the line {example} and any below it are set aside as notes. If they are records,"
-                " pass {--skip-footer:0}.",
-                notes[0],
-            )
-
-    def warn(self, template: str, example: Line) -> None:
-        self.warnings.append(Message.of(template, example=listed([example.text])))
-
-    def _may_be_record(self, note: Line) -> bool:
-        """Return whether a note has a record's width, and is neither marked nor a sentence."""
-        is_short = len(note.text.split()) < _SENTENCE_WORDS
-        return len(note.cells) == self.layout.width and is_short and not is_marked(note)
-
-    def close_with_tail(self, tail: Grid, columns: Columns) -> int:
-        """Close a long table, given its last lines. Return where in them its records end."""
-        end = find_end(tail, 0, len(tail), self.region.heading.profile)
-        self.close(tail, 0, end, len(tail), columns)
-        return self.end
-
 
 def find_tables(
-    name: str,
-    grid: Grid,
-    reading: Reading,
-    side_texts: list[str],
-    template: TableLayout | None,
-    *,
-    is_whole: bool,
+    name: str, grid: Outline, reading: Reading, side_texts: list[str], template: TableLayout | None
 ) -> list[GridTable]:
     """Return the tables of a report, which must have a line that is not blank.
 
-    The first has the `template`'s layout, if there is one. Unless the grid `is_whole`, it is the
-    start of a longer one, and the last table is still to be closed.
+    The first has the `template`'s layout, if there is one.
     """
-    first = _known_heading(name, grid, reading, template)
-    if reading.skip_footer is not None or (template and _is_regular(grid, template)):
-        # Every line below the header is a record.
-        regions = [Region(0, first or find_heading(grid, 0), len(grid), len(grid))]
-    else:
-        regions = find_regions(grid, first, is_whole=is_whole)
+    chances = Chances(grid)
+    labels = likeliest_labels(grid, chances)
+    given = _given_labels(name, grid, labels, reading, template)
+    regions = find_regions(grid, labels | given, keeps_first=bool(given))
     why = "as asked" if reading.layout else "it does not begin with one full line of names"
     tables: list[GridTable] = []
+    marks = footnote_marks(grid[i] for i, label in labels.items() if label is Label.NOTE)
     for region in regions:
-        is_first = not tables
-        options = reading if is_first else Reading()
-        layout = (template if is_first else None) or LayoutFinder(
-            grid, region.heading, region.end, options, side_texts if is_first else []
-        ).layout()
+        options, sides = (Reading(), []) if tables else (reading, side_texts)
+        profile = Profile.of(grid, region.records(grid))
+        finder = LayoutFinder(grid, region, profile, options, sides)
+        layout = (not tables and template) or finder.layout(marks=marks)
         if layout is not template:
             layout = layout.replace(findings=[f"a report ({why})", *layout.findings])
-        table = _table(grid, region, layout)
-        if reading.skip_footer is None and (is_whole or region is not regions[-1]):
-            table.close(grid, layout.first_record, region.end, region.stop, _columns(grid, table))
+        region.top, region.header = layout.first_row, grid.filled(*layout.header_span)
+        region.inner = {i: label for i, label in region.inner.items() if i >= region.body}
+        table = GridTable(region, layout)
+        if reading.skip_footer is None:
+            _examine_records(grid, table, profile)
+        _describe(grid, table, chances, given)
         tables.append(table)
     return tables
 
 
-def _known_heading(
-    name: str, grid: Grid, reading: Reading, template: TableLayout | None
-) -> Heading | None:
-    """Return the first table's heading, if an earlier file or the options say where it is."""
-    if template:
-        header = grid.filled(template.first_row, template.first_record)
-        return Heading(template.first_row, header, grid, template.first_record)
-    if reading.skip_lines is None and reading.header is None and not reading.header_rows:
-        return None
-    found = find_heading(grid, 0)
-    top = found.top if reading.skip_lines is None else grid.filled(0)[0]
-    if count := reading.header_rows:
-        return heading_of_rows(name, grid, top, count)
-    if found.top == top and reading.header is not False:
-        return found
-    return Heading(top, [], grid, top + 1)
-
-
-def heading_of_rows(name: str, grid: Grid, top: int, count: int) -> Heading:
-    """Return the heading whose header takes this many rows."""
-    if top + count > len(grid):
-        raise TablehaulError(
-            f"{name} has fewer than {count:,} rows.", Message.of("Check {--header-rows}.")
+def _given_labels(
+    name: str,
+    grid: Outline,
+    labels: dict[int, Label],
+    reading: Reading,
+    template: TableLayout | None,
+) -> dict[int, Label]:
+    """Return the labels that the options, an earlier file or the outline's limits settle."""
+    given: dict[int, Label] = {}
+    is_asked = reading.skip_lines is not None or reading.header is not None or reading.header_rows
+    if template or is_asked or reading.skip_footer is not None:
+        found = find_regions(grid, labels)[0]
+        top = found.top if reading.skip_lines is None else grid.filled(0)[0]
+        header = found.header if found.top == top and reading.header is not False else []
+        if template:
+            top, header = template.first_row, grid.filled(*template.header_span)
+        elif reading.header_rows:
+            header = header_of_rows(name, grid, top, reading.header_rows)
+        body = header[-1] + 1 if header else top
+        given |= dict.fromkeys(grid.filled(0, top), Label.TITLE) | dict.fromkeys(
+            header, Label.HEADER
         )
-    return Heading(top, grid.filled(top, top + count), grid, top + count)
+        for index in grid.filled(body):
+            if labels[index] is Label.RECORD and reading.skip_footer is None:
+                break
+            is_label = header and grid[index].is_lone and reading.skip_footer is None
+            if not (is_label and labels[index] is Label.GROUP):
+                given[index] = Label.RECORD
+    cut = len(grid) if grid.cut is None else grid.cut
+    for index in grid.filled(0):
+        # The lines that the outline leaves out are records, so they must lie between two.
+        if (
+            grid.skips_after(index)
+            or grid.is_after_skip(index)
+            or (index > cut and labels[index] is not Label.NOTE)
+        ):
+            given[index] = Label.RECORD
+    return given
 
 
-def _is_regular(grid: Grid, layout: TableLayout) -> bool:
-    """Return whether every line below the header is mostly filled, so none need be labelled."""
-    return 2 * min(grid.counts[layout.first_record :], default=0) > max(2, layout.width)
+def _examine_records(grid: Outline, table: GridTable, profile: Profile) -> None:
+    """Find a table's totals, continued columns and groups."""
+    region = table.region
+    records = region.records(grid)
+    named = {index for index in records if grid[index].values and total_name(grid.cells(index))}
+    # A total without a name stands at the end of its rows, and one of all rows at either end.
+    gaps = {index for index, below in pairwise([*records, -1]) if below != index + 1}
+    nameless = {i for i in gaps if profile.stubs and grid[i].values and not grid[i].words}
+    kept = [grid[index] for index in records if index not in named]
+    ends = {i for i in records[:1] + records[-1:] if grid[i].words and outweighs(grid[i], kept)}
+    first = grid.numbers[region.body]
+    places = {grid.numbers[index] - first: index for index in named | nameless | ends}
+    found = find_totals(
+        {place: grid[index] for place, index in places.items()},
+        (grid.numbers[index] - first for index in region.inner),
+        grid.numbers[region.end] - first,
+        partial(grid.source_cells, region.body, region.end),
+    )
+    proven = {places[place] for place in found}
+    totals = proven - (ends - named)  # A country is a record, even among its regions.
+    table.continued = continued_columns([grid[i] for i in records if i not in totals - named])
+    for index, following in pairwise(records):
+        if any(grid[index].cell(p) and not grid[following].cell(p) for p in table.continued):
+            totals.discard(index)  # The rows below need its key.
+    if len(totals) < len(records):
+        region.inner |= dict.fromkeys(totals, Label.TOTAL)
+    table.groups = group_starts(grid, region)
+    table.warnings += total_doubts(grid, region, named, proven)
+    if grid.cut is not None and region.start <= grid.cut < region.stop:
+        line = grid[grid.filled(0, grid.cut)[-1]]
+        table.warnings.append(Message.of(_CUT, example=listed([line.text])))
 
 
-def _table(grid: Grid, region: Region, layout: TableLayout) -> GridTable:
-    """Return a region's table, with what is set aside above its records and among them."""
-    titles = grid.filled(region.start, layout.first_row)
-    inner = sorted(region.inner.items())
-    set_aside = [
-        *(SetAside.of(Label.TITLE, grid.cells(index)) for index in titles),
-        *(SetAside.of(Label.HEADER, row) for row in layout.unused_rows),
-        *(SetAside.of(label, grid.cells(i)) for i, label in inner if label is not Label.HEADER),
+def _describe(grid: Outline, table: GridTable, chances: Chances, given: dict[int, Label]) -> None:
+    """Give a table its title, the lines that it sets aside, and the reasons and doubts."""
+    region, titles = table.region, grid.filled(table.region.start, table.region.top)
+    aside = dict.fromkeys(titles, Label.TITLE) | dict(sorted(region.inner.items()))
+    aside |= dict.fromkeys(grid.filled(region.end, region.stop), Label.NOTE)
+    table.title = _title(grid, titles)
+    table.set_aside = [
+        SetAside.of(label, grid.cells(i)) for i, label in aside.items() if label is not Label.HEADER
     ]
-    groups = list(_group_paths(grid, [index for index, label in inner if label is Label.GROUP]))
-    if groups and titles and Label.HEADER in region.inner.values():
-        # Where each block has a title and the same header, the first one's title is its label too.
-        groups.insert(0, (layout.first_record, grid[titles[-1]].text))
-    warnings = _doubts([grid[index] for index in titles], "above", "skip_lines")
-    return GridTable(region, layout, region.end, groups, _title(grid, titles), set_aside, warnings)
-
-
-def _group_paths(grid: Grid, labels: list[int]) -> Iterator[tuple[int, str]]:
-    """Yield each run of labels with its text, after the outer labels that still hold."""
-    path: list[str] = []
-    is_label = set(labels).__contains__
-    lines = grid.filled(labels[0], labels[-1] + 1) if labels else []
-    for is_run, indexes in groupby(lines, is_label):
-        if is_run:
-            run = list(indexes)
-            texts = [" ".join(dict.fromkeys(filter(None, grid.cells(i)))) for i in run]
-            path = path[: max(0, len(path) - len(run))] + [t.strip().rstrip(":") for t in texts]
-            yield run[0], " / ".join(path)
+    table.set_aside[len(titles) : len(titles)] = (
+        SetAside.of(Label.HEADER, row) for row in table.layout.unused_rows
+    )
+    labels = dict.fromkeys(region.header, Label.HEADER) | aside
+    for label in (Label.TITLE, Label.HEADER, Label.GROUP, Label.NOTE):
+        lines = [i for i, own in labels.items() if own is label and i not in given]
+        if reasons := chances.reasons(lines[:_EXPLAINED_LINES], label):
+            table.reasons.append(f"{label}s ({'; '.join(reasons)})")
+    lines = [index for index in grid.filled(region.start, region.stop) if index not in given]
+    table.warnings[:0] = label_doubts(grid, region, chances, {i: labels.get(i) for i in lines})
 
 
 def _title(grid: Grid, titles: list[int]) -> str:
@@ -208,32 +205,3 @@ def _title(grid: Grid, titles: list[int]) -> str:
             lines.append(text)
     title = " ".join(lines)
     return title if len(lines) <= _MAX_TITLE_LINES and len(title) <= _MAX_TITLE_LENGTH else lines[0]
-
-
-def _columns(grid: Grid, table: GridTable) -> Columns:
-    def columns(positions: list[int]) -> Iterator[list[str]]:
-        for index in grid.filled(table.layout.first_record, table.region.end):
-            if index not in table.region.inner:
-                cells = grid.cells(index)
-                yield [cells[p] if p < len(cells) else "" for p in positions]
-
-    return columns
-
-
-def _doubts(lines: list[Line], where: str, option: str, least_cells: int = 3) -> list[MessageLike]:
-    """Return a warning if lines that are set aside have as many cells as a table's would."""
-    plain = [line for line in lines if not (line.is_comment or is_numbering(line.cells))]
-    wide = [
-        line.text
-        for line in plain
-        if len(line.filled) >= least_cells and not starts_like_note(line, [])
-    ]
-    doubt = Message.of(
-        "{count} of several cells {where} the table set aside: {example}. If that is wrong,"
-        " pass {option}.",
-        count=counted(len(wide), "line"),
-        where=where,
-        example=listed(wide, 2),
-        option=mention(option),
-    )
-    return [doubt] if wide else []

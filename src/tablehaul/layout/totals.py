@@ -1,60 +1,193 @@
-"""Recognition of a row as the total of a table's other rows."""
+"""Proof by their sums that some of a table's rows are totals of the others."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 
+import numpy as np
+
+from tablehaul.columnar.arrays import Array
 from tablehaul.infer.marks import affixes_of
 from tablehaul.infer.numbers import STYLES, form_of
 from tablehaul.infer.patterns import pattern_of
 from tablehaul.layout.lines import Line
 
 Columns = Callable[[list[int]], Iterable[Sequence[str]]]
-"""A function that yields each record's cells at the given positions."""
+"""A function that yields each of a table's lines, as its cells at the given positions."""
 
-TOTAL = re.compile(
-    r"(?i)(grand |sub-?)?(totals?|sum|summe|gesamt|insgesamt"
-    r"|totale|totaal|итого|всего|合計|合计)(\b.{0,20})?"
-)
-_SUMMED_COLUMNS = 6
+NAMING_COLUMNS = 4
+
+_WORDS = "(grand |sub[- ]?)?(totals?|sum|summe|gesamt|insgesamt|totale|totaal)"
+TOTAL = rf"(?i)^(({_WORDS}|all)([^a-z]|$)|итого|всего|合計|合计)|[ :-]{_WORDS}[^a-z]*$"
+"""The pattern of a cell that may name a total, for Python and for Arrow."""
+_TOTAL = re.compile(TOTAL)
+_PLAIN_TOTAL = re.compile(rf"(?i)({_WORDS}|итого|всего|合計|合计)(\b.{{0,20}})?")
+_SUMMED_COLUMNS, _SEARCHED_EDGES, _BATCH_ROWS = 8, 100, 10_000
 # The rounding of the rows may put a sum off by this share at most.
-_TOLERANCE = 0.002
+_TOLERANCE, _NAMED_TOLERANCE = 0.002, 0.01
 
 
 def is_called_total(cells: list[str]) -> bool:
     """Return whether a row of several cells begins with a word for a total."""
-    return len(cells) > 1 and bool(TOTAL.fullmatch(next(filter(None, cells), "")))
+    return len(cells) > 1 and bool(_PLAIN_TOTAL.fullmatch(next(filter(None, cells), "")))
 
 
-def is_total(line: Line, columns: Columns) -> bool:
-    """Return whether a line is called a total, and at least half its numbers are sums.
+def total_name(cells: Sequence[str]) -> str:
+    """Return the first cell that may name a total, such as "North total" or "All ages"."""
+    return next(filter(_TOTAL.search, filter(None, cells[:NAMING_COLUMNS])), "")
 
-    The others may be averages or shares. Rows that are called totals are not summed.
+
+def is_total(line: Line, columns: Columns, others: Counter[str]) -> bool:
+    """Return whether a line is called a total, and has the sums of the rows that are not.
+
+    The names of the rows that are left out of the sums are counted in `others`.
     """
-    positions = [p for p, kind in line.values.items() if kind == "number"][:_SUMMED_COLUMNS]
-    if not (positions and line.words and TOTAL.fullmatch(line.cell(label := min(line.words)))):
+    positions = _summed_positions([line])
+    if not (positions and is_called_total(line.cells)):
         return False
-    sums = {(style, p): 0.0 for style in ("point", "comma") for p in positions}
-    count = 0
-    for name, *cells in columns([label, *positions]):
-        if not TOTAL.fullmatch(name):
-            count += 1
-            for (style, position), cell in zip(list(sums), cells * 2, strict=True):
-                sums[style, position] += _number(cell, style)[0]
 
-    def is_sum(style: str, position: int) -> bool:
-        total, step = _number(line.cell(position), style)
-        # A sum of whole numbers below a thousand must be exact, or chance would often match it.
-        tolerance = (
-            min(step * count / 2, abs(total) * _TOLERANCE) if abs(total) >= 1000 or step < 1 else 0
-        )
-        return bool(total) and abs(sums[style, position] - total) <= tolerance + 1e-9 * abs(total)
+    def records() -> Iterator[Sequence[str]]:
+        for row in columns([line.filled[0], *positions]):
+            if _TOTAL.search(row[0]) and not row[0].lower().startswith("all"):
+                others[row[0]] += 1
+            else:
+                yield row[1:]
 
-    matches = max(sum(is_sum(style, p) for p in positions) for style in ("point", "comma"))
-    return count > 1 and matches > 0 and 2 * matches >= len(positions)
+    sums = _sums(records(), len(positions))
+    return _is_proven(line, positions, sums[None], least_rows=2, is_named=True)
+
+
+def find_totals(
+    candidates: dict[int, Line], edges: Iterable[int], count: int, columns: Columns
+) -> set[int]:
+    """Return the candidates that are totals. All numbers count the table's lines, from 0.
+
+    `edges` are its lines that are no records. A total that has a name sums the rows from an edge or
+    another total up to it, or from it down to one, or the rows that have its key.
+    """
+    if not (positions := _summed_positions(candidates.values())):
+        return set()
+    named = {n: name for n, line in candidates.items() if (name := total_name(line.cells))}
+    stops = sorted({*edges, *candidates, count})
+    keyed = {_key_of(name): _sums([], len(positions)) for n, name in named.items()}
+    rows, parts, start = iter(columns([*range(NAMING_COLUMNS), *positions])), [], 0
+    for stop in stops:
+        between = _with_keyed_sums(islice(rows, stop - start), keyed)
+        parts.append(_sums(between, len(positions)))
+        row, start = list(islice(rows, 1)), stop + 1
+        is_summed = stop in candidates and stop not in named
+        parts.append(_sums((one[NAMING_COLUMNS:] for one in row if is_summed), len(positions)))
+    sums = np.cumsum([0 * parts[0], *parts], axis=0)
+    scopes = {}
+    for place, stop in enumerate(stops):
+        if stop in candidates:
+            at, reach = 2 * place + 1, 2 * _SEARCHED_EDGES
+            above, below = sums[at] - sums[0], sums[-1] - sums[at + 1]
+            near = [sums[at] - sums[max(0, at - reach) : at], sums[at:][2:reach] - sums[at + 1]]
+            if stop in named:
+                near.append(keyed[_key_of(named[stop])][None])
+            elif candidates[stop].words:
+                near = []  # Only a sum of the whole table shows that a country is a total.
+            scopes[stop] = np.concatenate(
+                [[above + below], *([[above, below], *near] * bool(near))]
+            )
+
+    def proven(least_rows: int) -> set[int]:
+        return {
+            n
+            for n, line in candidates.items()
+            if _is_proven(
+                line, positions, scopes[n], least_rows if n in named else 3, is_named=n in named
+            )
+        }
+
+    # A group may have a single row, which proves nothing by itself.
+    found = proven(1) if proven(2) else set()
+    # Rows of the same name are all totals or all records, so that none goes missing from a series.
+    families = defaultdict(set)
+    for n, name in named.items():
+        families[name].add(n)
+    for family in families.values():
+        found = found | family if 2 * len(family & found) >= len(family) else found - family
+    return found
+
+
+def outweighs(line: Line, records: list[Line]) -> bool:
+    """Return whether a line is large enough to be the total of a table with these records."""
+    if not (positions := _summed_positions([line])):
+        return False
+    others = (
+        [one.cell(p) for p in positions] for one in records[:_SEARCHED_EDGES] if one is not line
+    )
+    own, theirs = (
+        abs(_sums(rows, len(positions))) for rows in ([map(line.cell, positions)], others)
+    )
+    return bool(2 * (own >= 0.9 * theirs)[:, :2].any(1).sum() >= len(positions))
+
+
+def _summed_positions(lines: Iterable[Line]) -> list[int]:
+    numbers = {p for line in lines for p, kind in line.values.items() if kind == "number"}
+    return sorted(numbers)[:_SUMMED_COLUMNS]
+
+
+def _key_of(name: str) -> str:
+    """Return what a total is of, such as Video in "Total: Video"."""
+    return re.sub(r"^(for|of) ", "", _TOTAL.sub("", name).strip(" :-"))
+
+
+def _with_keyed_sums(
+    rows: Iterable[Sequence[str]], keyed: dict[str, Array]
+) -> Iterator[Sequence[str]]:
+    """Yield each row's summed cells, and add them to the sums of the keys that it has."""
+    for row in rows:
+        for key in keyed.keys() & filter(None, row[:NAMING_COLUMNS]):
+            keyed[key] += _sums([row[NAMING_COLUMNS:]], len(row) - NAMING_COLUMNS)
+        yield row[NAMING_COLUMNS:]
+
+
+def _sums(rows: Iterable[Iterable[str]], width: int) -> Array:
+    """Return each column's sums with a decimal point and with a comma, and its count of numbers."""
+    sums, rows = np.zeros((width, 3)), iter(rows)
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        sums += np.array([list(map(_readings, row)) for row in batch]).sum(0)
+    return sums
+
+
+def _is_proven(
+    line: Line, positions: list[int], scopes: Array, least_rows: int, *, is_named: bool
+) -> bool:
+    """Return whether at least half a line's numbers are the sums of one scope.
+
+    The others may be averages or shares. With a name, one exact sum of three digits is enough.
+    """
+    counts = scopes[:, :, 2]
+    for place, style in enumerate(("point", "comma")):
+        totals, steps = np.array([_number(line.cell(p), style) for p in positions]).T
+        size, error = np.abs(totals), np.abs(scopes[:, :, place] - totals)
+        is_tried = (size > 0) & (counts > 0) & (counts.max(1, keepdims=True) >= least_rows)
+        is_exact = is_tried & (error <= 1e-9 * size)
+        tolerance = np.minimum(steps * counts / 2, size * _TOLERANCE)
+        if is_named:
+            rounding = np.minimum(steps * counts / 2, size * _NAMED_TOLERANCE)
+            tolerance = np.maximum(rounding, size * _TOLERANCE)
+        matches = (is_exact | (is_tried & (error <= tolerance) & (counts > 1))).sum(1)
+        least = max(1 if is_named or not line.words else 2, (size > 0).sum() / 2)
+        is_long = is_exact & (size >= 100 * np.maximum(steps, 1)) & (counts > 1)
+        if (matches >= least).any() or (is_named and is_long.any()):
+            return True
+    return False
 
 
 @lru_cache(maxsize=1 << 16)
+def _readings(cell: str) -> tuple[float, float, bool]:
+    if len(cell) < 16 and cell.isascii() and cell.isdigit():
+        return int(cell), int(cell), bool(int(cell))
+    point, comma = _number(cell, "point")[0], _number(cell, "comma")[0]
+    return point, comma, bool(point or comma)
+
+
 def _number(cell: str, style: str) -> tuple[float, float]:
     """Return a cell's number and the value of its last digit, or zeros if it is no number."""
     pattern = pattern_of(cell)
@@ -63,4 +196,5 @@ def _number(cell: str, style: str) -> tuple[float, float]:
     affixes = affixes_of(pattern)
     mark = STYLES[style][0]
     digits = re.sub(rf"[^0-9eE+{mark}-]", "", cell[affixes.start : affixes.end]).replace(mark, ".")
-    return abs(float(digits)) * (-1 if form.negative else 1), 10.0**-form.scale
+    is_whole = digits.endswith(".0")  # As a spreadsheet may save it.
+    return abs(float(digits)) * (-1 if form.negative else 1), 1 if is_whole else 10.0**-form.scale

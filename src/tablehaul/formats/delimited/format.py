@@ -20,7 +20,7 @@ from tablehaul.formats.delimited.rewriting import rewritten_copy
 from tablehaul.formats.delimited.separators import guess_escapes, looks_like_table
 from tablehaul.formats.delimited.survey import Survey
 from tablehaul.formats.delimited.table import DelimitedTable
-from tablehaul.formats.delimited.text_grid import TextGrid
+from tablehaul.formats.delimited.text_grid import TextGrid, TextOutline
 from tablehaul.formats.delimited.unclosed_quotes import are_stray
 from tablehaul.formats.encoding import Utf8File, as_text
 from tablehaul.layout.plain import find_plain_table
@@ -108,15 +108,13 @@ class _TextFile:
             check_widths(self._name, grid.tokens.widths[~grid.tokens.blank][:400].tolist(), fix)
             plain = find_plain_table(self._name, grid, reading, sides, template)
             if not plain:
-                is_whole = opening.offset + len(head) == self._end
-                found = find_tables(self._name, grid, reading, sides, template, is_whole=is_whole)
-                for one in found:
-                    stop = self._end if one is found[-1] else grid.offset_of(one.region.stop)
-                    yield self._table(one, grid, stop, is_open=one is found[-1] and not is_whole)
+                outline = TextOutline(self._name, path, opening, self._end)
+                for one in find_tables(self._name, outline, reading, sides, template):
+                    yield self._table(one, outline, outline.offset_of(one.region.stop))
                 return
             following = self._next_opening(plain, grid) if reading.skip_footer is None else None
             stop = following.offset if following else self._end
-            yield self._table(plain, grid, stop, is_open=True)
+            yield self._table(plain, grid, stop)
             if not following:
                 return
             opening, reading, sides, template = following, Reading(), [], None
@@ -134,10 +132,8 @@ class _TextFile:
             return None
         return opening.replace(offset=following.offset_of(start), line=following.line_of(start))
 
-    def _table(
-        self, found: GridTable, grid: TextGrid, stop: int, *, is_open: bool
-    ) -> DelimitedTable:
-        """Return a table whose notes end at `stop`. If it is open, its end is still to be found."""
+    def _table(self, found: GridTable, grid: TextGrid | TextOutline, stop: int) -> DelimitedTable:
+        """Return a table whose notes end at `stop`."""
         data, reading, layout = self._request.data, self._request.reading, found.layout
         is_uci = data.side_files or PurePosixPath(data.name).suffix.lower() in _UCI_SUFFIXES
         is_first = grid.offset_of(found.region.start) == self._opening.offset
@@ -148,6 +144,8 @@ class _TextFile:
             name=data.name,
             sha256=data.sha256,
             names=found.names,
+            descriptions=layout.descriptions,
+            continued=found.continued,
             null_markers=["?"] if is_uci else [],
             layout=layout,
             lines_above=grid.line_of(layout.first_row) - first_line,
@@ -157,11 +155,11 @@ class _TextFile:
             opening=self._opening,
             has_quotes=self._survey.has_quotes,
             start=grid.offset_of(layout.first_record),
-            end=stop if is_open else grid.offset_of(found.end),
+            end=stop if layout.is_plain else grid.offset_of(found.region.end),
             first_line=grid.line_of(layout.first_record),
             groups=[(grid.offset_of(index), label) for index, label in found.groups],
         )
-        if is_open and reading.skip_footer is None:
+        if isinstance(found, PlainTable) and reading.skip_footer is None:
             table = table.replace(end=self._find_end(table, found))
         separator = f"separator {table.dialect.delimiter_name} ({self._opening.why_delimiter})"
         doubts = _single_column_doubts(data.name, layout) if reading.delimiter is None else []
@@ -187,15 +185,15 @@ class _TextFile:
         above = b"\n".join(skipped[:count]).removeprefix(BOM_UTF8)
         return TextGrid(above.decode(errors="ignore").encode(), self._opening.dialect)
 
-    def _find_end(self, table: DelimitedTable, found: GridTable) -> int:
-        """Return the offset at which an open table's records end."""
+    def _find_end(self, table: DelimitedTable, found: PlainTable) -> int:
+        """Return the offset at which a plain table's records end."""
         offset, data = self._survey.tail(table.start, table.end)
         if not data:
             return table.end
         tail = TextGrid(data, self._opening.dialect, offset)
 
         def columns(positions: list[int]) -> Iterator[Sequence[str]]:
-            return table.replace(end=tail.offset_of(found.end)).cells(positions)
+            return table.replace(end=tail.offset_of(found.region.end)).cells(positions)
 
         return tail.offset_of(found.close_with_tail(tail, columns))
 

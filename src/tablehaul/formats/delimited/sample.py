@@ -13,7 +13,7 @@ from tablehaul.options import Reading
 LINES = Dialect(delimiter="", quote="")
 """The dialect in which each line is a record of one field."""
 
-# A report of up to this size is labelled throughout, and a longer one only at its ends.
+# A file of up to this size is looked at in one piece.
 WHOLE_BYTES = 1 << 20
 
 _SAMPLE_BYTES = 1 << 18

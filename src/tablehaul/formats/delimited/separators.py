@@ -14,7 +14,7 @@ from tablehaul.formats.encoding import guess_encoding
 from tablehaul.infer.cell_kinds import is_missing, is_value
 from tablehaul.layout.first_row import find_header
 from tablehaul.layout.header_names import is_ruler
-from tablehaul.layout.heading import find_heading
+from tablehaul.layout.labelling import first_region
 from tablehaul.layout.lines import Grid, Row, usual_width
 
 # In a tie the earlier delimiter wins, since it is less likely to be part of a value.
@@ -218,7 +218,7 @@ def looks_like_table(path: Path) -> bool:
     except TablehaulError:
         return False
     rows = _sample_rows(text, Dialect(delimiter=guess_delimiter(text, '"'), quote='"'))
-    rows = rows[find_heading(Grid.of(rows), 0).top :]
+    rows = rows[first_region(Grid.of(rows)).top :] if any(map(any, rows)) else []
     width = usual_width(rows)
     if len(rows) < 2:
         return False

@@ -83,6 +83,14 @@ class Tokens:
         filled = np.concatenate([[0], np.cumsum(self._extents[: self._bounds[-1], 1] > 0)])
         return np.diff(filled[self._bounds])
 
+    def numeral_counts(self) -> Positions:
+        """Return how many of each record's fields begin or end with a digit."""
+        starts, lengths = self._extents[: self._bounds[-1]].T
+        starts = np.maximum(starts, ~starts)
+        first, last = (self._data.take(p, mode="clip") - 48 for p in (starts, starts + lengths - 1))
+        is_numeral = (np.minimum(first, last) < 10) & (lengths > 0)
+        return np.diff(np.concatenate([[0], np.cumsum(is_numeral)])[self._bounds])
+
     def first_lengths(self, records: Positions) -> Positions:
         """Return the byte length of the first field of each of these records. None may be blank."""
         return np.asarray(self._extents[self._bounds[records], 1], np.int64)

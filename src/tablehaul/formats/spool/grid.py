@@ -3,9 +3,10 @@
 A grid has titles, headers and notes as delimited text does, and the same code finds them.
 """
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from tablehaul.formats.spool.writer import Spool, TableWriter
 from tablehaul.layout.header_names import is_ruler
 from tablehaul.layout.lines import Grid, Row
 from tablehaul.layout.notes import MAX_NOTE_LINES
+from tablehaul.layout.outline import Block, Outline, picked
 from tablehaul.layout.plain import find_plain_table
 from tablehaul.layout.plain_table import PlainTable
 from tablehaul.layout.table_layout import (
@@ -30,9 +32,10 @@ from tablehaul.options import Reading
 from tablehaul.records.base import key_of
 from tablehaul.records.files import side_texts
 
-# A report of up to this many cells is labelled throughout, and a longer one only at its ends.
+# A grid of up to this many cells is kept in memory.
 _WHOLE_CELLS = 150_000
 _LEAST_HEAD_ROWS = 400
+_BLOCK_ROWS = 5_000
 
 
 class GridRow(NamedTuple):
@@ -56,7 +59,7 @@ class GridSpooler:
     def __init__(
         self, name: str, read_rows: Callable[[], Iterable[GridRow]], request: OpenRequest
     ) -> None:
-        """Start reading. `read_rows` is called again to check a long table's total."""
+        """Start reading. `read_rows` is called again for a long report, or a total."""
         self._name, self._read_rows, self._request = name, read_rows, request
         self._rest = iter(read_rows())
         count = request.reading.skip_lines or 0
@@ -66,7 +69,9 @@ class GridSpooler:
         self._rows_above = count
         self._head: list[GridRow] = []
         self._texts: list[Row] = []
-        self._below: list[GridRow] = []
+        self._lines_below = 0
+        self._numbers: Sequence[int] = range(sys.maxsize)
+        """Each labelled line's index among the rows after `_rows_above`."""
 
     def tables(
         self, spool: Spool, findings: list[str], warnings: list[MessageLike]
@@ -94,18 +99,37 @@ class GridSpooler:
                 yield plain, self._open_rows(plain)
                 reading, sides = Reading(), []
                 continue
-            found = find_tables(self._name, grid, reading, sides, template, is_whole=is_whole)
-            for table in found:
-                if table is found[-1] and not is_whole:
-                    yield table, self._open_rows(table)
-                else:
-                    stop = None if table is found[-1] else table.region.stop
-                    self._below = self._head[table.end : stop]
-                    yield table, self._head[table.layout.first_record : table.end]
+            yield from self._report_tables(reading, sides, template, is_whole=is_whole)
             return
 
+    def _report_tables(
+        self, reading: Reading, sides: list[str], template: TableLayout | None, *, is_whole: bool
+    ) -> Iterator[tuple[GridTable, Iterable[GridRow]]]:
+        def rows(start: int, end: int | None) -> Iterator[GridRow]:
+            again = self._head if is_whole else islice(self._read_rows(), self._rows_above, None)
+            return islice(again, start, end)
+
+        def cells(start: int, end: int, positions: list[int]) -> Iterable[Sequence[str]]:
+            return picked((row.texts for row in rows(numbers[start], numbers[end])), positions)
+
+        footer = reading.skip_footer or 0
+        all_texts, ahead = tee(chain(self._texts, (row.texts for row in self._rest)))
+        texts = (row for row, _ in zip(all_texts, islice(ahead, footer, None), strict=False))
+        blocks = iter(lambda: list(islice(texts, _BLOCK_ROWS)), [])
+        outline = Outline(map(Block.of, blocks), cells)
+        if not any(outline.counts):
+            raise too_few_footer_lines(self._name, footer)
+        numbers = self._numbers = outline.numbers
+        rest, done = rows(0, None), 0
+        for table in find_tables(self._name, outline, reading, sides, template):
+            region = table.region
+            start, end = numbers[table.layout.first_record], numbers[region.end]
+            self._lines_below = numbers[region.stop] - end + footer
+            yield table, islice(rest, start - done, end - done)
+            done = end
+
     def _read_head(self) -> bool:
-        """Read the next rows, as many as are labelled. Return whether they are all that is left."""
+        """Read as many rows as are kept in memory. Return whether they are all that is left."""
         self._head, self._texts, cells, filled = [], [], 0, 0
         for row in self._rest:
             self._head.append(row)
@@ -134,18 +158,23 @@ class GridSpooler:
             rows = islice(self._read_rows(), start, start + count)
         with spool.table(self._name) as writer:
             writer.begin_records(table.names)
-            body = _Body(writer, table, self._request.reading.pad_short_rows)
-            for index, row in enumerate(rows, layout.first_record):
+            body = _Body(writer, table, self._numbers, self._request.reading.pad_short_rows)
+            for index, row in enumerate(rows, self._numbers[layout.first_record]):
                 body.add(index, row)
             lines_above = len(skipped) + layout.first_row - region.start
             return writer.finish(
                 [*findings, *table.findings],
                 [*warnings, *layout.warnings, *table.warnings],
                 layout=layout,
+                descriptions=layout.descriptions,
+                continued=table.continued,
                 title=table.title,
                 set_aside=table.set_aside,
                 lines_above=lines_above,
-                lines_aside=lines_above + len(layout.unused_rows) + body.skipped + len(self._below),
+                lines_aside=lines_above
+                + len(layout.unused_rows)
+                + body.skipped
+                + self._lines_below,
                 heading_key=key_of(self._texts[: layout.first_record]) if is_first else "",
                 last_row=body.last_row,
                 trimmed=sorted(body.trimmed),
@@ -159,8 +188,8 @@ class GridSpooler:
         is_alike = key_of(self._texts[: template.layout.first_record]) == template.heading_key
         return template.layout if is_alike else None
 
-    def _open_rows(self, table: GridTable) -> Iterator[GridRow]:
-        """Yield the rows of a table whose end is still to be found, and keep those below them.
+    def _open_rows(self, table: PlainTable) -> Iterator[GridRow]:
+        """Yield the rows of a plain table, and count those below them.
 
         The last rows are held back until it is known which of them are records.
         """
@@ -168,7 +197,7 @@ class GridSpooler:
         start = end = self._rows_above + first
         self._rest = chain(self._head[first:], self._rest)
         rows: Iterator[GridRow] = self._rest
-        if isinstance(table, PlainTable) and footer is None:
+        if footer is None:
             rows = self._until_next_table(table)
         held: deque[GridRow] = deque()
         for row in rows:
@@ -179,15 +208,15 @@ class GridSpooler:
         self._rows_above = end + len(held)
         if footer is None:
 
-            def columns(positions: list[int]) -> Iterator[Sequence[str]]:
-                for row in islice(self._read_rows(), start, end + table.end):
-                    yield [row.cells[p][1] if p < len(row.cells) else "" for p in positions]
+            def columns(positions: list[int]) -> Iterable[Sequence[str]]:
+                rows = islice(self._read_rows(), start, end + table.region.end)
+                return picked((row.texts for row in rows), positions)
 
             for _ in range(table.close_with_tail(Grid.of([row.texts for row in held]), columns)):
                 yield held.popleft()
         elif len(held) < footer:
             raise too_few_footer_lines(self._name, footer)
-        self._below = list(held)
+        self._lines_below = len(held)
 
     def _until_next_table(self, table: PlainTable) -> Iterator[GridRow]:
         """Yield the remaining rows, but leave those of a table that follows the first gap."""
@@ -210,13 +239,15 @@ class GridSpooler:
 class _Body:
     """Sorter of the rows below a header into records, rejects and skipped rows."""
 
-    def __init__(self, writer: TableWriter, table: GridTable, pads_short_rows: bool) -> None:
+    def __init__(
+        self, writer: TableWriter, table: GridTable, numbers: Sequence[int], pads_short_rows: bool
+    ) -> None:
         self._writer = writer
         self._width = table.layout.width
         self._least_width = 0 if pads_short_rows else table.layout.least_width
         self._repeats, self._has_rulers = table.layout.repeated_rows, table.layout.has_rulers
-        self._other_lines = table.region.inner
-        self._groups = dict(table.groups)
+        self._other_lines = {numbers[index] for index in table.region.inner}
+        self._groups = {numbers[index]: label for index, label in table.groups}
         self._group = [EMPTY_CELL] if table.groups else []
         # Each merged cell and the last line that it covers, by column.
         self._merged: dict[int, tuple[Cell, int]] = {}
@@ -229,7 +260,7 @@ class _Body:
         cells, texts = self._fill_merged(row), row.texts
         lacking = self._width - len(cells)
         if index in self._groups:
-            self._group = [(CellType.TEXT, self._groups[index])]
+            self._group = [(CellType.TEXT, label) if (label := self._groups[index]) else EMPTY_CELL]
         is_other = not any(texts) or texts in self._repeats or index in self._other_lines
         if is_other or (self._has_rulers and is_ruler(texts)):
             self.skipped += 1

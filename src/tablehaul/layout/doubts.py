@@ -1,0 +1,54 @@
+"""Warnings about the lines of a report whose labels are in doubt."""
+
+from collections import defaultdict
+
+from tablehaul.layout.labelling import DOUBT, Region
+from tablehaul.layout.lines import Grid
+from tablehaul.layout.model import Chances, Label
+from tablehaul.layout.totals import is_called_total
+from tablehaul.messages import Message, MessageLike, listed
+
+_SET_ASIDE = {
+    Label.TITLE: "set aside as a title: {lines}. If the table starts there, pass {--skip-lines}.",
+    Label.HEADER: "taken for a header: {lines}. If that is a record, pass {--header-rows}.",
+    Label.GROUP: "taken for a group label: {lines}. If that is a record, pass {--skip-footer:0}.",
+    Label.NOTE: "set aside as a note: {lines}. If that is a record, pass {--skip-footer:0}.",
+}
+_AT_START = "loaded, but may be above the records: {lines}. If so, pass {--header-rows}."
+_AT_END = "loaded, but may be a note: {lines}. If so, pass {--skip-footer}."
+_WITHIN = (
+    "loaded, but may be no record: {lines}. If another table starts there, load each with"
+    " {--skip-lines} and {--skip-footer}."
+)
+_TOTALS = (
+    "loaded, but looks like a total: {lines}. The other rows do not add up to that, so mind it in"
+    " sums."
+)
+
+
+def label_doubts(
+    grid: Grid, region: Region, chances: Chances, labels: dict[int, Label | None]
+) -> list[MessageLike]:
+    """Return a warning for each kind of doubt about these lines. A record's label is None."""
+    doubts, records = defaultdict(list), region.records(grid)
+    sure = [index for index in records if chances.of[index][Label.RECORD] >= 1 - DOUBT] or records
+    for index, label in labels.items():
+        chance = chances.of[index]
+        if label in _SET_ASIDE and chance[Label.RECORD] > DOUBT:
+            is_repeat = label is Label.HEADER and index in region.inner
+            is_inner = label is Label.TITLE and index > region.top
+            doubts[_SET_ASIDE[Label.GROUP if is_inner else label]] += [index] * (not is_repeat)
+        elif label is None and 1 - chance[Label.RECORD] - chance[Label.GROUP] > DOUBT:
+            place = _AT_START if index < sure[0] else _AT_END if index >= sure[-1] else _WITHIN
+            doubts[place].append(index)
+    return [_warning(grid, template, lines) for template, lines in doubts.items() if lines]
+
+
+def total_doubts(grid: Grid, region: Region, named: set[int], proven: set[int]) -> list[MessageLike]:
+    lines = sorted(i for i in named - region.inner.keys() if is_called_total(grid.cells(i)))
+    kept = sorted(proven - region.inner.keys())
+    return ([_warning(grid, _TOTALS, lines)] if lines else []) + ([_warning(grid, "SUMS {lines}", kept)] if kept else [])
+
+
+def _warning(grid: Grid, template: str, lines: list[int]) -> MessageLike:
+    return Message.of(template, lines=listed([grid[index].text for index in lines], 2))
