@@ -78,6 +78,8 @@ def _trim_pair(pair: str) -> str:
 class Cleaning(Options):
     """Which rows and columns to keep, and how to change them."""
 
+    fill_down: Names = []
+    """Give each empty cell of this column the last value above it in its file. Repeatable."""
     dropna: bool = False
     """Drop the rows that have a NULL, and count them."""
     dropna_columns: Names = []

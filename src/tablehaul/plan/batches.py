@@ -18,6 +18,7 @@ from tablehaul.infer.conversion import ReadColumn, read_flags, read_text_columns
 from tablehaul.infer.marks import Mark
 from tablehaul.infer.statistics import ValueSummary, summaries_of
 from tablehaul.infer.type_counts import TypeCounts
+from tablehaul.plan.fill_down import Above
 from tablehaul.plan.table_plan import Part, Plan
 
 
@@ -33,6 +34,7 @@ class Chunk:
     first_row: int = 1
     """Counted only if the plan needs it, since that takes a pass of its own."""
     part_index: int = 0
+    above: Above = field(default_factory=Above)
 
     @property
     def size(self) -> int:
@@ -67,9 +69,12 @@ def chunks_of(plan: Plan, size: int | None = None, *, numbered: bool = False) ->
     """Yield the plan's chunks in order, with about `size` bytes each, or the plan's own size."""
     row, done = 1, 0
     for index, part in enumerate(plan.parts):
+        above, earlier = Above(), None
         for records in part.table.ranges(size or plan.chunk_bytes):
-            done += records.end - records.start
-            yield Chunk(plan, part, records, done, row, index)
+            if part.fill_down and earlier:
+                _, above = part.fill_down.apply(part.table.read(earlier, plan.reading), above)
+            done, earlier = done + records.end - records.start, records
+            yield Chunk(plan, part, records, done, row, index, above)
             if numbered or _counts_rows(plan):
                 row += part.table.count_rows(records, plan.reading)
 
@@ -109,6 +114,8 @@ def _summaries(rows: pa.RecordBatch, plan: Plan) -> list[ValueSummary]:
 def source_batch(chunk: Chunk) -> SourceBatch:
     """Read a chunk's records, with the plan's bad rows among the rejects."""
     source, first = chunk.part.table.read(chunk.range, chunk.plan.reading), chunk.first_row
+    if chunk.part.fill_down:
+        source, _ = chunk.part.fill_down.apply(source, chunk.above)
     count = source.rows.num_rows
     reasons = {
         number - first: reason

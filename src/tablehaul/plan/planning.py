@@ -15,6 +15,7 @@ from tablehaul.plan.alignment import Alignment, align
 from tablehaul.plan.batches import chunks_of, read_chunk
 from tablehaul.plan.column_names import column_names
 from tablehaul.plan.column_options import apply_column_options
+from tablehaul.plan.reshaping import with_fill_down
 from tablehaul.plan.table_plan import READER_VERSION, Part, Plan
 from tablehaul.records.base import key_of
 from tablehaul.records.files import side_texts
@@ -57,17 +58,17 @@ def make_plan(
         takes_union=reading.union_columns,
         may_grow=may_grow,
     )
+    may_lack = has_earlier_files and reading.union_columns
     plan = Plan(
         name=files_label([table.name for table in tables]),
         key=key,
         reading=reading.model_copy(update={"null": [*reading.null, *sorted(shared_markers)]}),
-        parts=alignment.parts,
+        parts=with_fill_down(alignment, cleaning.fill_down, may_lack=may_lack),
         columns=_columns(alignment),
         extras=extras,
         findings=list(dict.fromkeys(text for table in tables for text in table.findings)),
         warnings=_warnings(tables),
     )
-    may_lack = has_earlier_files and reading.union_columns
     plan = apply_column_options(plan, alignment.positions, cleaning, keys, may_lack=may_lack)
     plan = sample_types(plan)
     plan.check_width()

@@ -15,6 +15,7 @@ from tablehaul.layout.labelling import Label
 from tablehaul.messages import MessageLike, counted
 from tablehaul.options import Reading
 from tablehaul.plan.column_names import unique, with_suffix
+from tablehaul.plan.fill_down import FillDown
 from tablehaul.records.base import Record, key_of
 from tablehaul.records.files import StampedFile
 from tablehaul.report import Counts, SetAside, Status, TableReport
@@ -30,6 +31,7 @@ class Part(Record):
     table: AnyTable
     fields: list[int | None] | None = None
     """Where it has each of the plan's columns, or None if it has just those, in order."""
+    fill_down: FillDown | None = None
 
 
 class Origin(Record):
