@@ -21,7 +21,7 @@ _SHOWN_FLAGS = 4
 class Counts(Record):
     """What became of the records that were read.
 
-    `records` equals `rows + rejected + dropped`, unless a transform added rows.
+    `records` equals `rows + rejected + dropped`, unless an unpivot or a transform added rows.
     """
 
     records: int
@@ -203,6 +203,8 @@ class TableReport(Record):
     """Missing rows that were deleted or, in a history, closed."""
     table_rows: int
     files: int
+    is_unpivoted: bool = False
+    """Whether each record became several rows."""
     copies: dict[str, str] = Field(default_factory=dict)
     """The files that an append passed over, each with its original, or "" if it is known only
     that the table has its rows."""

@@ -64,13 +64,18 @@ def _table_lines(table: TableReport) -> list[str]:
     if passed := sum(check.outcome == "passed" for check in table.checks):
         lines.append(f"  Checks:   {passed:,} passed")
     lines += [f"  Forced:   {check.detail}" for check in table.checks if check.outcome == "forced"]
+    made = table.rows + table.rejected + table.dropped
+    read = counted(table.records, "record")
+    if table.is_unpivoted and made:
+        lines.append(f"  Unpivot:  {read} became {counted(made, 'row')}")
+        read = counted(made, "row")
     if table.rejected:
         lines.append(
             f"  Rejected: {table.rejected:,}; see tablehaul rejects {shlex.quote(table.table)}"
         )
     if table.dropped:
-        lines.append(f"  Dropped:  {table.dropped:,} of {counted(table.records, 'record')}")
-    if added := table.rows + table.rejected + table.dropped - table.records:
+        lines.append(f"  Dropped:  {table.dropped:,} of {read}")
+    if (added := made - table.records) and not table.is_unpivoted:
         lines.append(f"  Added:    {counted(added, 'row')}, by the transform")
     if table.skipped_lines:
         skipped = counted(table.skipped_lines, "line")

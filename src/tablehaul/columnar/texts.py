@@ -24,6 +24,7 @@ from tablehaul.columnar.intervals import (
     as_readable_texts,
     clock_text,
 )
+from tablehaul.columnar.mixed import by_type, in_row_order
 
 _DECIMAL_PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 # The years 1 to 9999, in days since 1970.
@@ -35,6 +36,9 @@ def as_texts(values: pa.Array) -> pa.Array:
     kind = values.type
     if kind == CELLS:
         return cell_parts(values)[1]
+    if pa.types.is_union(kind):
+        rows, pieces = zip(*by_type(values), strict=True)
+        return in_row_order(list(rows), list(map(as_texts, pieces)))
     if kind == DECIMAL:
         return as_plain_strings(values)
     if kind == INTERVAL:

@@ -33,6 +33,10 @@ class Hints(Record):
     is_unnamed: bool = False
     is_key: bool = False
     """Whether the column is part of the key, so that 1.1 and 1.10 must stay distinct."""
+    period_step: str = ""
+    """For the names of unpivoted columns, the step that all of them are periods of."""
+    is_series: bool = False
+    """Whether it has the values of unpivoted periods, among which a letter is a flag."""
     earlier: Convention = Field(default_factory=dict)
     """What the table's earlier deliveries have settled."""
 

@@ -16,6 +16,7 @@ ZONE = "zone"
 CURRENCY = "currency"
 PERCENT = "percent"
 BRACKETS = "brackets"
+PERIODS = "periods"
 # The rest have only the answer YES, so nothing contradicts them.
 MINUS = "minus"
 LAST_MINUS = "last_minus"
@@ -74,6 +75,8 @@ def describe(question: str, answer: str) -> str:
     """Return what a column with this answer has, such as "the day first"."""
     if question == CURRENCY:
         return f"amounts in {answer}"
+    if question == PERIODS:
+        return f"{answer}s"
     form, _, word = question.partition(":")
     spelled = listed([word]) if form == "quoted" else word
     return _WORDS.get((question, answer)) or f"{spelled} as {answer}"

@@ -21,6 +21,7 @@ from tablehaul.columnar.arrays import (
 )
 from tablehaul.columnar.cells import CELLS, CellType, cell_parts, cells_as_json
 from tablehaul.columnar.column_types import ARROW_TYPES, column_type_for
+from tablehaul.columnar.mixed import by_type, in_row_order
 from tablehaul.columnar.texts import as_texts
 from tablehaul.infer.candidates import Candidates
 from tablehaul.infer.column import Column
@@ -115,6 +116,8 @@ def read_typed_column(
     values: pa.Array, column: Column, reading: Reading, *, convert: bool
 ) -> ReadColumn:
     """Read a column of a typed format, in which only null is NULL."""
+    if pa.types.is_union(values.type):
+        return _read_union(values, column, reading, convert)
     nulls = {}
     if reading.null and values.null_count < len(values):
         texts = as_texts(values)
@@ -135,6 +138,17 @@ def read_typed_column(
         converted, counts = read_typed(values, column, convert=convert)
     counts.nulls = nulls
     return converted, counts
+
+
+def _read_union(values: pa.Array, column: Column, reading: Reading, convert: bool) -> ReadColumn:
+    """Read the values of each type on their own, as if they came from different files."""
+    totals, places, pieces = TypeCounts(), [], []
+    for rows, some in by_type(values):
+        piece, counts = read_typed_column(some, column, reading, convert=convert)
+        totals.add(counts)
+        places.append(rows)
+        pieces.append(piece)
+    return None if any(piece is None for piece in pieces) else in_row_order(places, pieces), totals
 
 
 def _read_demanded(texts: pa.Array, column: Column, reading: Reading) -> ReadColumn:
@@ -213,7 +227,7 @@ def _read_strings(
 
 def read_flags(values: pa.Array, column: Column, reading: Reading) -> pa.Array:
     """Return the values of the column's flags, given the column as its format has read it."""
-    if values.type not in (CELLS, pa.string()):
+    if values.type not in (CELLS, pa.string()) and not pa.types.is_union(values.type):
         return pa.nulls(len(values), pa.string())
     texts = as_texts(values).fill_null(scalar(""))
     flags = flags_of(texts, column.type)

@@ -24,7 +24,7 @@ _MONTH_NAMES = (
     "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
     "januari februari maart april mei juni juli augustus september oktober november december",
 )
-_MONTHS = {
+MONTHS = {
     spelling: number
     for names in _MONTH_NAMES
     for number, name in enumerate(names.split(), 1)
@@ -72,7 +72,7 @@ def forms_of(pattern: str) -> dict[str, re.Match[str]]:
     for order, regex in _REGEXES:
         if found := regex.fullmatch(pattern):
             parts = found.groupdict()
-            if "name" not in parts or parts["name"].lower() in _MONTHS:
+            if "name" not in parts or parts["name"].lower() in MONTHS:
                 short = "yy" if parts.get("year") == "00" else ""
                 forms[f"{order}{parts.get('separator', '')}{short}"] = found
     return forms
@@ -178,7 +178,7 @@ def _layout(found: re.Match[str]) -> list[int]:
     spans = [found.span(part) if part in parts else (0, 0) for part in datetimes.PARTS]
     return [
         *(len(found.string[:edge].encode()) for span in spans for edge in span),
-        _MONTHS.get(parts.get("name", ""), 0),
+        MONTHS.get(parts.get("name", ""), 0),
         {"a": 1, "p": 2}.get(parts.get("half", ""), 0),
         10 ** (6 - len(parts.get("fraction", ""))),
         {"+": 1, "-": -1}.get(parts.get("sign", ""), 0),

@@ -75,8 +75,9 @@ def with_marks(
     in_brackets = marks[Mark.SHORT_BRACKETS] if flags_brackets else 0
     flagged = in_brackets + sum(marks.get(m, 0) for m in (Mark.FLAG, Mark.LETTER, Mark.NO_NUMBER))
     total = counts.total + marks.get(Mark.NO_NUMBER, 0)
-    if flagged * 2 >= total and flagged and not (hints.wanted or hints.expected):
-        has_most = 2 * (counts.present - marks.get(Mark.LETTER, 0)) > total
+    is_series = hints.is_series and counts.total > marks.get(Mark.LETTER, 0)
+    if flagged * 2 >= total and flagged and not (hints.wanted or hints.expected or is_series):
+        has_most = hints.is_series or 2 * (counts.present - marks.get(Mark.LETTER, 0)) > total
         doubt = unless_numbers(name, "most of its numbers have marks", "flags")
         return ColumnType(problem=doubt if has_most else "")
     problem = _key_doubt(name, hints, counts, flagged) or _letter_doubt(
@@ -133,7 +134,7 @@ def _letter_doubt(
             example=listed(letters),
         )
     has_other_flags = FLAGS in hints.earlier or counts.marks.keys() & {Mark.FLAG, Mark.NO_NUMBER}
-    if hints.wanted or has_other_flags or evidence.keys.intersection(letters):
+    if hints.wanted or hints.is_series or has_other_flags or evidence.keys.intersection(letters):
         return ""
     return Message.of(
         "nothing explains the letter beside some numbers, {example}; if it is a flag, pass"
@@ -184,7 +185,7 @@ def _flag_parts(pattern: str, column_type: ColumnType) -> tuple[slice, ...]:
     """Return the parts of a value that make its flag, which is all of it if its number is NULL."""
     affixes = affixes_of(pattern)
     is_footnote = column_type.flags_brackets and Mark.SHORT_BRACKETS in affixes.marks
-    if Mark.NO_NUMBER in affixes.marks or is_footnote:
+    if (Mark.NO_NUMBER in affixes.marks and not affixes.flag) or is_footnote:
         return (slice(None),)
     if affixes.unit == "%" and column_type.unit != "%":
         return (slice(affixes.end, None),)

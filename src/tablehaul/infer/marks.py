@@ -33,7 +33,8 @@ _SYMBOL = r"(?:US|AU?|CA?|NZ|HK|R)?\$|[€£¥₹₩₽₺₪]"
 _NUMBER = r"[.,]?0(?:[0.,'’ \u00a0\u202f]*0)?\.?"
 _SIGNS = r"\*{1,3}|[†‡#¹²³⁴⁵]+|[(\[][A-Za-z]{1,3}[)\]]"
 # Letters that are also common units, such as k, m and t, are no flags.
-_FLAG = rf" ?(?:{_SIGNS}|\[00?\])|[prE]| [abcefnpruxzEFPR]{{1,2}}"
+# Statistical offices write several flags together, in alphabetical order.
+_FLAG = rf" ?(?:{_SIGNS}|\[00?\])|[prE]| (?:[abcefnpruxzEFPR]{{1,2}}|(?=\w)b?c?d?e?f?i?p?s?u?)"
 _MARKED = re.compile(
     rf"\s*(?P<star>\*{{1,3}} ?)?(?P<bound>[<>]=? ?|[≤≥~≈] ?)?(?P<open>\( ?)?"
     # Exports put an apostrophe before a sign, lest a spreadsheet take the value for a formula.
@@ -44,6 +45,7 @@ _MARKED = re.compile(
     rf"(?P<close> ?\))?(?P<flag>{_FLAG})?\s*"
 )
 _LONE_FLAG = re.compile(rf"{_SIGNS}|[cexzuF~]|\[00?\]")
+_FLAGGED_GAP = re.compile(r"\s*: ([a-z]{1,4})\s*")
 # A spreadsheet's accounting format shows zero like this.
 _DASH_AMOUNT = re.compile(rf"\s*(?:({_SYMBOL})\s*(-)|(-)\s*({_SYMBOL}))\s*")
 _INFINITY = re.compile(r"(?i)\s*[-+]?inf(inity)?\s*")
@@ -108,6 +110,8 @@ def affixes_of(pattern: str) -> Affixes:
         return whole
     if _LONE_FLAG.fullmatch(pattern.strip()):
         return Affixes(0, 0, marks=(Mark.NO_NUMBER,))
+    if gap := _FLAGGED_GAP.fullmatch(pattern):
+        return Affixes(0, 0, flag=(slice(*gap.span(1)),), marks=(Mark.NO_NUMBER,))
     if _EXPONENT_CODE.fullmatch(pattern):
         return whole._replace(marks=(Mark.EXPONENT_CODE,))
     if _EXPONENT.fullmatch(pattern):

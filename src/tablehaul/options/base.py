@@ -48,15 +48,14 @@ def as_list(value: Any) -> Any:
     It may be one value, or several. A mapping gives KEY=VALUE, and a group of names A,B.
     """
     if isinstance(value, Mapping):
-        return [f"{key}={_PYTHON_TYPES.get(item, item)}" for key, item in value.items()]
-    items = value if isinstance(value, list | tuple | set) else [value]
-    return [
-        ",".join(map(str, item)) if isinstance(item, list | tuple) else _item_text(item)
-        for item in items
-    ]
+        texts = {key: _item_text(item) for key, item in value.items()}
+        return [f"{key}={_PYTHON_TYPES.get(text, text)}" for key, text in texts.items()]
+    return list(map(_item_text, value if isinstance(value, list | tuple | set) else [value]))
 
 
-def _item_text(item: object) -> object:
+def _item_text(item: object) -> Any:
+    if isinstance(item, list | tuple):
+        return ",".join(map(str, item))
     return str(item) if isinstance(item, float) else as_text(item)
 
 

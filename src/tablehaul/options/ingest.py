@@ -52,7 +52,7 @@ _SOURCE_WIDE = {
     *("keep", "stale_after", *Fetching.model_fields, *Periods.model_fields),
 }
 # A table's own value of one of these lists replaces the general one. Other lists add to it.
-_REPLACING_LISTS = {"key", "columns", "names"}
+_REPLACING_LISTS = {"key", "columns", "names", "unpivot", "into"}
 _MODE_OPTIONS = {"changed_files", "reload", *Snapshots.model_fields}
 
 
@@ -80,6 +80,15 @@ class Cleaning(Options):
 
     fill_down: Names = []
     """Give each empty cell of this column the last value above it in its file. Repeatable."""
+    split_column: list[str] = []
+    """COLUMN=NAME,NAME takes a column's values apart, at the separator that stands between the
+    names. COLUMN is enough if its own name lists the parts. Repeatable."""
+    unpivot: Names = []
+    """Turn columns into rows: a name, or a range such as `2019..2023`, `2019..` or `jan..dec`.
+    Repeat it, or separate them with commas."""
+    into: Names = []
+    """NAME,NAME for the two columns that {--unpivot} makes. Unset: period,value for periods, and
+    otherwise variable,value."""
     dropna: bool = False
     """Drop the rows that have a NULL, and count them."""
     dropna_columns: Names = []
@@ -100,6 +109,20 @@ class Cleaning(Options):
                 raise ValueError("must be OLD=NEW")
             _NAME.validate_python(new)
         return pairs
+
+    @model_validator(mode="after")
+    def _check_into(self) -> Self:
+        if self.into and not self.unpivot:
+            raise refusal("{--into} is for {--unpivot}")
+        if self.into and (len(self.into) != 2 or not all(self.into)):
+            raise refusal("{--into} takes two names, such as year,people")
+        return self
+
+    @property
+    def reshaping(self) -> dict[str, list[str]]:
+        """The options that name the source's columns, which the table may no longer have."""
+        given = self.model_dump(include={"fill_down", "split_column", "unpivot"})
+        return given | {"into": self.into if self.unpivot else []}
 
 
 class Limits(Options):

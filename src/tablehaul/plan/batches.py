@@ -14,12 +14,18 @@ from tablehaul.columnar.cells import CellType, from_cells
 from tablehaul.columnar.column_types import ARROW_TYPES
 from tablehaul.columnar.texts import as_texts
 from tablehaul.formats.contract import Range, Reject, Remarks, SourceBatch
+from tablehaul.infer.column import Hints
 from tablehaul.infer.conversion import ReadColumn, read_flags, read_text_columns, read_typed_column
 from tablehaul.infer.marks import Mark
+from tablehaul.infer.period_names import period_texts
 from tablehaul.infer.statistics import ValueSummary, summaries_of
 from tablehaul.infer.type_counts import TypeCounts
 from tablehaul.plan.fill_down import Above
+from tablehaul.plan.steps import Reshaped
 from tablehaul.plan.table_plan import Part, Plan
+
+# Arrow's strings end at 2 GiB a column, which an unpivot's repeats must not pass.
+_MAX_TEXT_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Chunk:
     """Counted only if the plan needs it, since that takes a pass of its own."""
     part_index: int = 0
     above: Above = field(default_factory=Above)
+    first_record: int = 1
+    """Differs from `first_row` after an unpivot."""
 
     @property
     def size(self) -> int:
@@ -59,6 +67,9 @@ class Batch:
     numbers: Array | None = None
     """The number of each of `rows`, if the plan numbers them."""
     is_staged: bool = False
+    added: int = 0
+    """How many more rows than records an unpivot has made."""
+    unpivoted_bytes: int = 0
 
     def measure(self, plan: Plan) -> "Batch":
         """Return the batch with the summaries of its rows."""
@@ -67,16 +78,18 @@ class Batch:
 
 def chunks_of(plan: Plan, size: int | None = None, *, numbered: bool = False) -> Iterator[Chunk]:
     """Yield the plan's chunks in order, with about `size` bytes each, or the plan's own size."""
-    row, done = 1, 0
+    row, record, done = 1, 1, 0
     for index, part in enumerate(plan.parts):
         above, earlier = Above(), None
-        for records in part.table.ranges(size or plan.chunk_bytes):
+        most = _MAX_TEXT_BYTES // part.rows_a_record
+        for records in part.table.ranges(min(size or plan.chunk_bytes, most)):
             if part.fill_down and earlier:
                 _, above = part.fill_down.apply(part.table.read(earlier, plan.reading), above)
             done, earlier = done + records.end - records.start, records
-            yield Chunk(plan, part, records, done, row, index, above)
-            if numbered or _counts_rows(plan):
-                row += part.table.count_rows(records, plan.reading)
+            yield Chunk(plan, part, records, done, row, index, above, record)
+            if numbered or part.splits or _counts_rows(plan):
+                count = part.table.count_rows(records, plan.reading)
+                row, record = row + count * part.rows_a_record, record + count
 
 
 def _counts_rows(plan: Plan) -> bool:
@@ -111,54 +124,83 @@ def _summaries(rows: pa.RecordBatch, plan: Plan) -> list[ValueSummary]:
     return summaries_of(rows, {c.flags.name for c in plan.loaded_columns if c.flags})
 
 
-def source_batch(chunk: Chunk) -> SourceBatch:
-    """Read a chunk's records, with the plan's bad rows among the rejects."""
-    source, first = chunk.part.table.read(chunk.range, chunk.plan.reading), chunk.first_row
-    if chunk.part.fill_down:
-        source, _ = chunk.part.fill_down.apply(source, chunk.above)
-    count = source.rows.num_rows
+def source_batch(chunk: Chunk) -> Reshaped:
+    """Read a chunk's records and reshape them, with the plan's bad rows among the rejects."""
+    plan, part, first = chunk.plan, chunk.part, chunk.first_row
+    read = part.table.read(chunk.range, plan.reading)
+    if part.fill_down:
+        read, _ = part.fill_down.apply(read, chunk.above)
+    source, count = Reshaped(**vars(read)), read.rows.num_rows * part.rows_a_record
+    for split in part.splits:
+        is_short, is_long = split.misfits(source, plan.reading)
+        for is_bad in (is_short, is_long[~is_short]):
+            reasons = dict.fromkeys(_indexes(source)[is_bad].tolist(), split.reason)
+            source = _rejecting(source, reasons, chunk, 1, is_short=is_bad is is_short)
+        source = split.apply(source, plan.reading)
+    if part.unpivot:
+        hints = next((c.hints for c in plan.columns if c.hints.period_step), Hints())
+        source = part.unpivot.apply(source, period_texts(part.unpivot.labels, hints))
     reasons = {
         number - first: reason
-        for reason, numbers in chunk.plan.bad_rows.items()
+        for reason, numbers in plan.bad_rows.items()
         for number in numbers[bisect_left(numbers, first) : bisect_left(numbers, first + count)]
     }
+    return _rejecting(source, reasons, chunk, part.rows_a_record)
+
+
+def _rejecting(
+    source: Reshaped,
+    reasons: dict[int, str],
+    chunk: Chunk,
+    rows_a_record: int,
+    *,
+    is_short: bool = False,
+) -> Reshaped:
+    """Move the rows that have these indexes in the range to the rejects."""
     if not reasons:
         return source
-    bad = np.array(sorted(reasons))
-    places = source.locate(bad) if source.locate else _as_json(source.rows, bad, first)
-    # The ordinal keeps a row's number apart from the equal line number of a malformed record.
+    bad, indexes = np.array(sorted(reasons)), _indexes(source)
+    rows, (records, ordinals) = np.searchsorted(indexes, bad), np.divmod(bad, rows_a_record)
+    if source.locate:
+        lines, raws = zip(*source.locate(records), strict=True)
+    else:
+        # The ordinal keeps a record's number apart from the equal line of a malformed record.
+        lines, ordinals = (records + chunk.first_record).tolist(), -1 - ordinals
+    texts = raws if source.locate and rows_a_record == 1 else _as_json(source.rows, rows)
     rejects = [
-        Reject(chunk.part.table.name, line, raw, reasons[index], 0 if source.locate else -1)
-        for index, (line, raw) in zip(bad.tolist(), places, strict=True)
+        Reject(chunk.part.table.name, line, text, reasons[index], ordinal, is_short)
+        for index, line, text, ordinal in zip(
+            bad.tolist(), lines, texts, ordinals.tolist(), strict=True
+        )
     ]
-    kept = np.delete(np.arange(count), bad)
+    kept = np.delete(np.arange(len(indexes)), rows)
     return replace(
         source,
         rows=source.rows.take(from_numpy(kept)),
         rejects=sorted(source.rejects + rejects),
         quoted=None if source.quoted is None else source.quoted[:, kept],
-        indexes=kept,
+        indexes=indexes[kept],
     )
 
 
-def _as_json(rows: pa.RecordBatch, indexes: Array, first: int) -> list[tuple[int, str]]:
-    """Return the number of each of these rows, and its values as a JSON object of texts."""
+def _as_json(rows: pa.RecordBatch, indexes: Array) -> list[str]:
+    """Return each of these rows as a JSON object of texts."""
     columns = [as_texts(values).to_pylist() for values in rows.take(from_numpy(indexes)).columns]
     return [
-        (
-            first + index,
-            json.dumps(dict(zip(rows.schema.names, row, strict=True)), ensure_ascii=False),
-        )
-        for index, *row in zip(indexes.tolist(), *columns, strict=True)
+        json.dumps(dict(zip(rows.schema.names, row, strict=True)), ensure_ascii=False)
+        for row in zip(*columns, strict=True)
     ]
 
 
+def _indexes(source: SourceBatch) -> Array:
+    return np.arange(source.rows.num_rows) if source.indexes is None else source.indexes
+
+
 def row_numbers(chunk: Chunk, source: SourceBatch) -> Array:
-    indexes = np.arange(source.rows.num_rows) if source.indexes is None else source.indexes
-    return indexes + chunk.first_row
+    return _indexes(source) + chunk.first_row
 
 
-def _read_together(chunks: list[Chunk], sources: list[SourceBatch], convert: bool) -> list[Batch]:
+def _read_together(chunks: list[Chunk], sources: list[Reshaped], convert: bool) -> list[Batch]:
     """Return the batch of each chunk. Several chunks must all be text, and be spelled alike."""
     by_chunk = list(map(plan_arrays, sources, chunks))
     arrays = by_chunk[0]
@@ -172,7 +214,9 @@ def _read_together(chunks: list[Chunk], sources: list[SourceBatch], convert: boo
     batches = [
         Batch(
             rows,
-            records=size + len(source.rejects),
+            records=size + len(source.rejects) - source.added,
+            added=source.added,
+            unpivoted_bytes=source.rows.nbytes if source.added else 0,
             rejects=source.rejects,
             dropped=0 if rows is None else size - rows.num_rows,
             counts=[],
@@ -186,7 +230,7 @@ def _read_together(chunks: list[Chunk], sources: list[SourceBatch], convert: boo
 
 
 def _note_trimmed_keys(
-    columns: list[ReadColumn], chunks: list[Chunk], sources: list[SourceBatch]
+    columns: list[ReadColumn], chunks: list[Chunk], sources: list[Reshaped]
 ) -> None:
     for column in chunks[0].plan.columns:
         if column.hints.is_key and column.type.name == "text":
@@ -221,7 +265,7 @@ def _plan_quoted(source: SourceBatch, chunk: Chunk) -> Array:
 
 
 def _read_columns(
-    arrays: list[pa.Array], chunks: list[Chunk], sources: list[SourceBatch], convert: bool
+    arrays: list[pa.Array], chunks: list[Chunk], sources: list[Reshaped], convert: bool
 ) -> list[ReadColumn]:
     plan, names = chunks[0].plan, [chunk.part.table.name for chunk in chunks]
     columns = [column.in_file(names[0]) for column in plan.columns]
@@ -247,7 +291,7 @@ def _table_rows(
     columns: list[pa.Array | None],
     unread: list[pa.Array],
     chunks: list[Chunk],
-    sources: list[SourceBatch],
+    sources: list[Reshaped],
 ) -> list[tuple[pa.RecordBatch, Array | None]] | None:
     """Return each chunk's rows and their numbers, or None if a needed column did not convert."""
     plan, arrays, sizes = chunks[0].plan, [], [source.rows.num_rows for source in sources]

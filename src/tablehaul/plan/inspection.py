@@ -16,6 +16,7 @@ from tablehaul.messages import Message, as_flag
 from tablehaul.options import IngestOptions
 from tablehaul.plan.batches import chunks_of, read_chunk
 from tablehaul.plan.constants import with_constants
+from tablehaul.plan.reshaping import suggest_reshaping
 from tablehaul.plan.scan import examine
 from tablehaul.plan.shared_keys import differing_keys, shared_key_types, with_key_types
 from tablehaul.plan.source_plan import fetch_period, fetch_source, plan_source, unpack_source
@@ -40,7 +41,7 @@ class TablePreview(TableReport):
     preview: list[list[Any]]
     """Values that JSON cannot hold exactly, such as decimals, dates and NaN, are text."""
     suggestions: list[str]
-    """Options that may give a column a better type."""
+    """Options that may give the table a better shape, or a column a better type."""
 
 
 class Inspection(Report):
@@ -107,7 +108,8 @@ def _examine_all(
 def _suggestions(plan: Plan) -> list[str]:
     chunk = next(chunks_of(plan, _PREVIEW_BYTES), None)
     rows = read_chunk(chunk).rows if chunk else None
-    return [] if rows is None else suggest_types(plan.table_columns, rows)
+    types = [] if rows is None else suggest_types(plan.table_columns, rows)
+    return suggest_reshaping(plan) + types
 
 
 def _quoted(name: str) -> str:

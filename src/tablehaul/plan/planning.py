@@ -15,7 +15,7 @@ from tablehaul.plan.alignment import Alignment, align
 from tablehaul.plan.batches import chunks_of, read_chunk
 from tablehaul.plan.column_names import column_names
 from tablehaul.plan.column_options import apply_column_options
-from tablehaul.plan.reshaping import with_fill_down
+from tablehaul.plan.reshaping import left_out_periods, reshape, with_period_hints
 from tablehaul.plan.table_plan import READER_VERSION, Part, Plan
 from tablehaul.records.base import key_of
 from tablehaul.records.files import side_texts
@@ -27,6 +27,10 @@ _CHUNK_VALUES = 1_000_000
 # That time goes by the column, so a wide file's chunk may have up to twice as many values.
 _CHUNK_ROWS = 2_000
 _MAX_CHUNK_BYTES = 6_000_000
+# An unpivot repeats a record's other columns, which may be long.
+_MAX_UNPIVOTED_BYTES = 16_000_000
+_FIRST_CHUNK_BYTES = 1 << 20
+_LEAST_CHUNK_BYTES = 1 << 12
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_CHUNKS = 10
 
@@ -51,26 +55,33 @@ def make_plan(
         tables = [_with_given_names(table, reading.names) for table in tables]
     shared_markers = set.intersection(*(set(table.null_markers) for table in tables))
     extras = _extra_columns(reading)
+    may_lack = has_earlier_files and reading.union_columns
+    shaped = reshape(tables, cleaning, may_lack=may_lack)
     alignment = align(
-        tables,
+        [one.table for one in shaped],
         cleaning.rename,
         [column.name for column in extras],
         takes_union=reading.union_columns,
         may_grow=may_grow,
     )
-    may_lack = has_earlier_files and reading.union_columns
+    parts = [
+        one.part.replace(fields=aligned.fields)
+        for one, aligned in zip(shaped, alignment.parts, strict=True)
+    ]
     plan = Plan(
         name=files_label([table.name for table in tables]),
         key=key,
         reading=reading.model_copy(update={"null": [*reading.null, *sorted(shared_markers)]}),
-        parts=with_fill_down(alignment, cleaning.fill_down, may_lack=may_lack),
-        columns=_columns(alignment),
+        parts=parts,
+        columns=with_period_hints(_columns(alignment), parts),
         extras=extras,
-        findings=list(dict.fromkeys(text for table in tables for text in table.findings)),
+        reshaping=cleaning.reshaping,
+        chunk_bytes=max(_FIRST_CHUNK_BYTES // parts[0].rows_a_record, _LEAST_CHUNK_BYTES),
+        findings=list(dict.fromkeys(text for one in shaped for text in one.table.findings)),
         warnings=_warnings(tables),
     )
     plan = apply_column_options(plan, alignment.positions, cleaning, keys, may_lack=may_lack)
-    plan = sample_types(plan)
+    plan = sample_types(plan.replace(warnings=plan.warnings + left_out_periods(plan)))
     plan.check_width()
     return plan
 
@@ -84,17 +95,21 @@ def source_column_names(tables: list[SourceTable], reading: Reading) -> set[str]
 def sample_types(plan: Plan) -> Plan:
     """Return the plan with provisional types, and a size of chunk, from its first records."""
     totals = [TypeCounts() for _ in plan.columns]
-    records = examined = 0
+    records = examined = made = 0
     for chunk in islice(chunks_of(plan), _SAMPLE_CHUNKS):
         batch = read_chunk(chunk, convert=False)
         for total, counts in zip(totals, batch.counts, strict=True):
             total.add(counts)
-        records, examined = records + batch.records, chunk.end
+        records, examined = records + batch.records + batch.added, chunk.end
+        made += batch.unpivoted_bytes
         if examined >= _SAMPLE_BYTES:
             break
-    value_bytes = max(1, examined / max(1, records * len(plan.columns)))
+    value_bytes = examined / max(1, records * len(plan.columns))
+    most = (
+        min(_MAX_CHUNK_BYTES, _MAX_UNPIVOTED_BYTES * examined / made) if made else _MAX_CHUNK_BYTES
+    )
     values = min(max(_CHUNK_VALUES, _CHUNK_ROWS * len(plan.columns)), 2 * _CHUNK_VALUES)
-    chunk_bytes = int(min(value_bytes * values, _MAX_CHUNK_BYTES))
+    chunk_bytes = int(min((value_bytes if made else max(1, value_bytes)) * values, most)) or 1
     return plan.revise(totals).replace(examined=examined, chunk_bytes=chunk_bytes)
 
 

@@ -16,13 +16,14 @@ from tablehaul.messages import MessageLike, counted
 from tablehaul.options import Reading
 from tablehaul.plan.column_names import unique, with_suffix
 from tablehaul.plan.fill_down import FillDown
+from tablehaul.plan.steps import Split, Unpivot
 from tablehaul.records.base import Record, key_of
 from tablehaul.records.files import StampedFile
 from tablehaul.report import Counts, SetAside, Status, TableReport
 
 # Raise this when the same file and options would give another table. Nothing that was loaded or
 # planned under an earlier version then counts as unchanged.
-READER_VERSION = 6
+READER_VERSION = 7
 
 
 class Part(Record):
@@ -32,6 +33,13 @@ class Part(Record):
     fields: list[int | None] | None = None
     """Where it has each of the plan's columns, or None if it has just those, in order."""
     fill_down: FillDown | None = None
+    splits: list[Split] = Field(default_factory=list)
+    unpivot: Unpivot | None = None
+    """The last of the steps, which apply in this order. `fields` are positions after them."""
+
+    @property
+    def rows_a_record(self) -> int:
+        return len(self.unpivot.positions) if self.unpivot else 1
 
 
 class Origin(Record):
@@ -68,6 +76,8 @@ class Plan(Record):
     """The columns of --file-column and --row-number, and then the constants."""
     constants: dict[str, str] = Field(default_factory=dict)
     """The dates and times, in ISO form, of the extras that are the same in every row."""
+    reshaping: dict[str, list[str]] = Field(default_factory=dict)
+    """The options that gave its parts their steps."""
     rejects_bad_rows: bool = False
     bad_rows: dict[str, list[int]] = Field(default_factory=dict)
     """The well-formed rows that are rejected, as ascending numbers for each reason."""
@@ -108,9 +118,13 @@ class Plan(Record):
         return [column for pair in pairs for column in pair if column] + self.extras
 
     @property
+    def source_parts(self) -> list[Part]:
+        """The source's own parts, before any transform."""
+        return self.origin.parts if self.origin else self.parts
+
+    @property
     def source_tables(self) -> list[AnyTable]:
-        """The source's own tables, before any transform."""
-        return [part.table for part in (self.origin.parts if self.origin else self.parts)]
+        return [part.table for part in self.source_parts]
 
     @property
     def title(self) -> str:
@@ -138,7 +152,7 @@ class Plan(Record):
     @property
     def source_style(self) -> str:
         """The `style` of the source's own files, before any transform."""
-        return _style(self.origin.parts if self.origin else self.parts)
+        return _style(self.source_parts)
 
     @property
     def in_code_pages(self) -> list[DelimitedTable]:
@@ -206,6 +220,7 @@ class Plan(Record):
             status=status,
             load_id=load_id,
             files=len(self.source_tables),
+            is_unpivoted=any(part.unpivot for part in self.source_parts),
             copies=self.copies,
             title=self.title,
             set_aside=self.set_aside,

@@ -42,6 +42,7 @@ class Tally:
         self._fault = "bad" if plan.bad_rows else "malformed"
         self._size = plan.size
         self._least_record_bytes = min(part.table.least_record_bytes for part in plan.parts)
+        self._most_rows = max(part.rows_a_record for part in plan.parts) if plan.bad_rows else 1
         self._first_rejects: list[RejectReport] = []
         self._reasons: Counter[str] = Counter()
         self._short_rejects = 0
@@ -51,6 +52,8 @@ class Tally:
         self.type_counts = [TypeCounts() for _ in plan.columns]
         self.rows_by_part = [0] * len(plan.parts)
         self.records = 0
+        self.added = 0
+        """How many more rows than records an unpivot has made."""
         self.dropped = 0
         self.skipped = sum(part.table.lines_aside for part in plan.parts)
 
@@ -60,19 +63,29 @@ class Tally:
 
     @property
     def rows(self) -> int:
-        return self.records - self.rejected - self.dropped
+        return self.records + self.added - self.rejected - self.dropped
+
+    @property
+    def _judged(self) -> int:
+        """What --max-rejects takes its share of. A bad row is one of those that a record became."""
+        return self.records + (self.added if self._plan.bad_rows else 0)
+
+    @property
+    def _drops_gaps(self) -> bool:
+        """Whether only one column of an unpivot drops rows, as is usual for a sparse table."""
+        return bool(self.added) and len(self._plan.required) == 1
 
     @property
     def room(self) -> int:
         """How many more records may be rejected, once all batches have been added."""
         counts = self.counts
-        return self._limits.rejects_allowed(counts.records) - counts.rejected
+        return self._limits.rejects_allowed(counts.records + self.added) - counts.rejected
 
     @property
     def counts(self) -> Counts:
         """The account of the source's records, even after a transform."""
         origin = self._plan.origin
-        added, source = (origin.added, origin) if origin else (0, self)
+        added, source = (origin.added, origin) if origin else (self.added, self)
         rejected = self.rejected + (origin.rejected if origin else 0)
         return Counts(
             records=self.rows + rejected + source.dropped - added,
@@ -86,8 +99,10 @@ class Tally:
         """Take the next batch, and fail as soon as the rest of the file cannot save the load."""
         table, remarks = chunk.part.table, batch.remarks
         self.records += batch.records
+        self.added += batch.added
         self.dropped += batch.dropped
-        self.rows_by_part[chunk.part_index] += batch.records - len(batch.rejects) - batch.dropped
+        made = batch.records + batch.added
+        self.rows_by_part[chunk.part_index] += made - len(batch.rejects) - batch.dropped
         self.skipped += remarks.skipped
         if remarks.doubtful_quote and not self._doubtful_quote:
             self._doubtful_quote = table.name, *remarks.doubtful_quote
@@ -103,7 +118,7 @@ class Tally:
         if batch.summaries:
             self._summaries = [a + b for a, b in zip(self._summaries, batch.summaries, strict=True)]
         unread = self._size - chunk.end
-        most_records = self.records + math.ceil(unread / self._least_record_bytes)
+        most_records = self._judged + math.ceil(unread / self._least_record_bytes) * self._most_rows
         if self.rejected > self._limits.rejects_allowed(most_records):
             raise self._too_many_rejects(finished=not unread)
 
@@ -112,7 +127,7 @@ class Tally:
 
         If it has further bad rows, its types are provisional again.
         """
-        if self.records and self.rejected == self.records:
+        if self.records and self.rejected == self.records + self.added:
             raise self._too_many_rejects(finished=True)
         plan = self._plan.revise(self.type_counts)
         if plan.rejects_bad_rows and (found := find_misfits(plan, self.type_counts, self.room)):
@@ -186,26 +201,28 @@ class Tally:
             warnings.append(f"the last row{which} was loaded, but looks like {kind}: {example}.")
         if not self.records:
             warnings.append("it has a header but no rows.")
-        elif self.dropped * 2 > self.records:
+        elif self.dropped * 2 > (made := self.records + self.added) and not self._drops_gaps:
             warnings.append(
                 Message.of(
                     "{dropped:,} of {records:,} records were dropped for a NULL. If only some"
                     " columns matter, name them with {--dropna-columns}.",
                     dropped=self.dropped,
-                    records=self.records,
+                    records=made,
                 )
             )
         return warnings
 
     def _too_many_rejects(self, *, finished: bool) -> TablehaulError:
         first, plan = self._first_rejects[0], self._plan
-        records = f"{self.records:,}" if finished else f"the first {self.records:,}"
-        limit = self._limits.rejects_allowed(self.records) if finished else self._limits.max_rejects
+        records = f"{self._judged:,}" if finished else f"the first {self._judged:,}"
+        limit = self._limits.rejects_allowed(self._judged) if finished else self._limits.max_rejects
         table = next(part.table for part in plan.parts if part.table.name == first.file)
         advice: MessageLike = "Repair them"
         reason = self._reasons.most_common(1)[0][0]
         if reason == MISQUOTED:
             advice = Message.of("If quotes are ordinary characters here, pass {--quote:none}")
+        elif any(split.reason == reason for part in plan.parts for split in part.splits):
+            advice = Message.of("Give {--split-column} a name for each part")
         elif isinstance(table, DelimitedTable) and reason not in plan.bad_rows:
             advice = Message.of(
                 "If the separator is not {separator}, pass {--delimiter}",
@@ -217,7 +234,7 @@ class Tally:
         is_all = finished and not plan.bad_rows
         some = f"{'at least ' if plan.bad_rows else ''}{self.rejected:,}"
         what = f"{some} of {records} records are {self._fault} (limit: {limit})"
-        if finished and self.rejected == self.records:
+        if finished and self.rejected == self.records + self.added:
             what = f"no record is well-formed, of {records}"
         else:
             most = self.rejected if is_all else "100%"

@@ -92,6 +92,7 @@ def _run(plan: Plan, function: UserFunction, limits: Limits, folder: Path, key: 
             column.replace(source_name=source_names.get(column.source_name, column.source_name))
             for column in result.columns
         ],
+        reshaping=plan.reshaping,
         findings=[*plan.findings, f"transformed by {function.spec}"],
         warnings=tally.warnings(plan) + result.warnings,
         origin=Origin(
@@ -102,7 +103,7 @@ def _run(plan: Plan, function: UserFunction, limits: Limits, folder: Path, key: 
             rejects=StampedFile.of(rejects_path),
             rejected=tally.rejected,
             dropped=tally.dropped + transform.dropped,
-            added=transform.added,
+            added=tally.added + transform.added,
             skipped=tally.skipped,
         ),
     )
