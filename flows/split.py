@@ -29,6 +29,7 @@ def split(
     *,
     to: Any = FORM["to"],
     order_by: Any = FORM["order_by"],
+    floats: Any = FORM["floats"],
     splitting: Any = FORM["splitting"],
 ) -> SplitReport:
     """Split a table into train and test files."""

@@ -20,8 +20,23 @@ def test_what_is_computed(db):
     assert (n.histogram[0], n.histogram[-1]) == (("0 to 9", 10), ("100 to 109", 1))
     assert (few.type, few.nulls, few.top) == ("numeric", 34, [("1.5", 34), ("3.0", 33)])
     assert (day.histogram[0], clock.histogram[-1]) == (("week of 2024-01-01", 7), ("from 01:40", 1))
-    assert (sum(dict(x.histogram).values()), x.range) == (100, ("1", "NaN"))
+    assert (sum(dict(x.histogram).values()), x.range) == (101, ("1", "NaN"))
     assert (doc.top, nothing.range, nothing.nulls) == ([("{}", 101)], None, 101)
+
+
+def test_ranges_go_by_value_and_a_histogram_has_every_value(db):
+    db(
+        """create table t as select n * interval '1 day' span, n::money price,
+        coalesce(('{NaN,NaN,inf,-inf}'::float8[])[n - 1], n) x,
+        case n when 2 then 'infinity' else date '2024-01-01' + n end as day
+        from generate_series(2, 100) n"""
+    )
+    span, price, x, day = profile_of("t").columns
+    assert span.range == ("P2D", "P100D")
+    assert price.range == db("select 2::money::text, 100::money::text")[0]
+    assert [x.histogram[n] for n in (0, -2, -1)] == [("-Infinity", 1), ("Infinity", 1), ("NaN", 2)]
+    assert day.histogram[-1] == ("infinity", 1)
+    assert {sum(dict(column.histogram).values()) for column in (price, x, day)} == {99}
 
 
 def test_the_page_is_self_contained_and_keeps_text_as_text(command, db, tmp_path, monkeypatch):

@@ -129,6 +129,11 @@ def test_a_seed_keeps_its_parts_and_types_from_the_source_and_from_the_table(loa
         for report in (loaded.report.split, split(**options))
     )
     assert own == tables
+    doubles = pq.read_table(split(floats=True, **options).parts[1].path).sort_by("id")
+    assert doubles[1].to_pylist() == [value and float(value) for value in own[1].to_pylist()]
+    assert list(map(str, doubles.schema.types[1:3])) == ["double", "double"]
+    with pytest.raises(UsageError, match="--floats is for --format parquet"):
+        split(floats=True)
     assert own["id"].to_pylist() == [0, 5, 10, 16]  # As 0.2.0 chose them.
     assert list(map(str, own.schema.types)) == [
         *("int64", "decimal128(18, 2)", "decimal128(38, 18)"),

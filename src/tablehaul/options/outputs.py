@@ -125,6 +125,8 @@ class SplitOptions(Options):
     """The folder for train and test."""
     order_by: Names = []
     """The column whose order {--head} follows, since a table has none. Repeatable."""
+    floats: bool = False
+    """Write numeric columns to Parquet as doubles, which NumPy takes, not as exact decimals."""
     splitting: Splitting = Splitting()
     """How rows are split into train and test."""
 
@@ -132,6 +134,8 @@ class SplitOptions(Options):
     def _check_consistency(self) -> Self:
         if self.splitting.head and not self.order_by:
             raise refusal("A table has no order, so {--head} needs {--order-by}")
+        if self.floats and self.splitting.format != "parquet":
+            raise refusal("{--floats} is for {--format:parquet}")
         return self
 
 

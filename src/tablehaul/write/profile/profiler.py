@@ -11,6 +11,9 @@ from tablehaul.write.profile.histogram import number_bins, time_bins
 
 _TOP = 10  # The number of commonest values that are listed.
 _MAX_CHARS = 2_000
+_AMOUNT_KINDS = {*NUMBER_KINDS, "money"}
+# Other kinds are compared as text.
+_ORDERED_KINDS = {*_AMOUNT_KINDS, *DATETIME_KINDS, "interval", "timetz"}
 _IS_FINITE = "x::text NOT IN ('NaN', 'Infinity', '-Infinity')"
 
 
@@ -53,11 +56,10 @@ def _profile_column(
     connection: Connection, table: str, name: str, type_name: str, kind: str
 ) -> ColumnProfile:
     """Profile one column. One scan counts each distinct value, and a second fills any histogram."""
-    is_ordered = kind in NUMBER_KINDS | DATETIME_KINDS
-    value = quoted(name) if is_ordered else f'{quoted(name)}::text COLLATE "C"'
+    value = quoted(name) if kind in _ORDERED_KINDS else f'{quoted(name)}::text COLLATE "C"'
     counts = f"""
         WITH counts AS MATERIALIZED (SELECT {value} AS v, count(*) AS n FROM {table} GROUP BY 1),
-        placed AS (SELECT ({_position(kind)})::text::numeric AS x, n FROM counts),
+        placed AS (SELECT ({_position(kind)})::text::numeric AS x, v, n FROM counts),
         finite AS (SELECT * FROM placed WHERE {_IS_FINITE})
     """
     found: Any = run(
@@ -77,22 +79,29 @@ def _profile_column(
     profile = ColumnProfile(name, type_name, int(nulls), distinct, extent, [], [], zone)
     if distinct <= _TOP or first == last:
         return profile._replace(top=[(value, count) for value, count in top or []])
-    if kind in NUMBER_KINDS:
+    if kind in _AMOUNT_KINDS:
         bins = number_bins(first, last, finite, are_whole=are_whole)
     else:
         bins = time_bins(first, last, finite, kind)
     starts = f"'{{{','.join(map(str, bins.starts))}}}'::numeric[]"
-    query = f"{counts} SELECT width_bucket(x, {starts}), sum(n) FROM finite GROUP BY 1"
-    filled = {row[0]: int(row[1]) for row in cast(Any, run(connection, query))}
+    query = f"""{counts}
+        SELECT width_bucket(x, {starts}), CASE WHEN NOT {_IS_FINITE} THEN v::text END, sum(n)
+        FROM placed WHERE x IS NOT NULL GROUP BY 1, 2 ORDER BY 1, 2
+    """
+    rows = cast(Any, run(connection, query)).all()
+    filled = {place: int(n) for place, label, n in rows if not label}
     bars = [(label, filled.get(place, 0)) for place, label in enumerate(bins.labels, 1)]
-    return profile._replace(histogram=bars)
+    # NaN and the infinities have bars of their own. Only -Infinity is below the first bin.
+    below = [(label, int(n)) for place, label, n in rows if label and not place]
+    above = [(label, int(n)) for place, label, n in rows if label and place]
+    return profile._replace(histogram=below + bars + above)
 
 
 def _position(kind: str) -> str:
     """Return the SQL for where the value `v` lies on an axis. A timestamptz is in local time."""
     if kind in DATETIME_KINDS:
         return f"extract(epoch FROM v{'::timestamp' if kind == 'timestamptz' else ''})"
-    return "v" if kind in NUMBER_KINDS else "NULL"
+    return "v::numeric" if kind == "money" else "v" if kind in NUMBER_KINDS else "NULL"
 
 
 def _shown(value: str) -> str:

@@ -46,7 +46,7 @@ def split_table(options: SplitOptions) -> SplitReport:
         database_rows(options.table, order_by=options.order_by) as rows,
     ):
         owner = ReadingOwner.named(options.table, creates_ledger=True)
-        return split_rows(rows, options.to, options.splitting, owner)
+        return split_rows(rows, options.to, options.splitting, owner, floats=options.floats)
 
 
 def part_places(folder: str, options: Splitting) -> dict[str, str]:
@@ -55,13 +55,15 @@ def part_places(folder: str, options: Splitting) -> dict[str, str]:
     return {name: f"{folder.rstrip('/')}/{name}.{options.format}" for name in names}
 
 
-def split_rows(rows: Rows, folder: str, options: Splitting, owner: Owner) -> SplitReport:
+def split_rows(
+    rows: Rows, folder: str, options: Splitting, owner: Owner, *, floats: bool = False
+) -> SplitReport:
     """Write the parts of a split to `folder`, and return the report.
 
     The rows are read once, into a scratch file, and each part keeps their order.
     """
     class_field = _class_column(rows.fields, options)
-    typing = SchemaBuilder(rows.fields, floats=False)
+    typing = SchemaBuilder(rows.fields, floats=floats)
     scratch = cache.entry("unpacked", secrets.token_hex(16))
     with ExitStack() as stack:
         stack.callback(remove, scratch)
