@@ -37,6 +37,12 @@ class Hints(Record):
     """For the names of unpivoted columns, the step that all of them are periods of."""
     is_series: bool = False
     """Whether it has the values of unpivoted periods, among which a letter is a flag."""
+    long_name: str = ""
+    """Its name, if that has no room for `_flag`."""
+    short_name: str = ""
+    """The name that it takes in place of that one if it has flags."""
+    flag_name: str = ""
+    """The name for its flags, if an existing table has settled which of those it is called."""
     earlier: Convention = Field(default_factory=dict)
     """What the table's earlier deliveries have settled."""
 

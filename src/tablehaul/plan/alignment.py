@@ -10,6 +10,7 @@ from tablehaul.formats.contract import SourceTable
 from tablehaul.layout.tables import GROUP_COLUMN
 from tablehaul.messages import Message, listed
 from tablehaul.plan.column_names import column_names, snake_case
+from tablehaul.plan.flag_names import short_names
 from tablehaul.plan.table_plan import Part
 
 
@@ -73,6 +74,8 @@ def align(
             names = {one.spellings[spelling]: order[key] for key, one in reversed(own.items())}
             alignment.positions |= names
     alignment.positions |= {one.name: position for position, one in enumerate(alignment.fields)}
+    short = short_names([one.name for one in alignment.fields])
+    alignment.positions |= {short[name]: alignment.positions[name] for name in short}
     for table in tables:
         places = {key: place for place, key in enumerate(headers[table.all_names])}
         own_places = None if list(places) == list(fields) else list(map(places.get, fields))
@@ -87,6 +90,7 @@ def _fields(
     usual = column_names(list(header), reserved)
     positions = {name.strip(): n for n, name in reversed(list(enumerate(header)))}
     positions |= {name: position for position, name in enumerate(usual)}
+    positions |= {short: positions[name] for name, short in short_names(usual).items()}
     renamed = {positions[old]: new for old, new in new_names.items() if old in positions}
     fields = [Field(header[n], name, renamed.get(n)) for n, name in enumerate(usual)]
     names = Counter(one.name for one in fields)

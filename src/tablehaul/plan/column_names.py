@@ -68,32 +68,34 @@ def column_names(originals: list[str], reserved: Iterable[str] = ()) -> list[str
     return unique([name or f"column_{n}" for n, name in enumerate(names, 1)], reserved)
 
 
-def unique(names: list[str], reserved: Iterable[str] = ()) -> list[str]:
+def unique(
+    names: list[str], reserved: Iterable[str] = (), limit: int = MAX_NAME_BYTES
+) -> list[str]:
     """Cut names to PostgreSQL's length, and number those that then repeat or are reserved."""
     prefix_counts = Counter(map(with_suffix, set(names)))
     names = [
-        _without_middle(name) if prefix_counts[with_suffix(name)] > 1 else with_suffix(name)
+        without_middle(name) if prefix_counts[with_suffix(name)] > 1 else with_suffix(name)
         for name in names
     ]
     taken = set(reserved)
     own = set(names)
     for index, name in enumerate(names):
         if name in taken:
-            numbered = (with_suffix(name, f"_{number}") for number in count(2))
+            numbered = (with_suffix(name, f"_{number}", limit) for number in count(2))
             names[index] = next(new for new in numbered if new not in taken and new not in own)
         taken.add(names[index])
     return names
 
 
-def _without_middle(name: str) -> str:
+def without_middle(name: str, limit: int = MAX_NAME_BYTES) -> str:
     """Drop the middle of a name that is too long, to keep the end that tells it apart."""
     data = name.encode()
-    if len(data) <= MAX_NAME_BYTES:
+    if len(data) <= limit:
         return name
-    half = MAX_NAME_BYTES // 2
+    half = (limit - 1) // 2
     return "_".join(part.decode(errors="ignore").strip("_") for part in (data[:half], data[-half:]))
 
 
-def with_suffix(name: str, suffix: str = "") -> str:
+def with_suffix(name: str, suffix: str = "", limit: int = MAX_NAME_BYTES) -> str:
     """Return a name with a suffix, cut so that the two fit PostgreSQL's limit in bytes."""
-    return name.encode()[: MAX_NAME_BYTES - len(suffix)].decode(errors="ignore") + suffix
+    return name.encode()[: limit - len(suffix)].decode(errors="ignore") + suffix

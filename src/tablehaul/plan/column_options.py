@@ -65,6 +65,9 @@ def column_spellings(plan: Plan) -> dict[str, str]:
     columns = plan.table_columns
     names = {snake_case(column.source_name): column.name for column in reversed(columns)}
     names |= {name: c.name for c in columns for name in (c.source_name.strip(), snake_case(c.name))}
+    names |= {
+        name: c.name for c in columns for name in (c.hints.long_name, c.hints.short_name) if name
+    }
     return names | {column.name: column.name for column in columns}
 
 

@@ -1,6 +1,6 @@
 """What a table's deliveries have settled, and reading a further one in the same way."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple, Self
 
 from pydantic import Field
@@ -9,12 +9,14 @@ from tablehaul.infer.column import Column, ColumnType
 from tablehaul.infer.convention import (
     DECIMAL_MARK,
     DOUBT,
+    FLAGS,
     FORMER_COMMA,
     Convention,
     depends_on_program,
     shared_answers,
 )
 from tablehaul.options import Reading
+from tablehaul.plan.flag_names import with_earlier_names
 from tablehaul.plan.planning import sample_types
 from tablehaul.plan.table_plan import Plan
 from tablehaul.records.base import Record
@@ -61,6 +63,11 @@ class Conventions(Record):
     def forgotten(self) -> "Conventions":
         """Return the conventions as --retype leaves them."""
         return Conventions(untyped=self.untyped)
+
+    def named(self, plan: Plan, existing: Collection[str]) -> Plan:
+        """Return the plan whose long-named columns are called as the `existing` ones are."""
+        flagged = {name for name, convention in self.columns.items() if FLAGS in convention}
+        return plan.replace(columns=with_earlier_names(plan.columns, existing, flagged))
 
     def apply(self, plan: Plan, types: Mapping[str, str], earlier: Reading | None = None) -> Plan:
         """Return the plan that reads its columns as before, and as the `types` that they have.

@@ -15,6 +15,7 @@ from tablehaul.plan.alignment import Alignment, align
 from tablehaul.plan.batches import chunks_of, read_chunk
 from tablehaul.plan.column_names import column_names
 from tablehaul.plan.column_options import apply_column_options
+from tablehaul.plan.flag_names import short_names
 from tablehaul.plan.reshaping import left_out_periods, reshape, with_period_hints
 from tablehaul.plan.table_plan import READER_VERSION, Part, Plan
 from tablehaul.records.base import key_of
@@ -89,7 +90,9 @@ def make_plan(
 def source_column_names(tables: list[SourceTable], reading: Reading) -> set[str]:
     """Return all the names by which an option may call the columns of these tables."""
     headers = {(*(reading.names or table.names), *table.partition) for table in tables}
-    return {name.strip() for header in headers for name in (*header, *column_names(list(header)))}
+    usual = [column_names(list(header)) for header in headers]
+    short = [short_names(names).values() for names in usual]
+    return {name.strip() for names in (*headers, *usual, *short) for name in names}
 
 
 def sample_types(plan: Plan) -> Plan:
@@ -183,6 +186,9 @@ def _columns(alignment: Alignment) -> list[Column]:
     fields, first = alignment.fields, alignment.parts[0]
     declared = _declared_types(alignment.parts, len(fields))
     continuous = set(first.table.layout.continuous if first.table.layout else ())
+    short = short_names([field.name for field in fields])
+    for field in fields:
+        short.pop(field.new_name or "", None)  # A name that the user gave stays whole.
     places = first.fields or range(len(fields))
     return [
         Column(
@@ -192,6 +198,8 @@ def _columns(alignment: Alignment) -> list[Column]:
             position=position,
             hints=Hints(
                 declared=declared[position],
+                long_name=field.name if field.name in short else "",
+                short_name=short.get(field.name, ""),
                 is_continuous=place in continuous,
                 is_unnamed=not (field.source_name or field.new_name) and len(fields) > 1,
             ),

@@ -20,6 +20,7 @@ from tablehaul.messages import Message, MessageLike, as_flag, counted, joined, l
 from tablehaul.options import Cleaning
 from tablehaul.plan.column_names import column_names, snake_case
 from tablehaul.plan.fill_down import FillDown
+from tablehaul.plan.flag_names import short_names
 from tablehaul.plan.steps import Split, Step, Unpivot
 from tablehaul.plan.table_plan import Part, Plan
 
@@ -38,6 +39,7 @@ class Header:
         self._named = [n for n, name in enumerate(names) if name.strip() not in ("", GROUP_COLUMN)]
         own = {label: n for n, label in reversed(list(enumerate(self.labels)))}
         own |= {name: position for position, name in enumerate(usual)}
+        own |= {short: own[name] for name, short in short_names(usual).items()}
         pairs = (pair.rpartition("=") for pair in renames)
         self.positions = own | {new: own[old] for old, _, new in pairs if old in own}
 

@@ -14,8 +14,8 @@ from tablehaul.infer.type_counts import TypeCounts
 from tablehaul.layout.labelling import Label
 from tablehaul.messages import MessageLike, counted
 from tablehaul.options import Reading
-from tablehaul.plan.column_names import unique, with_suffix
 from tablehaul.plan.fill_down import FillDown
+from tablehaul.plan.flag_names import with_flag_columns
 from tablehaul.plan.steps import Split, Unpivot
 from tablehaul.records.base import Record, key_of
 from tablehaul.records.files import StampedFile
@@ -195,7 +195,7 @@ class Plan(Record):
         notes = [line.text for line in self.set_aside if line.label in (Label.NOTE, Label.TITLE)]
         evidence = mark_evidence(counts, notes, is_report)
         columns = decide_types(self.columns, counts, self.reading, delimiter, evidence)
-        return self.replace(columns=_with_flag_columns(columns, self.extras))
+        return self.replace(columns=with_flag_columns(columns, self.extras))
 
     def check_width(self) -> None:
         """Fail if a row cannot fit in one of PostgreSQL's pages."""
@@ -234,17 +234,3 @@ class Plan(Record):
 def _style(parts: list[Part]) -> str:
     tables = (part.table for part in parts)
     return "".join(sorted({t.delimiter for t in tables if isinstance(t, DelimitedTable)}))
-
-
-def _with_flag_columns(columns: list[Column], extras: list[Column]) -> list[Column]:
-    """Give each column whose type has flags a column for them, called NAME_flag if that is free."""
-    flagged = [column for column in columns if column.type.has_flags]
-    if not (flagged or any(column.flags for column in columns)):
-        return columns
-    taken = [column.name for column in (*columns, *extras)]
-    names = unique([with_suffix(column.name, "_flag") for column in flagged], taken)
-    flags = {
-        column.position: Column(name=name, source_name="", position=-3)
-        for column, name in zip(flagged, names, strict=True)
-    }
-    return [column.replace(flags=flags.get(column.position)) for column in columns]

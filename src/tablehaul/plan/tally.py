@@ -8,6 +8,7 @@ from tablehaul.errors import TablehaulError
 from tablehaul.formats.contract import SourceTable
 from tablehaul.formats.delimited.table import MISQUOTED, DelimitedTable
 from tablehaul.infer.column import Column, ColumnType
+from tablehaul.infer.convention import DECIMAL_MARK
 from tablehaul.infer.statistics import ValueSummary
 from tablehaul.infer.type_counts import TypeCounts
 from tablehaul.layout.lines import Line
@@ -31,6 +32,8 @@ from tablehaul.plan.table_plan import Plan
 from tablehaul.report import SHOWN_REJECTS, Counts, RejectReport, TooManyRejects
 
 _DATE_NAME = re.compile(r"(^|_)(date|datum|fecha)(_|$)|^day$")
+# The days from 1927 to 2099, as a spreadsheet numbers them.
+_FIRST_SERIAL, _LAST_SERIAL = 10_000, 73_051
 
 
 class Tally:
@@ -275,15 +278,22 @@ def _column_warnings(plan: Plan) -> list[MessageLike]:
     for first, *others in by_cause.values():
         more = f" The same goes for {listed(c.name for c in others)}." if others else ""
         warnings.append(joined(f"{first.name} is text: ", first.type.problem, f".{more}"))
-    serials = [
-        c.name for c in plan.table_columns if c.type.whole_digits == 5 and _DATE_NAME.search(c.name)
-    ]
-    if serials:
+    if serials := [column.name for column in plan.table_columns if _may_be_serials(column)]:
         warnings.append(
             f"{', '.join(serials)} holds five-digit numbers, which may be a spreadsheet's dates. If"
             " so, format the cells as dates and save the file again."
         )
     return warnings
+
+
+def _may_be_serials(column: Column) -> bool:
+    """Return whether a column is named like dates, and all its values are like a spreadsheet's."""
+    kind, bounds = column.type, column.statistics.bounds
+    if not (kind.whole_digits == 5 and bounds and _DATE_NAME.search(column.name)):
+        return False
+    has_thousands = DECIMAL_MARK in kind.convention and not kind.scale
+    are_days = all(_FIRST_SERIAL <= float(bound) <= _LAST_SERIAL for bound in bounds)
+    return are_days and not (has_thousands or kind.unit or kind.has_flags)
 
 
 def _closing_row_kind(cells: list[str], is_in_report: bool) -> str:
