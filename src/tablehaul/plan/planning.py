@@ -108,11 +108,11 @@ def sample_types(plan: Plan) -> Plan:
         if examined >= _SAMPLE_BYTES:
             break
     value_bytes = examined / max(1, records * len(plan.columns))
-    most = (
-        min(_MAX_CHUNK_BYTES, _MAX_UNPIVOTED_BYTES * examined / made) if made else _MAX_CHUNK_BYTES
-    )
     values = min(max(_CHUNK_VALUES, _CHUNK_ROWS * len(plan.columns)), 2 * _CHUNK_VALUES)
-    chunk_bytes = int(min((value_bytes if made else max(1, value_bytes)) * values, most)) or 1
+    size = max(1, value_bytes) * values
+    if made:  # An unpivot makes several values of one in the file.
+        size = max(1, min(value_bytes * values, _MAX_UNPIVOTED_BYTES * examined / made))
+    chunk_bytes = int(min(size, _MAX_CHUNK_BYTES))
     return plan.revise(totals).replace(examined=examined, chunk_bytes=chunk_bytes)
 
 
