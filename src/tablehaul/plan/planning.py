@@ -15,6 +15,8 @@ from tablehaul.plan.alignment import Alignment, align
 from tablehaul.plan.batches import chunks_of, read_chunk
 from tablehaul.plan.column_names import column_names
 from tablehaul.plan.column_options import apply_column_options
+from tablehaul.plan.flag_names import short_names
+from tablehaul.plan.reshaping import left_out_periods, reshape, with_period_hints
 from tablehaul.plan.table_plan import READER_VERSION, Part, Plan
 from tablehaul.records.base import key_of
 from tablehaul.records.files import side_texts
@@ -26,6 +28,10 @@ _CHUNK_VALUES = 1_000_000
 # That time goes by the column, so a wide file's chunk may have up to twice as many values.
 _CHUNK_ROWS = 2_000
 _MAX_CHUNK_BYTES = 6_000_000
+# An unpivot repeats a record's other columns, which may be long.
+_MAX_UNPIVOTED_BYTES = 16_000_000
+_FIRST_CHUNK_BYTES = 1 << 20
+_LEAST_CHUNK_BYTES = 1 << 12
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_CHUNKS = 10
 
@@ -50,26 +56,33 @@ def make_plan(
         tables = [_with_given_names(table, reading.names) for table in tables]
     shared_markers = set.intersection(*(set(table.null_markers) for table in tables))
     extras = _extra_columns(reading)
+    may_lack = has_earlier_files and reading.union_columns
+    shaped = reshape(tables, cleaning, may_lack=may_lack)
     alignment = align(
-        tables,
+        [one.table for one in shaped],
         cleaning.rename,
         [column.name for column in extras],
         takes_union=reading.union_columns,
         may_grow=may_grow,
     )
+    parts = [
+        one.part.replace(fields=aligned.fields)
+        for one, aligned in zip(shaped, alignment.parts, strict=True)
+    ]
     plan = Plan(
         name=files_label([table.name for table in tables]),
         key=key,
         reading=reading.model_copy(update={"null": [*reading.null, *sorted(shared_markers)]}),
-        parts=alignment.parts,
-        columns=_columns(alignment),
+        parts=parts,
+        columns=with_period_hints(_columns(alignment), parts),
         extras=extras,
-        findings=list(dict.fromkeys(text for table in tables for text in table.findings)),
+        reshaping=cleaning.reshaping,
+        chunk_bytes=max(_FIRST_CHUNK_BYTES // parts[0].rows_a_record, _LEAST_CHUNK_BYTES),
+        findings=list(dict.fromkeys(text for one in shaped for text in one.table.findings)),
         warnings=_warnings(tables),
     )
-    may_lack = has_earlier_files and reading.union_columns
     plan = apply_column_options(plan, alignment.positions, cleaning, keys, may_lack=may_lack)
-    plan = sample_types(plan)
+    plan = sample_types(plan.replace(warnings=plan.warnings + left_out_periods(plan)))
     plan.check_width()
     return plan
 
@@ -77,23 +90,29 @@ def make_plan(
 def source_column_names(tables: list[SourceTable], reading: Reading) -> set[str]:
     """Return all the names by which an option may call the columns of these tables."""
     headers = {(*(reading.names or table.names), *table.partition) for table in tables}
-    return {name.strip() for header in headers for name in (*header, *column_names(list(header)))}
+    usual = [column_names(list(header)) for header in headers]
+    short = [short_names(names).values() for names in usual]
+    return {name.strip() for names in (*headers, *usual, *short) for name in names}
 
 
 def sample_types(plan: Plan) -> Plan:
     """Return the plan with provisional types, and a size of chunk, from its first records."""
     totals = [TypeCounts() for _ in plan.columns]
-    records = examined = 0
+    records = examined = made = 0
     for chunk in islice(chunks_of(plan), _SAMPLE_CHUNKS):
         batch = read_chunk(chunk, convert=False)
         for total, counts in zip(totals, batch.counts, strict=True):
             total.add(counts)
-        records, examined = records + batch.records, chunk.end
+        records, examined = records + batch.records + batch.added, chunk.end
+        made += batch.unpivoted_bytes
         if examined >= _SAMPLE_BYTES:
             break
-    value_bytes = max(1, examined / max(1, records * len(plan.columns)))
+    value_bytes = examined / max(1, records * len(plan.columns))
     values = min(max(_CHUNK_VALUES, _CHUNK_ROWS * len(plan.columns)), 2 * _CHUNK_VALUES)
-    chunk_bytes = int(min(value_bytes * values, _MAX_CHUNK_BYTES))
+    size = max(1, value_bytes) * values
+    if made:  # An unpivot makes several values of one in the file.
+        size = max(1, min(value_bytes * values, _MAX_UNPIVOTED_BYTES * examined / made))
+    chunk_bytes = int(min(size, _MAX_CHUNK_BYTES))
     return plan.revise(totals).replace(examined=examined, chunk_bytes=chunk_bytes)
 
 
@@ -167,6 +186,9 @@ def _columns(alignment: Alignment) -> list[Column]:
     fields, first = alignment.fields, alignment.parts[0]
     declared = _declared_types(alignment.parts, len(fields))
     continuous = set(first.table.layout.continuous if first.table.layout else ())
+    short = short_names([field.name for field in fields])
+    for field in fields:
+        short.pop(field.new_name or "", None)  # A name that the user gave stays whole.
     places = first.fields or range(len(fields))
     return [
         Column(
@@ -176,6 +198,8 @@ def _columns(alignment: Alignment) -> list[Column]:
             position=position,
             hints=Hints(
                 declared=declared[position],
+                long_name=field.name if field.name in short else "",
+                short_name=short.get(field.name, ""),
                 is_continuous=place in continuous,
                 is_unnamed=not (field.source_name or field.new_name) and len(fields) > 1,
             ),
