@@ -3,15 +3,12 @@
 TABLES=20000 pytest tests/layout/test_random_tables.py   tries that many of each kind.
 """
 
-import csv
-import io
 import os
 import random
 
 import pytest
 
-from tablehaul.formats.delimited.dialect import Dialect
-from tablehaul.formats.delimited.text_grid import TextGrid
+from tablehaul.layout.outline import Outline
 from tablehaul.layout.tables import find_tables
 from tablehaul.options import Reading
 
@@ -99,9 +96,7 @@ def surrounded(chance, header, records):
         return [[""] * (len(header) if is_padded else 0)] * chance.randint(0, 1)
 
     above = [*lines(TITLES, 2), *blank(), header]
-    text = io.StringIO()
-    csv.writer(text).writerows([*above, *records, *blank(), *lines(NOTES, 3)])
-    return TextGrid(text.getvalue().encode(), Dialect(delimiter=",", quote='"')), len(above)
+    return Outline.of([*above, *records, *blank(), *lines(NOTES, 3)]), len(above)
 
 
 def shown(grid):

@@ -14,7 +14,7 @@ import numpy as np
 from tablehaul.columnar.arrays import Array
 from tablehaul.layout.header_names import is_numbering, is_units
 from tablehaul.layout.lines import Grid, Line, is_year, kind_of_cell, usual_width
-from tablehaul.layout.notes import NOTE_STARTS
+from tablehaul.layout.notes import NOTE_STARTS, starts_like_note
 from tablehaul.layout.totals import total_name
 
 _EMPTY, _MARK, _WORD, _YEAR, _NUMBER, _DATE = range(6)
@@ -42,7 +42,7 @@ def line_features(grid: Grid) -> list[list[str]]:
     usual_gap = np.median(gaps[1:-1]) if len(gaps) > 4 else 0
     gaps = np.clip(gaps - int(usual_gap), 0, 2)
     forms, texts = list(map(_form, lines)), list(map(_text_features, lines))
-    columns = [*_context(lines), _named("blank lines before", gaps[:-1], _COUNTS)]
+    columns = [*_context(lines, gaps[:-1] > 0), _named("blank lines before", gaps[:-1], _COUNTS)]
     columns.append(_named("blank lines after", gaps[1:], _COUNTS))
     features = []
     for n, (zone, *context) in enumerate(zip(*columns, strict=True)):
@@ -139,11 +139,14 @@ def _count(name: str, counts: Array) -> list[str]:
     return _named(name, np.digitize(counts, [1, 2, 3, 8]), _COUNTS)
 
 
-def _context(lines: list[Line]) -> Iterator[list[str]]:
+def _context(lines: list[Line], follows_gap: Array) -> Iterator[list[str]]:
     """Yield features of each line that compare it with the others."""
     used = sorted({position for line in lines for position in line.filled})[:_COLUMNS]
     rows = [[line.cell(position) for position in used] for line in lines]
     kinds, shapes = np.moveaxis(np.array([list(map(_kind_and_shape, row)) for row in rows]), 2, 0)
+    # A footnote's number may have been saved as the fifth digit of a year.
+    for n in np.flatnonzero((kinds == _YEAR).sum(1) > 1):
+        kinds[n, [is_year(cell[:4]) and cell[4:].isdigit() for cell in rows[n]]] = _YEAR
     is_filled = kinds > _EMPTY
     counts = is_filled.sum(1)
     is_wide = counts > (np.mean(counts > 1) > 0.1)
@@ -169,6 +172,11 @@ def _context(lines: list[Line]) -> Iterator[list[str]]:
     peers = Counter(mask for mask, within in zip(masks, is_within, strict=True) if within)
     yield _count("such lines among the values", np.array([peers[m] for m in masks]) - is_within)
     yield from _recurrence(rows, kinds)
+    last = np.maximum.accumulate(np.where(has_values, np.arange(len(lines)), 0))
+    is_marked = np.array([not full and starts_like_note(one) for one, full in zip(lines, has_values, strict=True)])
+    for name, signs in (("a gap", follows_gap), ("a note", is_marked)):
+        seen = np.cumsum(signs)
+        yield _named("", np.where(after & (seen > seen[last]), 0, -1), (f"{name} since the values",))
     widths = np.array([len(line.cells) for line in lines])
     lengths = np.array([list(map(len, row)) for row in rows]) * (kinds == _WORD)
     for side, order in (("below", slice(None)), ("above", slice(None, None, -1))):

@@ -52,7 +52,8 @@ def likeliest_labels(grid: Grid, chances: Chances) -> dict[int, Label]:
     for index in (index for index, label in labels.items() if label is Label.GROUP):
         alike[tuple(grid[index].filled)].append(index)
     for lines in alike.values():
-        if fmean(chances.of[index][Label.RECORD] for index in lines) > DOUBT:
+        has_values = any(len(grid[index].values) > 1 and not _is_banner(grid[index]) for index in lines)
+        if has_values or fmean(chances.of[index][Label.RECORD] for index in lines) > DOUBT:
             labels |= dict.fromkeys(lines, Label.RECORD)
     return labels
 

@@ -31,7 +31,7 @@ NOTE_STARTS = {
 _FOOTNOTE = re.compile(r"[(\[\\]?(?:([0-9]{1,2})(?![0-9])|([a-z])[).\]/])")
 
 
-def starts_like_note(line: Line, _: object = None) -> bool:
+def starts_like_note(line: Line) -> bool:
     """Return whether a line starts as a note does, with "Source:" or "*" for example."""
     return any(start.match(line.text) for start in NOTE_STARTS.values())
 

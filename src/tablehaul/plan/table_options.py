@@ -4,12 +4,14 @@ An option that names a column applies to every table that has the column, or as 
 """
 
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 
 from tablehaul.errors import TablehaulError
 from tablehaul.messages import Message, joined, listed, mention
 from tablehaul.options import IngestOptions
 from tablehaul.options.column_types import DemandedType
 from tablehaul.plan.column_options import column_spellings
+from tablehaul.plan.reshaping import applies, made_names
 from tablehaul.plan.table_plan import Plan
 
 
@@ -18,9 +20,14 @@ def reading_options(
 ) -> dict[str, IngestOptions]:
     """Return each table's options for its plan, given the names of its source's columns."""
     scope = _Scope(options, columns)
+    for name in ("split_column", "unpivot"):
+        scope.narrow(name, partial(scope.reshaped, name))
+        for table, own in scope.options.items():
+            scope.columns[table] |= made_names(own.cleaning, name, scope.columns[table])
     scope.narrow("rename", scope.rename)
     for table, own in scope.options.items():
         scope.columns[table] |= {pair.rpartition("=")[2] for pair in own.cleaning.rename}
+    scope.narrow("fill_down", scope.name)
     scope.narrow("type", scope.demanded_type)
     scope.narrow("columns", scope.name)
     scope.narrow("dropna_columns", scope.name)
@@ -37,6 +44,8 @@ def loading_options(options: IngestOptions, plans: dict[str, Plan]) -> dict[str,
     scope.narrow("rename", scope.rename, must_apply=False)
     for name in ("columns", "dropna_columns"):
         scope.narrow(name, scope.name, must_apply=False)
+    for table, plan in plans.items():
+        scope.options[table] = scope.options[table].with_values(**plan.reshaping)
     for name in ("key", "index", "unique"):
         scope.narrow(name, scope.group)
     for name in ("not_null", "latest_by", "stratify", "group", "class_column"):
@@ -111,6 +120,11 @@ class _Scope:
         """Resolve several names with commas between them, of which the table must have all."""
         names = [self.name(table, part) for part in text.split(",")]
         return self.name(table, text) or (",".join(map(str, names)) if all(names) else None)
+
+    def reshaped(self, option: str, table: str, text: str) -> str | None:
+        """Resolve a value of --split-column or --unpivot, which may begin with TABLE."""
+        texts = (text.strip().removeprefix(f"{table}."), text.strip())
+        return next((own for own in texts if applies(option, own, self.columns[table])), None)
 
     def rename(self, table: str, text: str) -> str | None:
         """Resolve OLD=NEW. It also suits a table whose files have the new name already."""

@@ -11,7 +11,7 @@ from tablehaul.infer.column import Column
 from tablehaul.infer.decision import MAX_ROW_BYTES, decide_types, row_bytes
 from tablehaul.infer.flags import mark_evidence
 from tablehaul.infer.type_counts import TypeCounts
-from tablehaul.layout.labelling import Label
+from tablehaul.layout.model import Label
 from tablehaul.messages import MessageLike, counted
 from tablehaul.options import Reading
 from tablehaul.plan.fill_down import FillDown

@@ -302,5 +302,5 @@ def _closing_row_kind(cells: list[str], is_in_report: bool) -> str:
         return "a total"
     line = Line(cells)
     is_phrase = len(cells) > 1 and line.filled == [0] and " " in cells[0]
-    is_note = (is_in_report and len(cells) > 2) or starts_like_note(line, [])
+    is_note = (is_in_report and len(cells) > 2) or starts_like_note(line)
     return "a footnote" if is_phrase and is_note else ""

@@ -62,6 +62,7 @@ class Adapter:
 
     def adapt(self, plan: Plan, conventions: Conventions, table: str) -> Plan:
         """Return the plan with the table's conventions and types. If rows stay, its names too."""
+        plan = conventions.named(plan, self._relation.columns)
         if self._keeps_rows:
             plan = with_table_names(plan, self._relation, table)
         types = {}
@@ -85,6 +86,7 @@ def adapt_source(plan: Plan, target: Target, options: LoadOptions) -> Plan:
         relation = catalog.describe(connection, target)
         previous = ledger.latest_load(connection, relation.oid) if relation else None
     saved = _source_conventions(_saved(previous), options, plan.style)
+    plan = saved.named(plan, saved.types)
     return saved.apply(plan, saved.types, _earlier_reading(previous)) if saved.types else plan
 
 
@@ -108,6 +110,7 @@ def learned(
 
 def with_table_names(plan: Plan, relation: Relation, table: str) -> Plan:
     """Give the plan's columns the names of the table's, or fail if it has none of them."""
+    plan = Conventions().named(plan, relation.columns)
     own = dict.fromkeys(column.name for column in plan.table_columns)
     names = {snake_case(name): name for name in relation.columns if name not in own}
 
