@@ -77,8 +77,11 @@ class Generator:
                 header = self._header(makers)
             is_headless = not number and self._maybe(0.07) and len(set(makers) - {*self._texts}) > 1
             lines += self._blank(0.4) + ([] if is_headless else header) + self._body(makers)
+        width = max(len(makers), *(len(row) * (label is Label.HEADER) for label, row in lines))
         lines += self._blank(0.6) + self._some(Label.NOTE, self._note, 3)
-        width = max(len(row) for _, row in lines)
+        if self._maybe(0.1):
+            keys = self._chance.sample(["1", "2", "*", "..", "(a)", "Source:", "p", "Note:"], 3)
+            lines += [*self._blank(1), *((Label.NOTE, [key, self._prose()]) for key in keys)]
         if self._maybe(0.5):
             return [(label, row + [""] * (width - len(row))) for label, row in lines]
         return _unpadded(lines, self._chance)
@@ -107,7 +110,8 @@ class Generator:
     def _preamble(self) -> Lines:
         lines, count = self._some(Label.TITLE, self._title, 2), self._chance.randint(1, 9)
         if self._maybe(0.15):
-            sign = self._chance.choice(["# ", "// ", "* ", "% ", "## "])
+            sign = self._chance.choice(["# ", "// ", "* ", "% ", "## ", "", ""])
+            count *= self._chance.choice([1, 1, 4])
             lines += [(Label.TITLE, [sign + self._phrase(8)]) for _ in range(count)]
         elif self._maybe(0.2):
             colon, makers = self._chance.choice([":", ""]), [*self._texts[:4], *self._values]
@@ -188,19 +192,24 @@ class Generator:
 
     def _body(self, makers: list[Callable[[], str]]) -> Lines:
         chance, lines = self._chance, Lines()
-        gaps, is_grouped = chance.choice([0, 0, 0.1, 0.3]), self._maybe(0.15)
+        gaps, is_grouped = chance.choice([0, 0, 0, 0.1, 0.2, 0.3]), self._maybe(0.15)
         is_grouped &= makers[-1] in self._values
         colon, is_apart = chance.choice([":", "", ""]), self._maybe(0.5)
+        names = [makers[0]() for _ in range(4)] if is_grouped and self._maybe(0.5) else []
         for group in range(chance.randint(2, 4) if is_grouped else 1):
             if is_grouped:
-                lines += self._blank(is_apart and group > 0) + [
-                    (Label.GROUP, [self._name() + colon])
-                ]
-            for _ in range(chance.choice([2, 3, 4] if is_grouped else [1, 2, 2, 3, 5, 9, 15])):
+                lines += self._blank(is_apart and group > 0)
+                lines.append((Label.GROUP, [self._name() + colon]))
+            for n in range(chance.choice([2, 3, 4] if is_grouped else [1, 2, 2, 3, 5, 9, 15, 30])):
                 cells = [make() for make in makers]
-                kept = [cell * (not self._maybe(0 if is_grouped else gaps)) for cell in cells]
-                if not is_grouped and self._maybe(gaps / 2):
-                    only = chance.randrange(len(cells))
-                    kept = [cell * (position == only) for position, cell in enumerate(cells)]
-                lines.append((Label.RECORD, kept if any(kept) else cells))
+                cells[:1] = names[n : n + 1] or cells[:1]
+                lines.append((Label.RECORD, cells if is_grouped else self._damaged(cells, gaps)))
         return lines
+
+    def _damaged(self, cells: list[str], gaps: float) -> list[str]:
+        """Return a record with this share of its cells empty, and now and then too many cells."""
+        kept = [cell * (not self._maybe(gaps)) for cell in cells]
+        if self._maybe(gaps / 2):
+            only = self._chance.randrange(len(cells))
+            kept = [cell * (position == only) for position, cell in enumerate(cells)]
+        return (kept if any(kept) else cells) + cells[-2:] * self._maybe(0.01)

@@ -37,8 +37,8 @@ _LABELS = {
     "derived": Label.RECORD,
     "notes": Label.NOTE,
 }
-_SETTINGS = {"c1": 0.2, "c2": 1.0, "max_iterations": 200, "feature.possible_transitions": True}
-_RESAVINGS, _GENERATED = 2, 2_000
+_SETTINGS = {"c1": 0.3, "c2": 2.0, "max_iterations": 120, "feature.possible_transitions": True}
+_RESAVINGS, _GENERATED = 2, 2_500
 
 
 def lines_of(case: dict[str, Any]) -> Lines:

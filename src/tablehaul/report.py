@@ -217,6 +217,8 @@ class TableReport(Record):
     checks: list[CheckReport] = Field(default_factory=list)
     title: str = ""
     set_aside: list[SetAside] = Field(default_factory=list)
+    notices: list[str] = Field(default_factory=list)
+    """The findings that say what was done to a report's values."""
     findings: list[str]
     """What was detected about the source."""
     parquet: Path | str | None = None

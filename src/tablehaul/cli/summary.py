@@ -6,7 +6,7 @@ import shlex
 from tablehaul.messages import counted, excerpt, listed, printable
 from tablehaul.report import ExportReport, Report, SplitReport, SyncReport, TableReport
 
-_MAX_WARNINGS = 20
+_MAX_WARNINGS, _MAX_NOTICES = 20, 4
 
 
 def summary_text(report: Report | SyncReport | ExportReport | SplitReport, *, as_json: bool) -> str:
@@ -80,6 +80,7 @@ def _table_lines(table: TableReport) -> list[str]:
     if table.skipped_lines:
         skipped = counted(table.skipped_lines, "line")
         lines.append(f"  Skipped:  {skipped} {_what_was_skipped(table)}")
+    lines += [f"  Layout:   {notice}" for notice in table.notices[:_MAX_NOTICES]]
     nulls = [
         f'{column.name} {count:,} x "{marker}"'
         for column in table.columns

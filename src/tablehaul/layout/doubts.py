@@ -5,7 +5,7 @@ from collections import defaultdict
 from tablehaul.layout.labelling import DOUBT, Region
 from tablehaul.layout.lines import Grid
 from tablehaul.layout.model import Chances, Label
-from tablehaul.layout.totals import is_called_total
+from tablehaul.layout.notes import may_be_record
 from tablehaul.messages import Message, MessageLike, listed
 
 _SET_ASIDE = {
@@ -20,21 +20,19 @@ _WITHIN = (
     "loaded, but may be no record: {lines}. If another table starts there, load each with"
     " {--skip-lines} and {--skip-footer}."
 )
-_TOTALS = (
-    "loaded, but looks like a total: {lines}. The other rows do not add up to that, so mind it in"
-    " sums."
-)
+_TOTALS = "loaded, but has the sums of other rows: {lines}. Leave it out of your own sums."
 
 
 def label_doubts(
     grid: Grid, region: Region, chances: Chances, labels: dict[int, Label | None]
 ) -> list[MessageLike]:
     """Return a warning for each kind of doubt about these lines. A record's label is None."""
-    doubts, records = defaultdict(list), region.records(grid)
+    doubts, records = defaultdict[str, list[int]](list), region.records(grid)
     sure = [index for index in records if chances.of[index][Label.RECORD] >= 1 - DOUBT] or records
     for index, label in labels.items():
         chance = chances.of[index]
-        if label in _SET_ASIDE and chance[Label.RECORD] > DOUBT:
+        is_sparse = index == region.end and may_be_record(grid[index], len(grid.cells(index - 1)))
+        if label in _SET_ASIDE and (chance[Label.RECORD] > DOUBT or is_sparse):
             is_repeat = label is Label.HEADER and index in region.inner
             is_inner = label is Label.TITLE and index > region.top
             doubts[_SET_ASIDE[Label.GROUP if is_inner else label]] += [index] * (not is_repeat)
@@ -44,10 +42,9 @@ def label_doubts(
     return [_warning(grid, template, lines) for template, lines in doubts.items() if lines]
 
 
-def total_doubts(grid: Grid, region: Region, named: set[int], proven: set[int]) -> list[MessageLike]:
-    lines = sorted(i for i in named - region.inner.keys() if is_called_total(grid.cells(i)))
-    kept = sorted(proven - region.inner.keys())
-    return ([_warning(grid, _TOTALS, lines)] if lines else []) + ([_warning(grid, "SUMS {lines}", kept)] if kept else [])
+def total_doubts(grid: Grid, totals: set[int]) -> list[MessageLike]:
+    """Return a warning if proven totals stay among the records."""
+    return [_warning(grid, _TOTALS, sorted(totals))] if totals else []
 
 
 def _warning(grid: Grid, template: str, lines: list[int]) -> MessageLike:

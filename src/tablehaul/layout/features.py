@@ -156,7 +156,10 @@ def _context(lines: list[Line], follows_gap: Array) -> Iterator[list[str]]:
     has_values = (is_value & (is_shared | (counts > 2)[:, None]) & (kinds != _YEAR)).any(1)
     has_values |= (is_value & np.roll(is_value, 1, 0) & np.roll(is_value, -1, 0)).any(1)
     after, before = np.maximum.accumulate(has_values), np.maximum.accumulate(has_values[::-1])[::-1]
-    is_text = 4 * has_values.sum() < (is_wide & after & before).sum() or 10 * has_values.sum() < is_wide.sum()
+    is_text = (
+        4 * has_values.sum() < (is_wide & after & before).sum()
+        or 10 * has_values.sum() < is_wide.sum()
+    )
     yield _named("", np.zeros(len(lines), int) if is_text else after + 2 * before, _ZONES)
     yield _count("cells", counts)
     yield _count("numbers", (kinds == _NUMBER).sum(1))
@@ -169,14 +172,27 @@ def _context(lines: list[Line], follows_gap: Array) -> Iterator[list[str]]:
     alike = Counter(masks)
     yield _count("lines with the same cells filled", np.array([alike[m] - 1 for m in masks]))
     is_within = after & before
+    usual = Counter(mask for mask, is_full in zip(masks, is_wide, strict=True) if is_full)
+    regular = np.full(len(lines), max(usual.values(), default=0))
+    yield _share("the file's regular lines", regular, np.full(len(lines), is_wide.sum()))
+    firsts = Counter(line.first for line in lines)
+    recurs = np.array([firsts[line.first] > 1 for line in lines[1:]] + [False]) & np.roll(
+        is_wide, -1
+    )
+    is_sparse = counts < np.roll(counts, -1)
+    yield _named("", np.where(recurs & is_sparse, 0, -1), ("the next line's name recurs",))
     peers = Counter(mask for mask, within in zip(masks, is_within, strict=True) if within)
     yield _count("such lines among the values", np.array([peers[m] for m in masks]) - is_within)
     yield from _recurrence(rows, kinds)
     last = np.maximum.accumulate(np.where(has_values, np.arange(len(lines)), 0))
-    is_marked = np.array([not full and starts_like_note(one) for one, full in zip(lines, has_values, strict=True)])
+    is_marked = np.array(
+        [not full and starts_like_note(one) for one, full in zip(lines, has_values, strict=True)]
+    )
     for name, signs in (("a gap", follows_gap), ("a note", is_marked)):
         seen = np.cumsum(signs)
-        yield _named("", np.where(after & (seen > seen[last]), 0, -1), (f"{name} since the values",))
+        yield _named(
+            "", np.where(after & (seen > seen[last]), 0, -1), (f"{name} since the values",)
+        )
     widths = np.array([len(line.cells) for line in lines])
     lengths = np.array([list(map(len, row)) for row in rows]) * (kinds == _WORD)
     for side, order in (("below", slice(None)), ("above", slice(None, None, -1))):

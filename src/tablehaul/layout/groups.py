@@ -9,7 +9,8 @@ from tablehaul.layout.lines import Line
 from tablehaul.layout.model import Label
 from tablehaul.layout.outline import Outline
 
-_LEAST_CONTINUED_SHARE = 0.25
+_LEAST_DISTINCT_SHARE = 0.5
+_LEAST_SINGLE_RUN = 6
 
 
 def group_starts(grid: Outline, region: Region) -> list[tuple[int, str]]:
@@ -85,36 +86,33 @@ def _group_end(
 def continued_columns(records: list[Line]) -> list[int]:
     """Return the first columns, as far as each prints a key only at the start of its run of rows.
 
-    The next column must then tell those rows apart, and no key may be printed twice in a row.
+    Most runs must have several rows, which a further column of keys tells apart.
     """
     used = sorted({position for line in records for position in line.filled})
-    found: list[int] = []
+    count = 0
     for position, following in pairwise(used):
-        keys = [
-            (tuple(map(line.cell, found)), cell)
-            for line in records
-            if (cell := line.cell(position))
+        keys = [line.cell(position) for line in records]
+        runs = [
+            bool(key)
+            for key, line in zip(keys, records, strict=True)
+            if key or line.cell(following)
         ]
-        empty = [line for line in records if not line.cell(position)]
-        has_repeats = (
-            any(one[1] == other[1] and not any(other[0]) for one, other in pairwise(keys))
-            if found
-            else 4 * len(set(keys)) < 3 * len(keys) or any(a == b for a, b in pairwise(keys))
-        )
-        if (
-            has_repeats
-            or not records[0].cell(position)
-            or len(empty) < max(2, _LEAST_CONTINUED_SHARE * len(records))
-            or not all(_has_key(line, position) for line in records if line.cell(position))
-            or not all(_has_key(line, line.filled[0]) for line in empty)
-            or not any(line.cell(following) for line in empty)
-            or not all(len(line.filled) > 1 for line in empty)
-        ):
+        starts = [
+            key for key, line in zip(keys, records, strict=True) if key and line.cell(following)
+        ]
+        long_runs = sum(is_start and not is_next for is_start, is_next in pairwise(runs))
+        printed = list(filter(None, keys))
+        are_repeated = not count and len(set(printed)) < len(printed) * _LEAST_DISTINCT_SHARE
+        is_shown = long_runs > 1 or (len(printed) == 1 and len(keys) >= _LEAST_SINGLE_RUN)
+        if are_repeated or not (keys[0] and is_shown) or 2 * long_runs <= len(starts):
             break
-        found.append(position)
-    return found
+        count += 1
+    while count and not all(_is_keyed(line, used[count]) for line in records):
+        count -= 1
+    return used[:count]
 
 
-def _has_key(line: Line, position: int) -> bool:
-    """Return whether a cell names something, as a word, a date or a year does."""
-    return line.values.get(position) != "number" or line.has_year(position)
+def _is_keyed(line: Line, last: int) -> bool:
+    """Return whether a line starts with a word, a date or a year, no later than at `last`."""
+    first = line.filled[0]
+    return first <= last and (line.values.get(first) != "number" or line.has_year(first))

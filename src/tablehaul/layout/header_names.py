@@ -18,8 +18,8 @@ _UNIT_NAMES = (
     "|[mg]wh?|hpa|bar"
     "|h|hrs?|min|sec|d|yrs?|years?|days?|hours?|k|t|ha|ft|in|mi|lbs?|oz|mph|kt|psu|pp[mbt]|db"
     "|bpm|rpm|[$€£¥]|usd|eur|gbp|chf|jpy|percent|prozent|count|number|anzahl|pcs|units?|utc|gmt"
-    "|euros?|dollars?|thousands?|[mb]illions?|mio\\.?|tonnes|persons|people|numbers|per ?cent(ages?)?"
-    "|[$€£]?['’]?(1,)?000['’]?s?|[$€£] ?(m|bn)"
+    "|euros?|dollars?|thousands?|[mb]illions?|mio\\.?|tonnes|persons|people|numbers"
+    "|per ?cent(ages?)?|[$€£]?['’]?(1,)?000['’]?s?|[$€£] ?(m|bn)"
 )
 _ONE_UNIT = rf"(?:{_UNIT_NAMES})(?:\^?-?[1-3]|[²³])?"
 _UNIT = re.compile(
@@ -83,8 +83,8 @@ def join_header_rows(
 ) -> JoinedHeader:
     """Join a header's rows into one name for each column.
 
-    The columns of values begin at `first_value`. `marks` are those of a report's footnotes, and None
-    in a plain file. Units, captions and marks are left out wherever the names stay distinct.
+    The columns of values begin at `first_value`. `marks` are those of a report's footnotes, or
+    None in a plain file. Units, captions and marks are left out wherever the names stay distinct.
     """
     block = [[_SAVED_DATE.sub(r"\1", cell) for cell in row] for row in block]
     # Rows that each begin with a key, below a row that names all else, give details of a series.
@@ -106,7 +106,7 @@ def join_header_rows(
         return is_enough
 
     for level, row in reversed(list(enumerate(rows))):
-        is_caption = _is_caption(row, rows[level + 1 :], first_value)
+        is_caption = marks is not None and _is_caption(row, rows[level + 1 :], first_value)
         is_spare = len(rows) > 1 and (is_caption or is_units(row))
         if is_spare and leave_out([*rows[:level], unnamed, *rows[level + 1 :]]):
             skipped.append(row)
@@ -129,12 +129,12 @@ def _without_marks(cell: str, marks: frozenset[str] | None) -> str:
 
 
 def _is_caption(row: Row, below: list[Row], first_value: int) -> bool:
-    """Return whether a row above others is about the whole table, as a title or a corner note is."""
+    """Return whether a row above others is about the whole table, like a corner note."""
     filled = [position for position, cell in enumerate(row) if cell]
     named = [position for position, cells in enumerate(zip(*below, strict=True)) if any(cells)]
     if not (filled and len(named) > 1):
         return False
-    if {named[0], named[-1]}.issuperset(filled) and filled != [first_value]:
+    if {named[0], named[-1]}.issuperset(filled) and first_value not in filled[-1:]:
         return True
     first = filled[0]
     if len({row[position] for position in filled}) > 1 or first < first_value:

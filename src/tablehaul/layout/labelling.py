@@ -1,17 +1,18 @@
 """A report's tables, from the labels of its lines."""
 
+from bisect import bisect
 from collections import defaultdict
-from statistics import fmean
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
+from statistics import fmean
 
-from tablehaul.layout.lines import Grid, Line
+from tablehaul.layout.lines import Grid, Line, Profile
 from tablehaul.layout.model import Chances, Label
 
 # A line with this chance of being a record is one, since a wrong record shows and a lost one does
 # not.
 _RECORD_CHANCE = 0.4
-DOUBT = 0.15
+DOUBT = 0.2
 """A line is in doubt if its other reading, as a record or as none, has this chance."""
 _LEAST_RECORDS, _LEAST_PAIRS = 4, 20
 _COMPARED_RECORDS = 60
@@ -45,16 +46,26 @@ class Region:
 def likeliest_labels(grid: Grid, chances: Chances) -> dict[int, Label]:
     """Return each line's label. Group labels that are placed alike stand or fall together."""
     labels = {
-        index: Label.RECORD if own[Label.RECORD] >= _RECORD_CHANCE else max(own, key=own.__getitem__)
+        index: Label.RECORD
+        if own[Label.RECORD] >= _RECORD_CHANCE
+        else max(own, key=own.__getitem__)
         for index, own in chances.of.items()
     }
     alike = defaultdict(list)
-    for index in (index for index, label in labels.items() if label is Label.GROUP):
-        alike[tuple(grid[index].filled)].append(index)
-    for lines in alike.values():
-        has_values = any(len(grid[index].values) > 1 and not _is_banner(grid[index]) for index in lines)
-        if has_values or fmean(chances.of[index][Label.RECORD] for index in lines) > DOUBT:
-            labels |= dict.fromkeys(lines, Label.RECORD)
+    for index, own in chances.of.items():
+        if labels[index] is Label.GROUP or (
+            labels[index] is Label.RECORD and own[Label.GROUP] > DOUBT
+        ):
+            alike[tuple(grid[index].filled)].append(index)
+    above = {index: labels[previous] for previous, index in pairwise(labels)}
+    for first, *others in alike.values():
+        line, lines = grid[first], [first, *others]
+        is_sure = fmean(chances.of[index][Label.RECORD] for index in lines) < DOUBT
+        is_marked = grid.follows_blank(first) or line.text.endswith(":")
+        is_stray = not (others or is_marked) and above.get(first) is Label.RECORD
+        has_values = len(line.values) > 1 and not _is_banner(line)
+        is_label = is_sure and not (is_stray or has_values)
+        labels |= dict.fromkeys(lines, Label.GROUP if is_label else Label.RECORD)
     return labels
 
 
@@ -70,43 +81,58 @@ def find_regions(
 
     If it `keeps_first`, the first is one however little it has.
     """
-    blocks: list[list[int]] = [[]]
-    labels, has_records = dict(labels), False
-    for label, same in groupby(list(labels), labels.__getitem__):
-        run = list(same)
-        if label is Label.HEADER and has_records and all(_is_banner(grid[i]) for i in run):
-            labels |= dict.fromkeys(run, Label.GROUP)
-        elif label is Label.HEADER and has_records:
-            above, has_records = blocks[-1], False
-            while labels[above[-1]] in (Label.TITLE, Label.GROUP):
-                run.insert(0, above.pop())
-            blocks.append([])
-        has_records |= label is Label.RECORD
-        blocks[-1] += run
-    if len(blocks) > 1 and not has_records:
-        labels |= dict.fromkeys(blocks[-1], Label.NOTE)
-        blocks[-2:] = [blocks[-2] + blocks[-1]]
+    labels = dict(labels)
+    blocks = _blocks(grid, labels)
     for number in reversed(range(int(keeps_first), len(blocks) - 1)):
         lines, below = blocks[number : number + 2]
-        if _is_top_matter(grid, lines, labels):
-            for index in lines:
+        records = [index for index in lines if labels[index] is Label.RECORD]
+        is_headed = any(labels[index] is Label.HEADER for index in lines)
+        if _are_details([grid[index] for index in records], is_headed=is_headed):
+            for index in records:
                 is_attached = index + len(lines) > below[0] and not grid[index].values
-                if labels[index] is Label.RECORD:
-                    labels[index] = Label.HEADER if is_attached and grid.counts[index] > 2 else Label.TITLE
+                is_header = is_attached and grid.counts[index] > 2
+                labels[index] = Label.HEADER if is_header else Label.TITLE
             blocks[number : number + 2] = [lines + below]
     starts = [0, *(block[0] for block in blocks[1:]), len(grid)]
     regions = [_region(grid, b, labels, *starts[n : n + 2]) for n, b in enumerate(blocks)]
     return _with_repeats_joined(grid, regions)
 
 
-def _is_top_matter(grid: Grid, lines: list[int], labels: dict[int, Label]) -> bool:
+def _blocks(grid: Grid, labels: dict[int, Label]) -> list[list[int]]:
+    """Return each table's lines, and relabel the headers that begin none."""
+    blocks: list[list[int]] = [[]]
+    runs = [(label, list(run)) for label, run in groupby(labels, labels.__getitem__)]
+    records = [index for index, label in labels.items() if label is Label.RECORD]
+    first_header = next((run for label, run in runs if label is Label.HEADER), [])
+    has_records = False
+    for label, run in runs:
+        if label is Label.HEADER and has_records:
+            below = records[(start := bisect(records, run[0])) : start + _COMPARED_RECORDS]
+            is_apart = grid.follows_blank(run[0]) or labels[blocks[-1][-1]] is not Label.RECORD
+            is_repeat = grid.cells(run[0]) == grid.cells(first_header[0]) and run != first_header
+            if not below:
+                label = Label.NOTE
+            elif all(_is_banner(grid[index]) for index in run):
+                label = Label.GROUP if Profile.of(grid, below).typed else Label.RECORD
+            elif not (is_apart or is_repeat or Profile.of(grid, below).typed):
+                label = Label.RECORD  # Among text, nothing shows that a line names the columns.
+            else:
+                start = len(blocks[-1])
+                while labels[blocks[-1][start - 1]] in (Label.TITLE, Label.GROUP):
+                    start -= 1
+                blocks[-1:], has_records = [blocks[-1][:start], blocks[-1][start:]], False
+            labels |= dict.fromkeys(run, label)
+        has_records |= label is Label.RECORD
+        blocks[-1] += run
+    return blocks
+
+
+def _are_details(records: list[Line], *, is_headed: bool) -> bool:
     """Return whether what stands above another table is too little to be one itself."""
-    records = [grid[index] for index in lines if labels[index] is Label.RECORD]
-    is_headed = any(labels[index] is Label.HEADER for index in lines)
     if is_headed and any(line.values for line in records):
         return False
-    are_pairs = all(len(line.filled) <= 2 for line in records)
-    return len(records) < (_LEAST_PAIRS if are_pairs else _LEAST_RECORDS)
+    cells = max(len(line.filled) for line in records)
+    return cells == 1 or len(records) < (_LEAST_PAIRS if cells == 2 else _LEAST_RECORDS)
 
 
 def _is_banner(line: Line) -> bool:
@@ -128,6 +154,12 @@ def _region(
         if len(between := grid.filled(index, header[0])) > 2:
             break
         header[:0] = between
+    if header and not (profile := Profile.of(grid, records)).typed:
+        # Above text, a line that names every column is all of the header.
+        full = (n for n, index in enumerate(header) if profile.used <= set(grid[index].filled))
+        count = next(full, len(header)) + 1
+        labels |= dict.fromkeys(header[count:], Label.RECORD)
+        del header[count:]
     region = Region(start, (header or records)[0], header, records[-1] + 1, stop)
     for index in grid.filled(region.body, region.end):
         if (label := labels[index]) is not Label.RECORD:

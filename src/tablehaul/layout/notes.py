@@ -8,6 +8,7 @@ from tablehaul.layout.lines import Line
 
 MAX_NOTE_LINES = 300
 
+_SENTENCE_WORDS = 6
 _LABELS = (
     "sources?|notes?|footnotes?|legend|key|copyright|generated|exported|downloaded|(last )?updated"
     "|(explanation of )?symbols?|definitions?|abbreviations?|contact"
@@ -39,6 +40,12 @@ def starts_like_note(line: Line) -> bool:
 def is_marked(line: Line) -> bool:
     """Return whether a line is plainly a note, as "Contact: us" is and "Contact" is not."""
     return starts_like_note(line) and not line.text.isalpha()
+
+
+def may_be_record(note: Line, width: int) -> bool:
+    """Return whether a note has a record's width, and is neither marked nor a sentence."""
+    is_short = len(note.text.split()) < _SENTENCE_WORDS
+    return len(note.cells) == width and is_short and not is_marked(note)
 
 
 def footnote_marks(notes: Iterable[Line]) -> frozenset[str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from tablehaul.layout.labelling import Region, first_region
 from tablehaul.layout.lines import Grid, Line, Profile
 from tablehaul.layout.model import Label
-from tablehaul.layout.notes import MAX_NOTE_LINES, is_marked
+from tablehaul.layout.notes import MAX_NOTE_LINES, is_marked, may_be_record
 from tablehaul.layout.sample import Sample
 from tablehaul.layout.table_layout import TableLayout
 from tablehaul.layout.tables import GridTable
@@ -14,7 +14,7 @@ from tablehaul.layout.totals import Columns, is_called_total, is_total
 from tablehaul.messages import Message, counted, listed
 from tablehaul.report import SetAside
 
-_PROSE_WORDS, _SENTENCE_WORDS = 4, 6
+_PROSE_WORDS = 4
 _LABELLED_LINES = 100
 _AS_NOTES = (
     "the line {example} and any below it are set aside as notes. If they are records, pass"
@@ -57,8 +57,9 @@ class PlainTable(GridTable):
         above = [following[index] for index in following.filled(0, region.body)]
         header = [following[index] for index in region.header]
         records = region.records(following)
+        profile = Profile.of(following, records)
         if (
-            not (header and Profile.of(following, records).typed)
+            not any(profile.is_named_by(line) or _has_years(line) for line in header)
             or sum(bool(following[index].values) for index in records) < min(2, len(header))
             or header[0].cells in self.layout.repeated_rows
             or any(self._is_plainly_record(line) for line in above if line.cell(0))
@@ -82,7 +83,9 @@ class PlainTable(GridTable):
         end = self.region.end = self._first_note(tail)
         notes = [tail[index] for index in tail.filled(end)]
         records = tail.filled(0, end)
-        if notes and self._may_be_records(notes, is_adjacent=end - 1 in records[-1:]):
+        is_adjacent = bool(notes) and end - 1 in records[-1:]
+        has_cells = any(len(line.filled) > 1 and not is_marked(line) for line in notes)
+        if has_cells or (is_adjacent and may_be_record(notes[0], self.layout.width)):
             self._warn(_AS_NOTES, notes[0])
         others: Counter[str] = Counter()
         if records and is_total(tail[records[-1]], columns, others):
@@ -105,13 +108,6 @@ class PlainTable(GridTable):
 
     def _warn(self, template: str, example: Line) -> None:
         self.warnings.append(Message.of(template, example=listed([example.text])))
-
-    def _may_be_records(self, notes: list[Line], *, is_adjacent: bool) -> bool:
-        """Return whether an unmarked note has several cells, or is short and as wide as a record."""
-        first = notes[0]
-        is_short = len(first.text.split()) < _SENTENCE_WORDS and not is_marked(first)
-        has_cells = any(len(line.filled) > 1 and not is_marked(line) for line in notes)
-        return has_cells or (is_adjacent and is_short and len(first.cells) == self.layout.width)
 
     def _first_note(self, tail: Grid) -> int:
         """Return where the notes begin: after a blank line, or among last lines of other widths."""
@@ -154,3 +150,7 @@ class PlainTable(GridTable):
         is_prose = len(line.cell(position).split()) >= max(_PROSE_WORDS, 2 * longest)
         is_out_of_place = self._fits(line) and sample.begins_out_of_place(line)
         return is_marked(line) or is_prose or is_out_of_place
+
+
+def _has_years(line: Line) -> bool:
+    return len(line.values) > 1 and all(map(line.has_year, line.values))

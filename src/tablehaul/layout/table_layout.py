@@ -48,6 +48,8 @@ class TableLayout(Record):
     """Whether no row with a value follows the header."""
     is_plain: bool = False
     """Whether the grid is a plain file, and not a report."""
+    notices: list[str] = Field(default_factory=list)
+    """The findings about a report's values, which every summary shows."""
     findings: list[str]
     warnings: list[MessageLike]
 
@@ -137,9 +139,7 @@ class LayoutFinder:
         first = max((grid.cells(index) for index in header), key=len)
         width, least_width, shift = self._widths(first, records)
         attributes = self._attributes([padded(first, width), *records], width)
-        finding = finding or (
-            _LABELLED_HEADER if region.header else find_header(padded(first, width), records)
-        )
+        finding = finding or self._report_finding(padded(first, width), records)
         header = self._header_lines(header, padded(first, width), records, attributes, finding)
         rows = [padded([""] * shift + grid.cells(index), width) for index in header]
         names, descriptions, unused = self._names(header, rows, width, marks)
@@ -160,6 +160,12 @@ class LayoutFinder:
             findings=self._findings,
             warnings=self._warnings,
         )
+
+    def _report_finding(self, first: Row, records: list[Row]) -> HeaderFinding:
+        """Believe a labelled header, unless it is text that recurs in the text below."""
+        finding = find_header(first, records)
+        is_record = not (finding.is_header or self._profile.typed) and len(self._region.header) == 1
+        return _LABELLED_HEADER if self._region.header and not is_record else finding
 
     def _warn(self, template: str, **facts: str) -> None:
         self._warnings.append(Message.of(template, **facts))

@@ -15,7 +15,7 @@ from tablehaul.layout.model import Chances, Label
 from tablehaul.layout.notes import footnote_marks
 from tablehaul.layout.outline import Outline
 from tablehaul.layout.table_layout import LayoutFinder, TableLayout, header_of_rows
-from tablehaul.layout.totals import find_totals, outweighs, total_name
+from tablehaul.layout.totals import find_totals, is_called_total, outweighs, total_name
 from tablehaul.messages import Message, MessageLike, listed
 from tablehaul.options import Reading
 from tablehaul.report import SetAside
@@ -57,9 +57,7 @@ class GridTable:
         found = [*self.layout.findings, *self.reasons]
         if any(line.label == Label.TOTAL for line in self.set_aside):
             found.append(_TOTAL_FINDING)
-        if names := [self.names[p] or f"column {p + 1}" for p in self.continued]:
-            found.append(f"{listed(names)} filled down (each key is printed once for its rows)")
-        return found
+        return found + self.layout.notices
 
     def add_titles(self, skipped: Grid) -> None:
         """Keep the lines that --skip-lines skipped, as titles."""
@@ -166,7 +164,13 @@ def _examine_records(grid: Outline, table: GridTable, profile: Profile) -> None:
     if len(totals) < len(records):
         region.inner |= dict.fromkeys(totals, Label.TOTAL)
     table.groups = group_starts(grid, region)
-    table.warnings += total_doubts(grid, region, named, proven)
+    table.warnings += total_doubts(grid, proven - region.inner.keys())
+    notices = []
+    if names := [table.names[p] or f"column {p + 1}" for p in table.continued]:
+        notices.append(f"{listed(names)} filled down (each key is printed once for its rows)")
+    if called := [grid[i].first for i in sorted(named - proven) if is_called_total(grid.cells(i))]:
+        notices.append(f"{listed(dict.fromkeys(called))} kept as records (no rows add up to them)")
+    table.layout = table.layout.replace(notices=notices)
     if grid.cut is not None and region.start <= grid.cut < region.stop:
         line = grid[grid.filled(0, grid.cut)[-1]]
         table.warnings.append(Message.of(_CUT, example=listed([line.text])))

@@ -214,6 +214,7 @@ class Plan(Record):
         self, table: str, status: Status, load_id: int | None, counts: Counts
     ) -> TableReport:
         """Return what users are told about the table."""
+        layouts = [table.layout for table in self.source_tables if table.layout]
         return TableReport(
             source=self.name,
             table=table,
@@ -224,6 +225,7 @@ class Plan(Record):
             copies=self.copies,
             title=self.title,
             set_aside=self.set_aside,
+            notices=list(dict.fromkeys(text for one in layouts for text in one.notices)),
             findings=self.findings + self._absent_findings(),
             columns=[column.report() for column in self.table_columns],
             table_rows=counts.rows,

@@ -53,7 +53,7 @@ class TextGrid(Grid):
             return zip(map(self._row, kept.tolist()), places, strict=True)
 
         counts = tokens.widths, tokens.filled_counts(), tokens.numeral_counts()
-        return Block(*counts, is_name.reshape(NAMING_COLUMNS, -1).any(0), lines)
+        return Block(*counts, is_name.reshape(NAMING_COLUMNS, -1).sum(0) > 0, lines)
 
     def _row(self, index: int) -> Row:
         cells = self.tokens.cells(index)
@@ -74,7 +74,8 @@ class TextOutline(Outline):
                 blocks, self._cells, is_split_at_blanks=opening.dialect.delimiter == " "
             )
         if self.places:
-            last = self._grid(next(self._pieces(*self.places[-1], end)))
+            offset, line = self.places[-1]
+            last = self._grid(next(self._pieces(offset, line, end)))
             self._end = end, last.line_of(len(last))
 
     def offset_of(self, index: int) -> int:

@@ -5,7 +5,6 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError
@@ -16,6 +15,7 @@ from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.grid import GridSpooler
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
+from tablehaul.formats.workbook.covers import is_table
 from tablehaul.formats.workbook.merged_cells import MergedRange, opendocument_merged_ranges
 from tablehaul.formats.workbook.sheet import sheet_rows
 from tablehaul.messages import MessageLike, printable
@@ -26,9 +26,7 @@ MAX_UNPACKED_BYTES = 2 << 30
 
 _EXCEL_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin"}
 _OPENDOCUMENT_MEMBERS = {"content.xml", "mimetype"}
-_NOTES = re.compile(r"(?i)read ?me|about|notes?|info|cover|contents")
 _UNCALCULATED = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*</f>(<v\s*/>|<v></v>)?</c>')
-_PROSE_WORDS = 5
 
 
 class Workbook(SpooledFormat):
@@ -50,7 +48,8 @@ class Workbook(SpooledFormat):
             CalamineWorkbook.from_filelike(file) as book,
         ):
             sheets = _Sheets(book, path)
-            verdicts = {title: _is_table(sheets.load(title)) for title in book.sheet_names}
+            titles = book.sheet_names
+            verdicts = {title: is_table(sheets.load(title), titles) for title in titles}
             filled = [title for title, verdict in verdicts.items() if verdict is not None]
             tables = [title for title in filled if verdicts[title]] or filled
             if not tables:
@@ -62,7 +61,7 @@ class Workbook(SpooledFormat):
                 elif not request.selection.may_match_within(label):
                     yield SkippedTable(name=label)
                     continue
-                if title not in tables:
+                if title not in tables and not request.selection.names_exactly(label):
                     yield SkippedTable(name=label, what="a sheet without a table")
                     continue
                 rows = partial(sheet_rows, sheets.load(title), sheets.merged_ranges(title))
@@ -135,17 +134,3 @@ def _reporting_damage() -> Iterator[None]:
         if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
             raise
         raise NoTable(f"a damaged workbook, or another office document ({error})") from None
-
-
-def _is_table(sheet: CalamineSheet) -> bool | None:
-    """Return whether a sheet holds a table, or None if it is empty.
-
-    A sheet with only a title, or with one column of sentences, holds notes.
-    """
-    filled = (list(filter(None, row.texts)) for row in sheet_rows(sheet, []))
-    rows = list(islice(filter(None, filled), 200))
-    if not rows:
-        return None
-    sentences = sum(len(row[0].split()) >= _PROSE_WORDS for row in rows)
-    is_list = len(rows) > 1 and sentences * 2 < len(rows) and not _NOTES.fullmatch(sheet.name)
-    return is_list or any(len(row) > 1 for row in rows)
