@@ -10,6 +10,7 @@ if __name__ == "__main__":
 
     sys.exit(main(["ingest", *sys.argv[1:]]))
 
+from collections import defaultdict
 from typing import Any
 from uuid import uuid4
 
@@ -30,10 +31,12 @@ from tablehaul.prefect_support.run import FLOW_OPTIONS, named_by, open_run
 from tablehaul.prefect_support.status import failure_recorded, record_files, record_success
 from tablehaul.records.files import Download
 from tablehaul.records.loaded_files import LoadedFiles
+from tablehaul.records.periods import Period
 from tablehaul.report import Report
 from tablehaul.runtime.settings import settings
 from tablehaul.store.delivery import Loaded
 from tablehaul.store.feed import Feed
+from tablehaul.store.feed_report import combined
 from tablehaul.tasks.download import download
 from tablehaul.tasks.export import check_outputs, export_csv, export_parquet
 from tablehaul.tasks.headers import parse_headers
@@ -134,12 +137,18 @@ def _load(
 def _ingest_periods(
     options: IngestOptions, own_outputs: OwnOutputs, batch: str
 ) -> tuple[Report, str, list[Loaded]]:
-    """Load each period that is due, and then write the table's files once."""
+    """Load each period that is due, and then write the tables' files once."""
     assert options.table
     own, planned, fetched = options.for_table(options.table), [], []
+    by_table = {options.table: own}
+    of_lists: defaultdict[str, dict[Period, Loaded]] = defaultdict(dict)
 
     def steps(download: Download) -> Loaded:
-        plan, _, (loaded,) = _load(download, options, batch)
+        assert download.period
+        plan, table_options, (loaded, *children) = _load(download, options, batch)
+        for child in children:
+            of_lists[child.target.name][download.period] = child
+            by_table[child.target.name] = table_options[child.target.name]
         planned.append(plan.replace(plans={}))
         fetched.append(download.sha256)
         return loaded
@@ -151,14 +160,14 @@ def _ingest_periods(
             lambda download: load_period(download, steps),
         )
         result = feed.result()
-    result = result and _export(result, {options.table: own})
-    if failure := feed.failure(result):
-        if result:
-            record_files(options, result)
+    results = [result, *(combined(one, {}) for one in of_lists.values())] if result else []
+    results = [_export(one, by_table) for one in results]
+    if failure := feed.failure(results[0] if results else None):
+        for one in results:
+            record_files(options, one)
         raise failure
-    assert result
     sha256 = fetched[-1] if fetched else ""
-    return _report(feed.address, sha256, planned, [result]), feed.identity, [result]
+    return _report(feed.address, sha256, planned, results), feed.identity, results
 
 
 def _are_side_by_side(options: IngestOptions) -> bool:

@@ -112,6 +112,16 @@ class SourceBatch:
     """The line and the text of the rows at these ascending indexes, if the format knows them."""
 
 
+class Key(Record):
+    """A key that a format declares. Unless it has a parent, its columns are unique."""
+
+    columns: list[str]
+    is_primary: bool = False
+    parent: str = ""
+    """The name of the table that a foreign key points to."""
+    parent_columns: list[str] = Field(default_factory=list)
+
+
 class SourceTable(Record, ABC):
     """One table of a file, with all that is needed to read any range of it."""
 
@@ -134,6 +144,7 @@ class SourceTable(Record, ABC):
     """Path of the records in a document, as --records would name it."""
     declared_types: list[str | None] = Field(default_factory=list)
     """Types that the format declares, which matter for columns without values."""
+    declared_keys: list[Key] = Field(default_factory=list)
     null_markers: list[str] = Field(default_factory=list)
     """Values that the format's rules make NULL in every column."""
     layout: TableLayout | None = None
@@ -152,6 +163,16 @@ class SourceTable(Record, ABC):
     def all_names(self) -> tuple[str, ...]:
         """Names of its own columns, then of its partition's."""
         return *self.names, *self.partition
+
+    @property
+    def added_columns(self) -> int:
+        """Number of its first columns that tablehaul has made, and not the source."""
+        return 0
+
+    @property
+    def is_list(self) -> bool:
+        """Whether its rows are the items of other records' lists, and so may well be none."""
+        return False
 
     @property
     def is_report(self) -> bool:
@@ -208,6 +229,19 @@ def no_records_at(format_name: str, path: str, others: list[str]) -> NoRecords:
     """Return the error for a document that has no records where --records says."""
     found = f" (it has some at {listed(others)})" if others else ""
     return NoRecords(f"{format_name} without records at {listed([path])}{found}")
+
+
+def parents_left_out(outer: str, inner: str, fields: list[str]) -> Message:
+    """Return the warning for records at the path `inner` within each of those at `outer`."""
+    records = Message.of("{--records:{outer}} and ", outer=outer)
+    return Message.of(
+        "the records lie within others, whose own fields are left out: {example}. To load both,"
+        " pass {records}{--unnest:{inner}}{instead}.",
+        example=listed(fields),
+        records=records if outer else "",
+        inner=inner.replace("/", "."),
+        instead="" if outer else Message.of(" in place of {--records}"),
+    )
 
 
 class SkippedTable(Record):

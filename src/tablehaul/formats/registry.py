@@ -10,12 +10,13 @@ from tablehaul.formats.delimited.table import DelimitedTable
 from tablehaul.formats.html import Html
 from tablehaul.formats.json.format import Json
 from tablehaul.formats.parquet import Parquet
+from tablehaul.formats.spool.nested_table import NestedTable
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.sqlite import Sqlite
 from tablehaul.formats.workbook.format import Workbook
 from tablehaul.formats.xml.format import Xml
 
-AnyTable = DelimitedTable | SpooledTable
+AnyTable = DelimitedTable | NestedTable | SpooledTable
 """The kinds of table that formats yield, which a stored plan must tell apart."""
 
 # The first that recognises a file reads it, and Delimited takes any file.

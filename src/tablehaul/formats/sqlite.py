@@ -5,6 +5,8 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ import pyarrow as pa
 from tablehaul.columnar.arrays import from_numpy
 from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType, from_cells
 from tablehaul.errors import NoTable, TablehaulError
-from tablehaul.formats.contract import FileHead, OpenRequest, SkippedTable
+from tablehaul.formats.contract import FileHead, Key, OpenRequest, SkippedTable
 from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import FRAME_BYTES, Spool, TableWriter
@@ -72,8 +74,9 @@ def _tables(
     if not found:
         raise NoTable("an SQLite database without tables")
     virtual = [table for table, root_page in found if not root_page]
-    for table, _ in found:
-        label = printable(f"{request.data.name}/{table.replace('/', ' ')}")
+    labels = {t: printable(f"{request.data.name}/{t.replace('/', ' ')}") for t, _ in found}
+    keys = _keys(database, {t: label for t, label in labels.items() if t not in virtual})
+    for table, label in labels.items():
         is_shadow = table.rpartition("_")[0] in virtual
         if not request.selection.matches(label):
             yield SkippedTable(name=label)
@@ -82,7 +85,37 @@ def _tables(
         else:
             with spool.table(label) as writer:
                 _write_table(database, table, writer)
-                yield writer.finish(["format SQLite (by its content)"], [])
+                yield writer.finish(
+                    ["format SQLite (by its content)"], [], declared_keys=keys[table]
+                )
+
+
+def _keys(database: sqlite3.Connection, labels: dict[str, str]) -> dict[str, list[Key]]:
+    """Return each table's primary key, its foreign keys, and the columns that others point to."""
+    # SQLite matches names in any letter case.
+    tables, columns, primary = {table.lower(): table for table in labels}, {}, {}
+    for table in labels:
+        query = "SELECT name, pk FROM pragma_table_xinfo(?) ORDER BY pk"
+        found = database.execute(query, [table]).fetchall()
+        columns[table] = {name.lower(): name for name, _ in found}
+        primary[table] = [name for name, place in found if place]
+    keys = {
+        t: [Key(columns=names, is_primary=True)] if names else [] for t, names in primary.items()
+    }
+    query = 'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq'
+    for table in labels:
+        for _, rows in groupby(database.execute(query, [table]).fetchall(), itemgetter(0)):
+            _, (name, *_), own, given = zip(*rows, strict=True)
+            if not (parent := tables.get(name.lower())):
+                continue
+            theirs = [columns[parent].get(n.lower(), "") for n in given if n] or primary[parent]
+            if all(theirs) and len(theirs) == len(own):
+                keys[table].append(
+                    Key(columns=[*own], parent=labels[parent], parent_columns=theirs)
+                )
+                if {*theirs} != {*primary[parent]}:
+                    keys[parent].append(Key(columns=theirs))
+    return keys
 
 
 def _write_table(database: sqlite3.Connection, table: str, writer: TableWriter) -> None:

@@ -57,6 +57,11 @@ class Reading(Options):
     """The column names, in order. Repeat it, or separate them with commas."""
     records: Annotated[str, Field(min_length=1)] | None = None
     """Where the records are in JSON or XML, as a path such as `data.items`."""
+    flatten: bool = False
+    """Make a column of each field of a nested object, such as buyer_city, in place of jsonb."""
+    unnest: Names = []
+    """Make a table of the items of the nested list at this path, such as `items` or
+    `items.options`, with a foreign key to their record. Repeatable."""
     union_columns: bool = False
     """Load files whose columns differ as one table, with NULL where a file lacks a column."""
     type: list[str] = []
@@ -101,4 +106,10 @@ class Reading(Options):
     def _check_quote(self) -> Self:
         if self.quote and self.quote in (self.delimiter, " ", "\t"):
             raise refusal("{--quote} cannot be a blank or the same as {--delimiter}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if self.names and (self.flatten or self.unnest):
+            raise refusal("With {--flatten} or {--unnest}, use {--rename} in place of {--names}")
         return self

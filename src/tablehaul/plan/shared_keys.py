@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 from tablehaul.columnar.column_types import INTEGER_TYPES
 from tablehaul.infer.column import Column, ColumnType
+from tablehaul.plan.links import added_columns
 from tablehaul.plan.planning import sample_types
 from tablehaul.plan.table_plan import Plan
 
@@ -30,7 +31,7 @@ def shared_key_types(plans: dict[str, Plan], *, are_all: bool = True) -> dict[st
     by_name = defaultdict(list)
     for plan in plans.values():
         for column in plan.loaded_columns:
-            if column.statistics.has_values:
+            if column.statistics.has_values and column.name not in added_columns(plan):
                 by_name[column.name].append(column)
     shared = {}
     for name, columns in by_name.items():
@@ -48,7 +49,7 @@ def differing_keys(
     found = {}
     for column in plan.loaded_columns:
         own, other = column.type.name, shared.get(column.name)
-        if other in (None, own) or _is_fixed(column, keeps_rows):
+        if other in (None, own) or _is_fixed(plan, column, keeps_rows):
             continue
         is_open = not (column.statistics.has_values or column.hints.expected)
         if (other == "text" and own in _NUMBERS) or is_open:
@@ -61,7 +62,9 @@ def with_key_types(plan: Plan, shared: dict[str, str], *, keeps_rows: bool = Fal
 
     def adapt(column: Column) -> Column:
         kind = shared.get(column.name)
-        if not kind or _is_fixed(column, keeps_rows) or (column.hints.expected and kind != "text"):
+        if not kind or _is_fixed(plan, column, keeps_rows):
+            return column
+        if column.hints.expected and kind != "text":
             return column
         if kind == "text" and column.type.name not in ("text", *_NUMBERS):
             return column
@@ -72,8 +75,9 @@ def with_key_types(plan: Plan, shared: dict[str, str], *, keeps_rows: bool = Fal
     return plan if columns == plan.columns else sample_types(plan.replace(columns=columns))
 
 
-def _is_fixed(column: Column, keeps_rows: bool) -> bool:
-    return bool(column.hints.wanted or (column.hints.expected and keeps_rows))
+def _is_fixed(plan: Plan, column: Column, keeps_rows: bool) -> bool:
+    is_given = column.hints.wanted or column.name in added_columns(plan)
+    return bool(is_given or (column.hints.expected and keeps_rows))
 
 
 def _are_like_codes(columns: list[Column]) -> bool:

@@ -4,8 +4,11 @@ from tablehaul.fetch.own_outputs import OwnOutputs
 from tablehaul.fetch.source import fetch
 from tablehaul.formats import registry
 from tablehaul.formats.spool.format import SPOOL_VERSION
+from tablehaul.formats.spool.nested_table import NestedTable
 from tablehaul.messages import MessageLike
 from tablehaul.options import Fetching, IngestOptions, Limits
+from tablehaul.plan.families import with_families
+from tablehaul.plan.links import as_member
 from tablehaul.plan.new_files import FileSorter, NewFiles
 from tablehaul.plan.opener import Opener
 from tablehaul.plan.planning import make_plan, name_order, source_column_names
@@ -101,25 +104,29 @@ def plan_source(
             name: [opener.reopen(tables[index], name) for index in indexes]
             for name, indexes in files.items()
         }
+    groups = with_families(groups, options)
     check_named_tables(options, groups)
     columns = {
         name: source_column_names(group, opener.reading(name)) for name, group in groups.items()
     }
+    nestings = {n: g[0].nesting for n, g in groups.items() if isinstance(g[0], NestedTable)}
     return SourcePlan(
         plans={
-            name: make_plan(
-                groups[name],
-                own.reading,
-                own.cleaning,
-                keys=own.key,
-                may_grow=own.mode == "append",
-                has_earlier_files=bool(loaded.files),
+            name: as_member(
+                make_plan(
+                    groups[name],
+                    own.reading,
+                    own.cleaning,
+                    keys=own.key,
+                    may_grow=own.mode == "append",
+                    has_earlier_files=bool(loaded.files),
+                )
             ).replace(
                 rejects_bad_rows=own.checks.on_bad_row == "reject",
                 copies=new.copies,
                 known_files=new.known if own.reading.file_column else [],
             )
-            for name, own in reading_options(options, columns).items()
+            for name, own in reading_options(options, columns, nestings).items()
         },
         other_files=contents.other_files + len(opener.passed_over.names),
         warnings=download.warnings + contents.warnings + opener.passed_over.warnings,
@@ -150,4 +157,5 @@ def source_plan_key(
             (options.changed_files, options.reload),
         ),
         (options.reading, options.cleaning, options.checks.on_bad_row),
+        (options.load_mode, options.loaded_at_column),
     )

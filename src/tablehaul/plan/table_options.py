@@ -6,18 +6,33 @@ An option that names a column applies to every table that has the column, or as 
 from collections.abc import Callable, Collection, Mapping
 
 from tablehaul.errors import TablehaulError
+from tablehaul.formats.spool.nested_table import Nesting
 from tablehaul.messages import Message, joined, listed, mention
 from tablehaul.options import IngestOptions
 from tablehaul.options.column_types import DemandedType
 from tablehaul.plan.column_options import column_spellings
+from tablehaul.plan.links import nesting_of
+from tablehaul.plan.planning import ROW_NUMBER
 from tablehaul.plan.table_plan import Plan
+
+# The table of a list is loaded as its root is, and by default also read and kept so.
+_OF_FAMILY = ("mode", "as_of", "flatten", "unnest")
+_INHERITED = (
+    *("null", "date_order", "first_year", "decimal_mark", "floats", "retype"),
+    *("keep", "no_parquet", "schema_changes", "loaded_at_column"),
+)
+_KEEPING_RECORDS = {"dropna", "dropna_columns", "columns", "rename"}
+_OF_ROOT: dict[str, object] = {
+    **{"key": [], "latest_by": None, "delete_missing": False},
+    **{"changed_files": None, "reload": False},
+}
 
 
 def reading_options(
-    options: IngestOptions, columns: Mapping[str, Collection[str]]
+    options: IngestOptions, columns: Mapping[str, Collection[str]], nestings: Mapping[str, Nesting]
 ) -> dict[str, IngestOptions]:
     """Return each table's options for its plan, given the names of its source's columns."""
-    scope = _Scope(options, columns)
+    scope = _Scope(options, columns, nestings)
     scope.narrow("rename", scope.rename)
     for table, own in scope.options.items():
         scope.columns[table] |= {pair.rpartition("=")[2] for pair in own.cleaning.rename}
@@ -26,12 +41,39 @@ def reading_options(
     scope.narrow("dropna_columns", scope.name)
     # A transform may still add a key's column, so `loading_options` finds those that are missing.
     scope.narrow("key", scope.group, must_apply=False)
+    for table in nestings:
+        cleaning = scope.options[table].cleaning.model_dump(exclude_defaults=True)
+        if refused := cleaning.keys() - _KEEPING_RECORDS:
+            raise TablehaulError(
+                Message.of(
+                    "{option} cannot be used on {table}, whose rows {--unnest} links.",
+                    option=mention(max(refused)),
+                    table=table,
+                ),
+                "Leave one of them out.",
+            )
     return scope.options
+
+
+def keys_of(options: IngestOptions, columns: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
+    """Return each table's --key, given the names of its source's columns."""
+    scope = _Scope(options, columns, {})
+    scope.narrow("rename", scope.rename, must_apply=False)
+    for table, own in scope.options.items():
+        added = own.reading.file_column, own.loaded_at_column, own.reading.row_number and ROW_NUMBER
+        scope.columns[table] |= {pair.rpartition("=")[2] for pair in own.cleaning.rename}
+        scope.columns[table] |= {name for name in added if name}
+    scope.narrow("key", scope.group, must_apply=False)
+    return {
+        table: list(dict.fromkeys(name.strip() for text in own.key for name in text.split(",")))
+        for table, own in scope.options.items()
+    }
 
 
 def loading_options(options: IngestOptions, plans: dict[str, Plan]) -> dict[str, IngestOptions]:
     """Return each table's options for its load and its files, with --check not yet narrowed."""
-    scope = _Scope(options, {table: column_spellings(plan) for table, plan in plans.items()})
+    nestings = {table: nesting for table, plan in plans.items() if (nesting := nesting_of(plan))}
+    scope = _Scope(options, {t: column_spellings(plan) for t, plan in plans.items()}, nestings)
     # The plans have used these. They are narrowed again for those who report or save the options.
     scope.narrow("type", scope.demanded_type, must_apply=False)
     scope.narrow("rename", scope.rename, must_apply=False)
@@ -42,7 +84,8 @@ def loading_options(options: IngestOptions, plans: dict[str, Plan]) -> dict[str,
     for name in ("not_null", "latest_by", "stratify", "group", "class_column"):
         scope.narrow(name, scope.name)
     for mode in ("merge", "history"):
-        if keyless := [t for t, own in scope.options.items() if own.mode == mode and not own.key]:
+        keyless = [t for t, own in scope.options.items() if own.mode == mode and not own.key]
+        if keyless := [table for table in keyless if table not in scope.children]:
             raise TablehaulError(
                 Message.of(
                     "{--mode:{mode}} needs a key for each table, and has none for {keyless}.",
@@ -77,26 +120,37 @@ class _Scope:
     Each way to name columns has a method, which returns a value as the table takes it, or None.
     """
 
-    def __init__(self, options: IngestOptions, columns: Mapping[str, Collection[str]]) -> None:
+    def __init__(
+        self,
+        options: IngestOptions,
+        columns: Mapping[str, Collection[str]],
+        nestings: Mapping[str, Nesting],
+    ) -> None:
         self._general = options
         self._own = {table: options.own_texts(table) for table in columns}
         self.columns = {table: set(names) for table, names in columns.items()}
         self.options = {table: options.for_table(table) for table in columns}
+        self.children = {table for table, nesting in nestings.items() if nesting.parent}
+        for table, nesting in nestings.items():
+            if nesting.parent:
+                self.options[table] = _child_options(options, table, nesting.root)
 
     def narrow(
         self, option: str, resolve: Callable[[str, str], str | None], *, must_apply: bool = True
     ) -> None:
         """Keep each value of the option only for the tables that it applies to."""
         given = self._general.value_of(option)
-        for text in _values(given) if must_apply and len(self.columns) > 1 else ():
-            if not any(resolve(table, text) for table in self.columns):
+        tables = self.columns.keys() - (self.children if option in _OF_ROOT else set())
+        for text in _values(given) if must_apply and len(tables) > 1 else ():
+            if not any(resolve(table, text) for table in tables):
                 raise applies_nowhere(option, [text], self.columns)
         for table, options in self.options.items():
             if not (texts := _values(options.value_of(option))):
                 continue
             # A value that is meant for this table stays, so that its plan reports a wrong name.
             found = [
-                resolve(table, text) or (text if self._is_meant_for(table, text) else None)
+                resolve(table, text)
+                or (text if len(tables) == 1 or text in self._own[table] else None)
                 for text in texts
             ]
             value = list(filter(None, found)) if isinstance(given, list) else found[0]
@@ -130,8 +184,17 @@ class _Scope:
         chosen = own[-1] if own and text not in self._own[table] else demand
         return str(chosen._replace(column=name))
 
-    def _is_meant_for(self, table: str, text: str) -> bool:
-        return len(self.columns) == 1 or text in self._own[table]
+
+def _child_options(options: IngestOptions, table: str, root: str) -> IngestOptions:
+    given, of_root = options.ungrouped(options.tables.get(table, {})), options.for_table(root)
+    if refused := [name for name in (*_OF_FAMILY, *_OF_ROOT) if name in given]:
+        raise TablehaulError(
+            joined(f"{table} has a list of {root}, and no ", mention(refused[0]), " of its own."),
+            f"Give that option to {root}.",
+        )
+    values = {n: of_root.value_of(n) for n in (*_OF_FAMILY, *_INHERITED) if n not in given}
+    values |= {} if "min_rows" in given else {"min_rows": None}
+    return options.for_table(table).with_values(**values, **_OF_ROOT)
 
 
 def _values(value: list[str] | str | None) -> list[str]:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Text, literal_column, select
 
 from tablehaul.messages import MessageLike
 from tablehaul.options import LoadOptions
+from tablehaul.plan.links import lacks_links
 from tablehaul.plan.table_plan import Plan
 from tablehaul.records.base import Record, key_of
 from tablehaul.records.files import Download
@@ -110,7 +111,7 @@ class Delivery:
             plan=plan,
             version=version_of(entry),
             warnings=entry.plan["warnings"],
-            equals_source=entry.mode == "replace",
+            equals_source=entry.mode == "replace" and not lacks_links(plan),
         )
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 from tablehaul.errors import TablehaulError, data_state
 from tablehaul.messages import listed
 from tablehaul.store import ledger
+from tablehaul.store.declared_keys import added_keys, drop_key
 from tablehaul.store.ledger import last_runs, loads, migrations, outputs, recovery
 from tablehaul.store.postgres import catalog
 from tablehaul.store.postgres.catalog import Target
@@ -105,6 +106,9 @@ def _loaded_oid(connection: Connection, target: Target) -> int | None:
 
 
 def _drop(connection: Connection, target: Target) -> None:
+    for key, name in added_keys(connection, [target]).items():
+        if key.parent == target and not key.is_required:
+            drop_key(connection, key, name)
     try:
         with translate_errors():
             run(connection, f"DROP TABLE {target.sql} RESTRICT")

@@ -106,6 +106,13 @@ class Restoration:
             warnings += replication.warning(what, "Change them on each subscriber too.")
         return warnings
 
+    def has_key(self, columns: tuple[str, ...]) -> bool:
+        """Return whether these columns tell the kept rows apart."""
+        self.stage()
+        values = [_value(column) for column in self._version.columns if column.name in columns]
+        rows = f"{self._staging.sql} s"
+        return len(values) == len(columns) and is_key(self._connection, values, rows)
+
     def _key(self, values: dict[str, str]) -> list[str]:
         """Return the columns that tell apart both the table's rows and the kept, if there are."""
         for key in indexes.unique_keys(self._connection, self._target):

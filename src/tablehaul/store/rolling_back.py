@@ -12,6 +12,7 @@ from tablehaul.fetch.checksums import checksum
 from tablehaul.messages import Message
 from tablehaul.runtime.settings import home_folder
 from tablehaul.store import ledger
+from tablehaul.store.declared_keys import added_keys, keys_renewed
 from tablehaul.store.dropping import find_known
 from tablehaul.store.ledger import Entry, edits, kept, loads
 from tablehaul.store.ledger.entries import tables_of_batch
@@ -114,17 +115,21 @@ def _restore(
         if again.version != one.version or len(again.undone) != len(one.undone):
             raise TablehaulError(f"{one.name} has changed meanwhile.", "Run this again.")
         restorations[one.target].plan(dict(one.undone[-1].table_columns))
-    # A key that is lifted and made again cannot cascade, and fails if a row has lost its parent.
-    children = {
-        key.child
-        for target, restoration in restorations.items()
-        for key in foreign_keys.pointing_to(connection, target)
-        if key.cascades or restoration.empties_table
-    }
-    targets = list(restorations)
-    with foreign_keys.publishing_order(connection, {*targets, *children}, targets, targets):
-        warnings = {one.name: restorations[one.target].run() for one in tables}
+    targets, keys = list(restorations), list(added_keys(connection, restorations))
+    with keys_renewed(
+        connection, targets, keys, lambda key: restorations[key.table].has_key(key.columns)
+    ) as lost_keys:
+        # A key that is lifted and made again cannot cascade, and fails if a row lost its parent.
+        children = {
+            key.child
+            for target, restoration in restorations.items()
+            for key in foreign_keys.pointing_to(connection, target)
+            if key.cascades or restoration.empties_table
+        }
+        with foreign_keys.publishing_order(connection, {*targets, *children}, targets, targets):
+            warnings = {one.name: restorations[one.target].run() for one in tables}
     for one in tables:
+        warnings[one.name] += map(str, lost_keys[one.target])
         _record(connection, one)
     return warnings
 

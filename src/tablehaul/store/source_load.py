@@ -4,7 +4,7 @@ The run holds their locks from the first step to the last, and one transaction c
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from sqlalchemy import Connection
 
@@ -17,7 +17,9 @@ from tablehaul.report import ChecksFailed
 from tablehaul.store.checks.conditions import with_conditions
 from tablehaul.store.checks.source_files import check_source_files
 from tablehaul.store.checks.verdict import all_held_back
+from tablehaul.store.declared_keys import TableKey, added_keys, keys_renewed, source_keys
 from tablehaul.store.delivery import Delivery, Loaded, with_rejects
+from tablehaul.store.families import Family, families_of
 from tablehaul.store.ledger import migrations, recovery
 from tablehaul.store.load import Load
 from tablehaul.store.postgres import catalog
@@ -74,13 +76,17 @@ def open_source_load(
                 ]
             loads = [Load(database, connection, delivery) for delivery in deliveries]
             try:
-                for load in loads:
-                    load.find_earlier()
+                families = families_of(connection, loads)
+                for family in families:
+                    family.find_earlier()
+                due = [family.root for family in families if not family.root.result]
                 # With anything new in it, this is another delivery than the one rolled back.
-                if all(load.was_rolled_back for load in loads if not load.result):
-                    for load in (load for load in loads if not load.result):
+                if all(load.was_rolled_back for load in due):
+                    for load in due:
                         load.pass_over()
-                yield SourceLoad(connection, locks, download, loads)
+                for family in families:
+                    family.follow_root()
+                yield SourceLoad(connection, locks, download, families)
             except BaseException as error:
                 _clean_up(connection, locks, loads, error)
                 raise
@@ -105,13 +111,15 @@ class SourceLoad:
     """
 
     def __init__(
-        self, connection: Connection, locks: TableLocks, download: Download, loads: list[Load]
+        self, connection: Connection, locks: TableLocks, download: Download, families: list[Family]
     ) -> None:
         self._connection = connection
         self._locks = locks
         self._download = download
         self._retyped: set[Load] = set()
-        self.loads = loads
+        self._families = families
+        self._family_of = {load: f for f in families for load in (f.root, *f.parents)}
+        self.loads = list(self._family_of)
 
     @property
     def changed(self) -> list[Load]:
@@ -124,6 +132,9 @@ class SourceLoad:
         A table whose keys turn out to need another table's type is staged again. Small tables come
         first, so that this seldom befalls a large one.
         """
+        for family in self._families:
+            if family.root.result and not all(child.result for child in family.parents):
+                family.follow_root()  # The root's files have proved to be copies.
         plans = {load.target.name: plan for load in self.loads if (plan := load.final_plan)}
         due = [load for load in self.loads if not load.final_plan]
         is_retyping = not due
@@ -132,12 +143,19 @@ class SourceLoad:
             due = [
                 one for one in self.loads if one not in self._retyped and one.would_retype(shared)
             ]
+        due = [load for load in due if self._is_ready(load, due)]
         due = sorted(due, key=lambda load: load.plan.size)[: None if all_at_once else 1]
         for load in due:
+            self._family_of[load].prepare(load)
             load.key_types = shared
         if is_retyping:
             self._retyped.update(due)
         return due
+
+    def _is_ready(self, load: Load, due: list[Load]) -> bool:
+        """Return whether none of the tables that a load's rows are linked to is still `due`."""
+        parent = self._family_of[load].parents.get(load)
+        return not parent or (parent not in due and self._is_ready(parent, due))
 
     def check(self) -> None:
         """Fail unless all the staged rows may be published. The error has every failed check."""
@@ -157,12 +175,29 @@ class SourceLoad:
         connection, changed = self._connection, {load.target: load for load in self.changed}
         losing_rows = {target for target, load in changed.items() if load.deletes_rows}
         tables = {load.target for load in self.loads}
+        pairs = (pair for family in self._families for pair in family.parents.items())
+        links = [(child.target, parent.target) for child, parent in pairs if child.staged]
         with translate_errors(), connection.begin() as transaction:
             self._locks.extend(connection)
             commit_durably(connection)
-            with publishing_order(connection, tables, list(changed), losing_rows) as order:
-                for target in order:
+            with ExitStack() as stack:
+                for family in self._families:
+                    stack.enter_context(family.publishing())
+                warnings = stack.enter_context(
+                    keys_renewed(
+                        connection,
+                        changed,
+                        self._keys(),
+                        lambda key: changed[key.table].keeps_key(key.columns),
+                    )
+                )
+                order = publishing_order(connection, tables, list(changed), losing_rows, links)
+                for target in stack.enter_context(order):
                     changed[target].publish()
+            for target, own in warnings.items():
+                result = changed[target].result
+                assert result
+                changed[target].result = result.replace(warnings=result.warnings + own)
             for load in self.loads:
                 if load.staged:
                     check_source_files(self._download, load.staged.plan)
@@ -178,6 +213,17 @@ class SourceLoad:
         for load in self.changed:
             load.finish()
         return results
+
+    def _keys(self) -> list[TableKey]:
+        """Return the keys that the tables are to have."""
+        # An append or a history may well repeat a key.
+        keyed = [load for load in self.loads if load.delivery.mode_name in ("replace", "merge")]
+        keys = [key for family in self._families for key in family.table_keys()]
+        keys += source_keys({load.target: load.final_plan or load.plan for load in keyed})
+        # A source's foreign key is made again even if its other table is now loaded on its own.
+        tables = {load.target for load in self.loads}
+        earlier = added_keys(self._connection, [load.target for load in self.changed])
+        return keys + [key for key in earlier if not key.tables <= tables]
 
     def _state_in_doubt(self) -> str:
         if len(self.loads) == 1:

@@ -1,6 +1,7 @@
 """Deliveries that a table does not take: it has them already, or they were rolled back."""
 
 import logging
+from functools import cached_property
 
 from sqlalchemy import Connection
 
@@ -35,7 +36,7 @@ class Past:
     def was_rolled_back(self) -> bool:
         return self._delivery.checksums in self._undone.values()
 
-    def same_load(self, mode: Mode) -> Loaded | None:
+    def same_load(self, mode: Mode, *, is_trial: bool = False) -> Loaded | None:
         """Return an earlier load's result, if it was this delivery and the table is as it was."""
         delivery, options, previous = self._delivery, self._delivery.options, self.previous
         if not (previous and self.relation):
@@ -51,8 +52,9 @@ class Past:
             return None
         if not self._is_as_left(previous, self.relation):
             return None
-        mode.on_unchanged(previous)
-        log.info("%s is unchanged: no load", delivery.table_name)
+        if not is_trial:
+            mode.on_unchanged(previous)
+            log.info("%s is unchanged: no load", delivery.table_name)
         return delivery.result(previous, "unchanged")
 
     def nothing_new(
@@ -89,8 +91,11 @@ class Past:
     def _is_as_left(self, previous: Entry, relation: Relation) -> bool:
         if not dict(previous.table_columns).items() <= relation.types.items():
             return False
-        rows = catalog.count_rows(self._connection, self._delivery.target)
-        return bool(rows == previous.table_rows)
+        return bool(self._rows == previous.table_rows)
+
+    @cached_property
+    def _rows(self) -> int:
+        return catalog.count_rows(self._connection, self._delivery.target)
 
     def _has_period(self) -> bool:
         """Return whether the delivery is of a period that the table has just as it is."""

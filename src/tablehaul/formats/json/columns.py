@@ -1,8 +1,11 @@
-"""The columns of JSON records, found from their keys."""
+"""The columns of JSON records, found from their keys, and their cells."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
 from tablehaul.documents.json_reader import RepeatedKeys
+from tablehaul.documents.json_values import Number, json_text
 from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.formats.json.flat_lines import FlatReader, with_flat_results
 from tablehaul.formats.json.paths import NO_OBJECTS
@@ -10,6 +13,7 @@ from tablehaul.formats.json.records import JsonFile, Lines
 from tablehaul.layout.table_layout import MAX_COLUMNS
 
 _NESTED_TYPES = {dict, RepeatedKeys, list}
+_SCALAR_TYPES = {str: CellType.STRING, Number: CellType.NUMBER}
 
 
 class Column(NamedTuple):
@@ -17,6 +21,10 @@ class Column(NamedTuple):
     """Spellings of its key, of which the first is its name."""
     is_nested: bool
     """Whether some value is an object or an array, so that all are kept as JSON."""
+
+    @property
+    def declared_type(self) -> str | None:
+        return "jsonb" if self.is_nested else None
 
 
 class Keys:
@@ -87,3 +95,33 @@ def flat_reader(columns: list[Column]) -> FlatReader:
     """Return a reader for the columns. It refuses a record that has a nested column's key."""
     plain = [(n, column) for n, column in enumerate(columns) if not column.is_nested]
     return FlatReader({key: n for n, column in plain for key in column.keys}, len(columns))
+
+
+def cell_maker(columns: list[Column]) -> Callable[[dict[str, Any]], list[Cell]]:
+    """Return a function that gives a record's cell for each of the columns."""
+    places = {
+        key: (position, _json_cell if column.is_nested else cell_of)
+        for position, column in enumerate(columns)
+        for key in column.keys
+    }
+
+    def cells_of(record: dict[str, Any]) -> list[Cell]:
+        cells = [EMPTY_CELL] * len(columns)
+        for key, value in record.items():
+            position, make_cell = places[key]
+            cells[position] = make_cell(value)
+        return cells
+
+    return cells_of
+
+
+def cell_of(value: Any) -> Cell:
+    if cell_type := _SCALAR_TYPES.get(type(value)):
+        return cell_type, value
+    if isinstance(value, bool):
+        return CellType.BOOLEAN, "true" if value else "false"
+    return _json_cell(value)
+
+
+def _json_cell(value: Any) -> Cell:
+    return EMPTY_CELL if value is None else (CellType.JSONB, json_text(value))

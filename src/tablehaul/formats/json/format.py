@@ -1,18 +1,23 @@
 """JSON records as a table, in which each value keeps its JSON type."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
 from tablehaul.documents.json_reader import JsonRecord, RepeatedKeys
-from tablehaul.documents.json_values import Number, json_text
 from tablehaul.errors import NoTable
 from tablehaul.formats.contract import FileHead, OpenRequest, RecordsInDoubt, SkippedTable
-from tablehaul.formats.json.columns import Column, Keys, find_columns, flat_reader
+from tablehaul.formats.json.columns import (
+    Column,
+    Keys,
+    cell_maker,
+    cell_of,
+    find_columns,
+    flat_reader,
+)
 from tablehaul.formats.json.flat_lines import with_flat_results
 from tablehaul.formats.json.geojson import GEOMETRY, flattened, is_feature
 from tablehaul.formats.json.paths import NO_OBJECTS
@@ -30,7 +35,6 @@ _START = re.compile(
 _OBJECT_LINE = re.compile(r'(?m)^\s*+\{\s*"[^\n]*\}\s*$')
 _FILLED_LINE = re.compile(r"(?m)^\s*+\S")
 _PROBED_RECORDS = 100
-_SCALAR_TYPES = {str: CellType.STRING, Number: CellType.NUMBER}
 
 
 class Json(SpooledFormat):
@@ -90,9 +94,9 @@ def _write_objects(
     """Write the records, with the `flat` columns if they are GeoJSON's features."""
     writer.begin_records(
         [_encodable(column.keys[0]) for column in flat or columns],
-        ["jsonb" if column.is_nested else None for column in flat or columns],
+        [column.declared_type for column in flat or columns],
     )
-    cells_of = _cell_maker(flat or columns)
+    cells_of = cell_maker(flat or columns)
 
     def write(line: int, raw: str, record: Any, problem: str) -> None:
         row = flattened(record) if flat else record
@@ -115,41 +119,11 @@ def _write_objects(
                     write(*record)
 
 
-def _cell_maker(columns: list[Column]) -> Callable[[dict[str, Any]], list[Cell]]:
-    """Return a function that gives a record's cell for each of the columns."""
-    places = {
-        key: (position, _json_cell if column.is_nested else _cell)
-        for position, column in enumerate(columns)
-        for key in column.keys
-    }
-
-    def cells_of(record: dict[str, Any]) -> list[Cell]:
-        cells = [EMPTY_CELL] * len(columns)
-        for key, value in record.items():
-            position, make_cell = places[key]
-            cells[position] = make_cell(value)
-        return cells
-
-    return cells_of
-
-
 def _grid_row(record: JsonRecord) -> GridRow:
     """Return an array as a row. Anything else, such as a title, is a row of one cell."""
     values = record.value if isinstance(record.value, list) else [record.raw]
-    cells = [(cell_type, _encodable(text)) for cell_type, text in map(_cell, values)]
+    cells = [(cell_type, _encodable(text)) for cell_type, text in map(cell_of, values)]
     return GridRow(record.line, cells, record.raw)
-
-
-def _cell(value: Any) -> Cell:
-    if cell_type := _SCALAR_TYPES.get(type(value)):
-        return cell_type, value
-    if isinstance(value, bool):
-        return CellType.BOOLEAN, "true" if value else "false"
-    return _json_cell(value)
-
-
-def _json_cell(value: Any) -> Cell:
-    return EMPTY_CELL if value is None else (CellType.JSONB, json_text(value))
 
 
 def _encodable(text: str) -> str:

@@ -70,7 +70,16 @@ class Outline:
         ]
 
 
-def records_at(reader: ValueReader, path: str) -> Iterator[JsonRecord]:
+@dataclass
+class Parents:
+    """The items of the outermost list that a path goes through, whose other fields are passed."""
+
+    rest: str = ""
+    """The path within each item."""
+    fields: dict[str, None] = field(default_factory=dict)
+
+
+def records_at(reader: ValueReader, path: str, parents: Parents) -> Iterator[JsonRecord]:
     """Consume the reader's next value, and yield the items of the list at a path within it.
 
     Keys are joined by dots or slashes. A number picks one item of an array; without one, the path
@@ -81,20 +90,24 @@ def records_at(reader: ValueReader, path: str) -> Iterator[JsonRecord]:
             yield from reader.items()
             return
         picks_one = re.match(r"[0-9]+([./]|$)", path)
+        parents.rest = parents.rest or ("" if picks_one else path)
         for place in reader.places():
-            yield from _follow(reader, _after(path, str(place)) if picks_one else path)
+            yield from _follow(reader, _after(path, str(place)) if picks_one else path, parents)
     elif path and reader.takes("{"):
         for key in reader.members():
-            yield from _follow(reader, _after(path, key))
+            rest = _after(path, key)
+            if rest is None and path == parents.rest and len(parents.fields) < _MAX_PATHS:
+                parents.fields[key] = None
+            yield from _follow(reader, rest, parents)
     elif isinstance((record := reader.value()).value, dict):
         yield record  # Some programs write a list of one record as that record.
 
 
-def _follow(reader: ValueReader, rest: str | None) -> Iterator[JsonRecord]:
+def _follow(reader: ValueReader, rest: str | None, parents: Parents) -> Iterator[JsonRecord]:
     if rest is None:
         Outline().read(reader)  # This passes the value, without holding it whole.
     else:
-        yield from records_at(reader, rest)
+        yield from records_at(reader, rest, parents)
 
 
 def _after(path: str, key: str) -> str | None:

@@ -10,9 +10,9 @@ from typing import IO, NamedTuple
 
 from tablehaul.documents.json_reader import DECODER, JsonRecord, ValueReader, too_long
 from tablehaul.documents.json_values import json_text
-from tablehaul.formats.contract import no_records_at
+from tablehaul.formats.contract import no_records_at, parents_left_out
 from tablehaul.formats.encoding import decoding_error
-from tablehaul.formats.json.paths import Outline, records_at
+from tablehaul.formats.json.paths import Outline, Parents, records_at
 from tablehaul.messages import Message, MessageLike, counted, listed
 from tablehaul.options import MAX_RECORD_BYTES
 from tablehaul.records.files import JSON_PAGE_MARK
@@ -161,14 +161,17 @@ class JsonFile:
             warning = "the records are those under {path}; {example} left out."
             example = listed(self._left_out)
             self.warnings.append(Message.of(warning, path=listed([path]), example=example))
-        reader, number = self._reader(file), 0
+        reader, number, parents = self._reader(file), 0, Parents()
         while reader.next_character():
-            for _, raw, value, _ in records_at(reader, path):
+            for _, raw, value, _ in records_at(reader, path, parents):
                 number += 1
                 may_be_rejected = type(value) is not dict or "\\u" in raw
                 if may_be_rejected:
                     raw = json_text(value).encode(errors="backslashreplace").decode()
                 yield JsonRecord(number, raw, value)
+        if parents.fields:
+            outer = path.removesuffix(parents.rest).strip("./")
+            self.warnings.append(parents_left_out(outer, parents.rest, list(parents.fields)))
         if not number:
             outline = Outline()
             outline.read(self._reader(file))

@@ -13,11 +13,11 @@ from tablehaul.runtime import cache
 from tablehaul.runtime.progress import track
 
 # Raise this when the same file and options would give another spool.
-SPOOL_VERSION = 6
+SPOOL_VERSION = 7
 # These options are applied to a spool's values, so changing them needs no new spool.
 _VALUE_OPTIONS = {
     *("type", "null", "date_order", "first_year", "decimal_mark", "floats", "retype"),
-    *("row_number", "file_column", "union_columns"),
+    *("row_number", "file_column", "union_columns", "flatten"),
 }
 
 

@@ -143,7 +143,8 @@ class TableWriter(ExitStack):
         self._write_frame()
         self.close()
         sync_to_disk(self._path)
-        described = self._names, self._declared_types, facts.get("title"), facts.get("set_aside")
+        described = [self._names, self._declared_types, facts.get("title"), facts.get("set_aside")]
+        described += facts.get("declared_keys", ())
         return SpooledTable(
             name=self._name,
             sha256=self._spool.source_sha256,

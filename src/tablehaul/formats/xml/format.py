@@ -40,6 +40,7 @@ class Xml(SpooledFormat):
         if not given and (what := _NO_DATA.get(next(iter(outline.paths))[0])):
             raise NoTable(what)
         record = outline.record_path(given)
+        outline.take_as_lists(record, request.reading.unnest)
         columns = outline.columns(record)
         if len(columns) > MAX_COLUMNS:
             raise NoRecords(f"XML with records of more than {MAX_COLUMNS:,} values")

@@ -69,6 +69,15 @@ class Outline:
             raise NoRecords("XML without repeated records")
         return found[0]
 
+    def take_as_lists(self, record: Path, given: list[str]) -> None:
+        """Count the elements at these paths as repeated, although each record may have only one."""
+        inner = (path for path in self.paths if path[:-1][: len(record)] == record)
+        paths = {_letters(dotted(path[len(record) :])): path for path in inner}
+        for text in map(_letters, given):
+            # The path may have its table's name in front.
+            if path := paths.get(text) or paths.get(text.partition(".")[2]):
+                self.repeated.add(path)
+
     def columns(self, record: Path) -> dict[Path, bool]:
         """Return the path of each value within a record, and whether it is a repeated element's."""
         columns: dict[Path, bool] = {}
@@ -90,6 +99,10 @@ class Outline:
 def dotted(path: Path) -> str:
     """Return a path as --records and the columns' names spell it."""
     return ".".join(part.removeprefix("@") for part in path if part != TEXT)
+
+
+def _letters(path: str) -> str:
+    return re.sub(r"[^\w.]|_", "", path.lower())
 
 
 def read_records(name: str, events: Iterable[Event], record: Path) -> Iterator[dict[str, Any]]:

@@ -3,12 +3,13 @@
 The fields of `Column` are part of the ledger's format: renaming one takes a migration.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
 from tablehaul.infer.column import Column
 from tablehaul.options import Reading
+from tablehaul.plan.links import family_key, nesting_of
 from tablehaul.plan.table_plan import Plan
 
 _COLUMNS = TypeAdapter(list[Column])
@@ -19,13 +20,28 @@ _TABLE_FIELDS = {
 }
 
 
+class RecordedFamily(NamedTuple):
+    children: dict[str, str]
+    """The path of each list of --unnest, by the name of its table."""
+    key: list[str]
+    """The columns that they are linked by, or none for generated ids."""
+
+
 def plan_record(plan: Plan) -> dict[str, Any]:
     """Return what the ledger keeps of a plan."""
     left_out = {"parts", "origin", "copies", "known_files"}
-    return plan.model_dump(mode="json", exclude=left_out) | {
+    record = plan.model_dump(mode="json", exclude=left_out)
+    if (nesting := nesting_of(plan)) and nesting.children:
+        key = family_key(plan) if nesting.key else []
+        record["family"] = RecordedFamily(nesting.children, key)._asdict()
+    return record | {
         "title": plan.title,
         "parts": [table.model_dump(include=_TABLE_FIELDS) for table in plan.source_tables],
     }
+
+
+def recorded_family(record: dict[str, Any]) -> RecordedFamily | None:
+    return RecordedFamily(**record["family"]) if "family" in record else None
 
 
 def recorded_plan(record: dict[str, Any]) -> Plan:

@@ -8,6 +8,7 @@ from tablehaul.infer.decision import MAX_ROW_BYTES, row_bytes
 from tablehaul.layout.table_layout import MAX_COLUMNS
 from tablehaul.messages import Message, counted, listed
 from tablehaul.plan.conventions import Conventions
+from tablehaul.plan.links import added_columns
 from tablehaul.plan.new_files import FileSorter
 from tablehaul.plan.planning import files_label
 from tablehaul.plan.table_plan import Plan
@@ -97,6 +98,7 @@ class Append(Mode):
         policy = options.changed_files or ("fail" if self.delivery.download.is_folder else "append")
         repeats = Repeats(policy, allows_corrections=options.changed_files == "append")
         columns = [c for c in publisher.plan.table_columns if c.statistics.has_values]
+        columns = [c for c in columns if c.name not in added_columns(publisher.plan)]
         is_plain = all(c.name in comparison.columns or c in publisher.plan.extras for c in columns)
         # Without an earlier load, there is none to remember a copy under.
         may_pass = is_plain and bool(previous or not relation)
@@ -204,6 +206,7 @@ class Append(Mode):
         """Return the comparison in the columns that the source and the table share."""
         plan, connection, staged = publisher.plan, publisher.connection, publisher.staged
         own = [column for column in plan.table_columns if column not in plan.extras]
+        own = [column for column in own if column.name not in added_columns(plan)]
         is_apart = "false" if (name := self.delivery.options.reading.file_column) else None
         if not relation:
             columns = {c.name: Compared(f"s.{quoted(c.name)}", "", c.type.name) for c in own}

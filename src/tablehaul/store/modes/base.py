@@ -113,14 +113,16 @@ class Mode(ABC):
         recorded = recorded_table_columns(previous.plan) if previous else {}
         return {name: source for name, source in recorded.items() if name in relation.columns}
 
-    def loaded_columns(self, relation: Relation) -> tuple[dict[str, str], set[str]]:
+    def loaded_columns(
+        self, relation: Relation, connection: Connection | None = None
+    ) -> tuple[dict[str, str], set[str]]:
         """Return the table's columns that came from a source, and those that a load added.
 
         The first have their names in the source.
         """
         loaded: dict[str, str] = {}
         extras = set()
-        for record in ledger.current_columns(self.connection, relation.oid):
+        for record in ledger.current_columns(connection or self.connection, relation.oid):
             loaded |= recorded_table_columns(record)
             extras |= recorded_extra_columns(record)
         return {name: loaded[name] for name in relation.columns if name in loaded}, extras
@@ -152,6 +154,12 @@ class Mode(ABC):
     def staged_rows(self, publisher: Publisher) -> str:
         """Return the SQL for the staged rows that count."""
         return publisher.staging.sql
+
+    def taken_rows(
+        self, publisher: Publisher, relation: Relation | None, conventions: Conventions
+    ) -> str:
+        """Return the SQL for the staged rows whose values the table will have."""
+        return self.staged_rows(publisher)
 
     def kept_rows(self, publisher: Publisher, relation: Relation, evolution: Evolution) -> str:
         """Return the SQL condition that the table's rows `t` meet if they stay as they are."""
@@ -190,8 +198,9 @@ class Mode(ABC):
         return [table_column_names(plan, [text], "index") for text in self.delivery.options.index]
 
     def outside_references(self) -> list[foreign_keys.ForeignKey]:
-        """Return the foreign keys to the table from tables that are not of this source."""
+        """Return the user's foreign keys to the table from tables that are not of this source."""
         found = foreign_keys.pointing_to(self.connection, self.delivery.target)
+        found = [key for key in found if key.comment != foreign_keys.SOURCE_KEY]
         return [key for key in found if key.child not in self.delivery.siblings]
 
     def check_unreferenced(self) -> None:

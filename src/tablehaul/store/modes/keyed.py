@@ -162,6 +162,22 @@ class KeyedMode(Mode):
         key = self._key_sql(plan)
         return f"(SELECT DISTINCT ON ({key}) * FROM {staging} ORDER BY {key}, {self._order(plan)})"
 
+    def taken_rows(
+        self, publisher: Publisher, relation: Relation | None, conventions: Conventions
+    ) -> str:
+        plan, rows = publisher.plan, self.staged_rows(publisher)
+        if not (
+            relation
+            and relation.columns.keys() >= {self.latest_column(plan), *self.key_columns(plan)}
+        ):
+            return rows
+        evolution = self.evolve(publisher, relation, conventions)
+        later = (
+            f"SELECT FROM {publisher.target.sql} t"
+            f" WHERE {self.same_key(plan, evolution)} AND {self._is_outdated(plan, evolution)}"
+        )
+        return f"(SELECT * FROM {rows} s WHERE NOT EXISTS ({later}))"
+
     def same_key(self, plan: Plan, evolution: Evolution) -> str:
         """Return the condition that `t` is the current row with the key of `s`."""
         equal = [f"t.{quoted(key)} = {evolution.values[key]}" for key in self.key_columns(plan)]
@@ -207,11 +223,7 @@ class KeyedMode(Mode):
         keys, same_key = self.key_columns(plan), self.same_key(plan, evolution)
         self._check_keys_match_once(publisher, relation, same_key)
         columns, staging = relation.columns, publisher.staging
-
-        outdated = "false"
-        if latest := self.latest_column(plan):
-            old = f"t.{quoted(latest)}"
-            outdated = f"coalesce({old} > {values[latest]}, {old} IS NOT NULL)"
+        outdated = self._is_outdated(plan, evolution)
         differing = (
             " OR ".join(
                 differs(name, columns[name], values[name]) for name in compared if name not in keys
@@ -230,6 +242,13 @@ class KeyedMode(Mode):
         counts: Any = run(self.connection, f"SELECT state, count(*) FROM {table.sql} GROUP BY 1")
         yield Matches(staging, table, publisher.rows, **dict(counts.all()))
         publisher.run(f"DROP TABLE {table.sql}")
+
+    def _is_outdated(self, plan: Plan, evolution: Evolution) -> str:
+        """Return the condition that `s` is older than `t`, by --latest-by."""
+        if not (latest := self.latest_column(plan)):
+            return "false"
+        old = f"t.{quoted(latest)}"
+        return f"coalesce({old} > {evolution.values[latest]}, {old} IS NOT NULL)"
 
     def _check_keys_match_once(
         self, publisher: Publisher, relation: Relation, same_key: str

@@ -3,6 +3,7 @@
 from tablehaul.errors import TablehaulError
 from tablehaul.messages import Message, MessageLike, joined, listed
 from tablehaul.plan.conventions import Conventions
+from tablehaul.plan.links import added_columns
 from tablehaul.report import CheckReport
 from tablehaul.store.checks import shrinkage
 from tablehaul.store.checks.contradictions import changed_type
@@ -130,6 +131,7 @@ class Replace(Mode):
         """Return the delivered columns that tell the table's rows apart, if there are such."""
         target, given = publisher.target, self.key_columns(publisher.plan)
         shared = relation.columns.keys() & {c.name for c in publisher.plan.loaded_columns}
+        shared -= {*added_columns(publisher.plan)}  # The same place may now have another record.
         if (
             given
             and shared >= {*given}

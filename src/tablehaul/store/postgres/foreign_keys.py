@@ -21,6 +21,9 @@ from tablehaul.store.postgres.sessions import describe_sessions
 
 log = logging.getLogger(__name__)
 
+SOURCE_KEY = "tablehaul: the source's key, kept while its rows meet it"
+"""The comment on a key that gives way to a load."""
+
 # Well under PostgreSQL's usual second, after which it would look for a deadlock.
 _LOCK_ATTEMPT_MILLISECONDS = 200
 _QUIET_SECONDS = 2
@@ -69,8 +72,11 @@ def publishing_order(
     tables: Collection[Target],
     changed: list[Target],
     losing_rows: Collection[Target],
+    links: Collection[tuple[Target, Target]] = (),
 ) -> Iterator[list[Target]]:
     """Yield the `changed` ones of a source's `tables`, with each parent before its children.
+
+    The `links` are further pairs of a child and its parent, which may have no foreign key.
 
     No order helps where a parent is `losing_rows`, or where keys form a circle. Such keys are
     dropped for the block and then made again, which checks all their rows. Deferring them would
@@ -80,11 +86,13 @@ def publishing_order(
     keys = [key for key in keys if key.child in tables]
     lifted = [key for key in keys if key.parent in losing_rows]
     parents = {t: [k.parent for k in keys if k.child == t and k not in lifted] for t in changed}
+    for child, parent in links:
+        parents[child].append(parent)
     try:
         order = list(TopologicalSorter(parents).static_order())
     except CycleError:
         order, lifted = changed, keys
-    _lock_all(connection, {table for key in lifted for table in (key.parent, key.child)})
+    lock_all(connection, {table for key in lifted for table in (key.parent, key.child)})
     for key in lifted:
         run(connection, f"ALTER TABLE {key.child.sql} DROP CONSTRAINT {quoted(key.name)}")
     yield order
@@ -92,7 +100,7 @@ def publishing_order(
         _restore(connection, key)
 
 
-def _lock_all(connection: Connection, tables: set[Target]) -> None:
+def lock_all(connection: Connection, tables: set[Target]) -> None:
     """Lock all the tables, without holding some for long while others are in use.
 
     Otherwise a reader that joins them could be caught in a deadlock, and be cancelled.
