@@ -305,3 +305,34 @@ def test_what_would_part_records_from_their_items_is_refused(carts, db):
     carts([cart(3, "c")], tables={"carts": merge})
     assert db(ITEMS) == [(2, 1, "b"), (3, 1, "c")]
     assert ("carts_items", "FOREIGN KEY (carts_id) REFERENCES carts(id)") in db(KEYS)
+
+
+def test_a_night_without_items_keeps_their_columns_and_options(carts, db):
+    options = {"type": "sku=text", "check": "sku > ''", "index": "sku"}
+    options |= {"tables": {"carts_items": {"not_null": "sku", "check": "sku < 'z'"}}}
+    carts([cart(1, "a")], **options)
+    for night in (cart(2), {"id": 3}):
+        assert not carts([night], **options)["carts_items"].warnings
+        assert not db(ITEMS)
+    carts([cart(4, *"a" * 20)], **options)
+    with pytest.raises(ChecksFailed, match="20 rows would become 0"):
+        carts([cart(5)], **options)
+
+
+def test_a_link_follows_its_key_to_another_type_and_back_in_a_rollback(load_all, write, db):
+    write(lines([{"cart_no": 7, "items": ["a"]}]), "shop/carts.jsonl")
+    folder = write("cart_no,n\n" + "A,1\n" * 2000, "shop/notes.csv").parent
+    load_all(folder, unnest="items", key="carts.cart_no")
+    assert db("table carts_items") == [("7", 1, "a")]
+    load_all(folder, unnest="items", keep=1, force=True, retype=True)
+    assert db("table carts_items") == [(1, 1, "a")]
+    roll_back("carts")
+    assert db("select value from carts_items join carts on carts_id = cart_no") == [("a",)]
+
+
+def test_a_saved_entry_loads_the_same_tables(command, write, db, tmp_path):
+    source, saved = write(lines(CARTS), "carts.jsonl"), tmp_path / "datasets.yaml"
+    options = ["--unnest", "items", "--key", "id", "--mode", "merge", "--rename", "sku=code"]
+    assert command("inspect", source, *options, "--save", saved).returncode == 0
+    assert command("sync", saved).returncode == 0
+    assert db("select code from carts_items order by 1") == [("a",), ("b",), ("c",)]

@@ -101,6 +101,7 @@ def _family(root: str, levels: Mapping[str, Level], key: list[str], *, has_diges
             added = [*links[outer], POSITION]
             links[path] = [*links[outer], f"{path.replace('.', '_')}_{POSITION}"]
             nesting = Nesting(root=root, parent=tables[outer], path=path, absence=level.absence)
+            nesting = nesting.replace(is_empty=not any(level.rows))
         else:
             added = [] if key else links[""]
             nesting = Nesting(root=root, key=key, children=dict(zip(names, paths, strict=True)))

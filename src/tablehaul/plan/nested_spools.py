@@ -18,14 +18,15 @@ import pyarrow as pa
 from tablehaul.columnar.arrays import from_texts
 from tablehaul.columnar.cells import CELLS, CellType, cells_as_json, from_cells
 from tablehaul.columnar.texts import as_texts
-from tablehaul.documents.json_reader import DECODER
+from tablehaul.documents.json_values import Number
 from tablehaul.documents.nesting import ListOnTheWay, Lists, Row, Splitter, list_paths
+from tablehaul.errors import TablehaulError
 from tablehaul.formats.contract import SourceBatch
 from tablehaul.formats.json.columns import Column, Keys, cell_maker
 from tablehaul.formats.spool.format import SPOOL_VERSION
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import FRAME_VALUES, Spool, TableWriter
-from tablehaul.messages import MessageLike, listed
+from tablehaul.messages import Message, MessageLike, listed
 from tablehaul.options import Reading
 from tablehaul.options.column_types import DemandedType
 from tablehaul.plan.column_names import snake_case
@@ -39,6 +40,7 @@ DIGEST = "lists_digest"
 
 _RANGE_BYTES = 1 << 20
 _SAMPLED_RECORDS = 1_000
+_DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=str, strict=False)
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 _KEPT_FACTS = ("sha256", "side_files", "partition", "records_path", "lines_aside")
 
@@ -83,13 +85,19 @@ def take_apart(tables: list[SpooledTable], paths: list[str], reading: Reading) -
     key = key_of("nested", SPOOL_VERSION, files, paths, reading.flatten, whole)
 
     def build(folder: Path) -> Levels:
-        with track(f"Taking {files_label([t.name for t in tables])} apart", None) as advance:
+        label = files_label([table.name for table in tables])
+        with track(f"Taking {label} apart", None) as advance:
             lists = paths
             while True:
                 try:
                     division = _Division(tables, lists, reading.flatten, whole)
                 except ListOnTheWay as found:
                     lists = sorted([*lists, found.path])
+                except json.JSONDecodeError as error:
+                    raise TablehaulError(
+                        f"{label} has a value that is not valid JSON: {listed([error.doc])}.",
+                        "Repair it, or get a fresh copy.",
+                    ) from None
                 else:
                     return division.write(Spool(folder, tables[0].name, key, advance))
 
@@ -110,6 +118,7 @@ class _Division:
         )
         self._nested = {spelled(name) for table in tables for name in nested_names(table)}
         self._flattens = flattens
+        self._holders = {path: holder(path, paths) for path in ("", *paths)}
         self._keys = {path: Keys(tables[0].name) for path in ("", *paths)}
         self._filled: defaultdict[str, set[str]] = defaultdict(set)
         for table in tables:
@@ -161,6 +170,11 @@ class _Division:
         self._keys[path].add(row)
         self._filled[path].update(name for name, value in row.items() if value is not None)
         for inner, items in lists.items():
+            if self._holders[inner] != path:
+                raise TablehaulError(
+                    f"{listed([inner])} lies within a list in some records, and not in others.",
+                    Message.of("Pass {--unnest:{path}} too.", path=self._holders[inner]),
+                )
             for item in items:
                 self._survey(item, inner)
 
@@ -176,7 +190,7 @@ class _Division:
 
     def _absence(self, path: str) -> MessageLike:
         """Return what to say of a list that no record has, although some could."""
-        outer = self._keys[holder(path, self._paths)]
+        outer = self._keys[self._holders[path]]
         if not path or path in self._splitter.met or not outer.objects:
             return ""
         found = dict.fromkeys(
@@ -241,7 +255,7 @@ def _records(rows: pa.RecordBatch, columns: dict[str, int]) -> Iterator[Row]:
     """Yield each row's JSON values in the columns at these indexes."""
     texts = {name: _json_texts(rows[index]) for name, index in columns.items()}
     for n in range(rows.num_rows):
-        yield {name: (text := own[n]) and DECODER.decode(text) for name, own in texts.items()}
+        yield {name: (text := own[n]) and _DECODER.decode(text) for name, own in texts.items()}
 
 
 def _json_texts(values: pa.Array) -> list[str | None]:

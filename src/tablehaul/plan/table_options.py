@@ -131,9 +131,12 @@ class _Scope:
         self.columns = {table: set(names) for table, names in columns.items()}
         self.options = {table: options.for_table(table) for table in columns}
         self.children = {table for table, nesting in nestings.items() if nesting.parent}
-        for table, nesting in nestings.items():
-            if nesting.parent:
-                self.options[table] = _child_options(options, table, nesting.root)
+        self._empty = {table for table, nesting in nestings.items() if nesting.is_empty}
+        for table in self.children:
+            self.options[table] = _child_options(options, table, nestings[table].root)
+        for table in self._empty:
+            self._own[table] = set()
+            self.options[table] = self.options[table].with_values(check=options.checks.check)
 
     def narrow(
         self, option: str, resolve: Callable[[str, str], str | None], *, must_apply: bool = True
@@ -141,7 +144,8 @@ class _Scope:
         """Keep each value of the option only for the tables that it applies to."""
         given = self._general.value_of(option)
         tables = self.columns.keys() - (self.children if option in _OF_ROOT else set())
-        for text in _values(given) if must_apply and len(tables) > 1 else ():
+        must_apply &= len(tables) > 1 and tables.isdisjoint(self._empty)
+        for text in _values(given) if must_apply else ():
             if not any(resolve(table, text) for table in tables):
                 raise applies_nowhere(option, [text], self.columns)
         for table, options in self.options.items():

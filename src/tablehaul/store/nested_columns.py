@@ -18,7 +18,7 @@ def with_absent_fields(plan: Plan, loaded: dict[str, str], *, keeps_rows: bool) 
     """
     nesting = nesting_of(plan)
     is_child = bool(nesting and nesting.parent)
-    if plan.picked or not (keeps_rows or (is_child and not plan.size)):
+    if not ((keeps_rows and not plan.picked) or (is_child and not plan.size)):
         return plan
     names = {snake_case(column.name) for column in (*plan.columns, *plan.extras)}
     objects = {_outermost(c.source_name) for c in plan.columns} if plan.reading.flatten else ()
@@ -43,7 +43,8 @@ def with_absent_fields(plan: Plan, loaded: dict[str, str], *, keeps_rows: bool) 
         part.replace(fields=[*(part.fields or range(len(plan.columns))), *[None] * len(absent)])
         for part in plan.parts
     ]
-    return plan.replace(columns=columns, parts=parts)
+    picked = plan.picked and [*plan.picked, *range(len(plan.columns), len(columns))]
+    return plan.replace(columns=columns, parts=parts, picked=picked)
 
 
 def check_flattened_names(plan: Plan, loaded: dict[str, str]) -> None:

@@ -18,6 +18,7 @@ from tablehaul.store.ledger import Entry, edits, kept, loads
 from tablehaul.store.ledger.entries import tables_of_batch
 from tablehaul.store.ledger.kept import Version
 from tablehaul.store.ledger.outcomes import mark_parquet
+from tablehaul.store.ledger.recorded_plan import recorded_family
 from tablehaul.store.postgres import catalog, foreign_keys
 from tablehaul.store.postgres.catalog import Target
 from tablehaul.store.postgres.database import Database, commit_durably, run, translate_errors
@@ -116,6 +117,8 @@ def _restore(
             raise TablehaulError(f"{one.name} has changed meanwhile.", "Run this again.")
         restorations[one.target].plan(dict(one.undone[-1].table_columns))
     targets, keys = list(restorations), list(added_keys(connection, restorations))
+    if any(_had_other_lists(one) for one in tables):
+        keys = [key for key in keys if not key.is_required]  # The next load makes them again.
     with keys_renewed(
         connection, targets, keys, lambda key: restorations[key.table].has_key(key.columns)
     ) as lost_keys:
@@ -132,6 +135,11 @@ def _restore(
         warnings[one.name] += map(str, lost_keys[one.target])
         _record(connection, one)
     return warnings
+
+
+def _had_other_lists(table: Undoing) -> bool:
+    earlier = table.previous and recorded_family(table.previous.plan)
+    return earlier != recorded_family(table.undone[-1].plan)
 
 
 def _record(connection: Connection, table: Undoing) -> None:

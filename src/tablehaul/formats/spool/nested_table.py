@@ -32,6 +32,8 @@ class Nesting(Record):
 
     They are a root's generated id, or a child's link to its parent and its position.
     """
+    is_empty: bool = False
+    """Whether a child has no items, and so none of the columns that options may name."""
     absence: MessageLike = ""
     """What to say if no record has the list, which may be misspelt."""
 

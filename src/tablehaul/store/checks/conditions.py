@@ -10,6 +10,7 @@ from tablehaul.errors import TablehaulError, TransientError
 from tablehaul.messages import joined
 from tablehaul.options import LoadOptions
 from tablehaul.plan.column_names import snake_case
+from tablehaul.plan.links import nesting_of
 from tablehaul.plan.table_options import applies_nowhere
 from tablehaul.plan.table_plan import Plan
 from tablehaul.store.postgres import catalog
@@ -39,7 +40,9 @@ def with_conditions(
             own = options.checks.check[len(conditions) :]
             narrowed[table] = options.with_values(check=found + own)
             used.update(found)
-    if unused := [text for text in dict.fromkeys(conditions) if text not in used]:
+    may_lack = any(nesting and nesting.is_empty for nesting in map(nesting_of, plans.values()))
+    unused = [text for text in dict.fromkeys(conditions) if text not in used]
+    if unused and not may_lack:
         error = applies_nowhere("check", unused, plans)
         error.fix = joined(error.fix, " A table in a subquery must exist already.")
         raise error
