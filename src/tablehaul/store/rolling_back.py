@@ -12,11 +12,13 @@ from tablehaul.fetch.checksums import checksum
 from tablehaul.messages import Message
 from tablehaul.runtime.settings import home_folder
 from tablehaul.store import ledger
+from tablehaul.store.declared_keys import added_keys, keys_renewed
 from tablehaul.store.dropping import find_known
 from tablehaul.store.ledger import Entry, edits, kept, loads
 from tablehaul.store.ledger.entries import tables_of_batch
 from tablehaul.store.ledger.kept import Version
 from tablehaul.store.ledger.outcomes import mark_parquet
+from tablehaul.store.ledger.recorded_plan import recorded_family
 from tablehaul.store.postgres import catalog, foreign_keys
 from tablehaul.store.postgres.catalog import Target
 from tablehaul.store.postgres.database import Database, commit_durably, run, translate_errors
@@ -114,19 +116,30 @@ def _restore(
         if again.version != one.version or len(again.undone) != len(one.undone):
             raise TablehaulError(f"{one.name} has changed meanwhile.", "Run this again.")
         restorations[one.target].plan(dict(one.undone[-1].table_columns))
-    # A key that is lifted and made again cannot cascade, and fails if a row has lost its parent.
-    children = {
-        key.child
-        for target, restoration in restorations.items()
-        for key in foreign_keys.pointing_to(connection, target)
-        if key.cascades or restoration.empties_table
-    }
-    targets = list(restorations)
-    with foreign_keys.publishing_order(connection, {*targets, *children}, targets, targets):
-        warnings = {one.name: restorations[one.target].run() for one in tables}
+    targets, keys = list(restorations), list(added_keys(connection, restorations))
+    if any(_had_other_lists(one) for one in tables):
+        keys = [key for key in keys if not key.is_required]  # The next load makes them again.
+    with keys_renewed(
+        connection, targets, keys, lambda key: restorations[key.table].has_key(key.columns)
+    ) as lost_keys:
+        # A key that is lifted and made again cannot cascade, and fails if a row lost its parent.
+        children = {
+            key.child
+            for target, restoration in restorations.items()
+            for key in foreign_keys.pointing_to(connection, target)
+            if key.cascades or restoration.empties_table
+        }
+        with foreign_keys.publishing_order(connection, {*targets, *children}, targets, targets):
+            warnings = {one.name: restorations[one.target].run() for one in tables}
     for one in tables:
+        warnings[one.name] += map(str, lost_keys[one.target])
         _record(connection, one)
     return warnings
+
+
+def _had_other_lists(table: Undoing) -> bool:
+    earlier = table.previous and recorded_family(table.previous.plan)
+    return earlier != recorded_family(table.undone[-1].plan)
 
 
 def _record(connection: Connection, table: Undoing) -> None:
