@@ -36,7 +36,7 @@ _POSITIONAL = {
 _TOPICS = {
     "Setting up": "installing database prefect service compose scale-out",
     "Getting files": "sources periods dataset-pages downloads several-files",
-    "Reading": "text layout formats types reshaping cleaning",
+    "Reading": "text layout formats nested types reshaping cleaning",
     "Loading": "loading conventions snapshots several-tables checks rollback guarantees ledger",
     "Getting data out": "outputs export splits",
     "Automating": "sync python results",

@@ -91,7 +91,8 @@ def check(line, shown, folder, environment):
     ids=name_of,
 )
 def test_a_pages_commands_print_what_it_shows(command, db, tmp_path, page):
-    follow(read(page), tmp_path, command.environment)
+    with WebServer(partial(SimpleHTTPRequestHandler, directory=tmp_path / "vendor")) as vendor:
+        follow(read(page).replace(":8000", f":{vendor.server_port}"), tmp_path, command.environment)
 
 
 @pytest.mark.parametrize("page", SERVICE_GUIDES, ids=name_of)

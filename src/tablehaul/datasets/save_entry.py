@@ -19,10 +19,15 @@ from tablehaul.infer.convention import shared_answers
 from tablehaul.messages import Message, listed
 from tablehaul.options import IngestOptions
 from tablehaul.options.column_types import COLUMN_TYPES, DemandedType
+from tablehaul.plan.links import added_columns, nesting_of
 from tablehaul.plan.table_options import loading_options
 from tablehaul.plan.table_plan import Plan
 from tablehaul.records.partitions import partitioned_folder
 from tablehaul.runtime.disk import atomic_write
+
+_COLUMN_OPTIONS = (
+    *("type", "rename", "columns", "dropna_columns", "index", "unique", "not_null", "check"),
+)
 
 
 def save_entries(path: Path, options: IngestOptions, plans: dict[str, Plan]) -> bool:
@@ -48,8 +53,13 @@ def save_entries(path: Path, options: IngestOptions, plans: dict[str, Plan]) -> 
     given["source"] = sources if isinstance(options.source, list) else sources[0]
     entries = []
     for table, plan in plans.items():
+        if (nesting := nesting_of(plan)) and nesting.parent:
+            continue
         own = _options_of(by_table[table]) | {"source": given["source"]}
         found = _findings(plan)
+        if nesting:
+            own, found = _of_family([table, *nesting.children], by_table, plans)
+            own["source"] = given["source"]
         if types := [*found.get("type", ()), *own.get("type", ())]:
             own["type"] = list(dict.fromkeys(types))
         entry = {
@@ -59,7 +69,7 @@ def save_entries(path: Path, options: IngestOptions, plans: dict[str, Plan]) -> 
             **found,
             **own,
         }
-        if len(plans) > 1:
+        if len(plans) > 1 + len(nesting.children if nesting else ()):
             entry["select"] = _patterns(plan)
         entries.append(entry)
     text = _joined(earlier, _block(entries)) if is_blank else _with_entries(path, earlier, entries)
@@ -74,6 +84,22 @@ def save_entries(path: Path, options: IngestOptions, plans: dict[str, Plan]) -> 
         if path.exists() and not has_secret:
             temporary.chmod(mode)
     return has_secret
+
+
+def _of_family(
+    tables: list[str], by_table: dict[str, IngestOptions], plans: dict[str, Plan]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the options and the findings of one entry for a table and those of its lists."""
+    root, by_name = tables[0], {}
+    for table in tables:
+        own, plan = _options_of(by_table[table]), plans[table]
+        added = added_columns(plan)
+        types = [text for text in _findings(plan)["type"] if text.partition("=")[0] not in added]
+        own["type"] = list(dict.fromkeys([*types, *own.get("type", ())]))
+        by_name[table] = {name: own[name] for name in _COLUMN_OPTIONS if own.get(name)}
+    general = {k: v for k, v in _options_of(by_table[root]).items() if k not in _COLUMN_OPTIONS}
+    found = {k: v for k, v in _findings(plans[root]).items() if k != "type"}
+    return general | {"tables": by_name}, found
 
 
 def _with_entries(path: Path, text: str, entries: list[dict[str, Any]]) -> str:

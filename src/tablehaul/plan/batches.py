@@ -278,8 +278,12 @@ def _read_columns(
         return read_text_columns(
             arrays, columns, plan.reading, convert=convert, quoted=quoted, files=files
         )
+    # --null is about the source's values, and not about the ids and positions of --unnest.
+    added, plain = chunks[0].part.table.added_columns, plan.reading.model_copy(update={"null": []})
     read = [
-        read_typed_column(values, column, plan.reading, convert=convert)
+        read_typed_column(
+            values, column, plain if column.position < added else plan.reading, convert=convert
+        )
         for values, column in zip(arrays, columns, strict=True)
     ]
     for _, counts in read if files else ():

@@ -16,11 +16,12 @@ from tablehaul.messages import Message, as_flag
 from tablehaul.options import IngestOptions
 from tablehaul.plan.batches import chunks_of, read_chunk
 from tablehaul.plan.constants import with_constants
+from tablehaul.plan.links import check_list_is_there, linked, nesting_of
 from tablehaul.plan.reshaping import suggest_reshaping
 from tablehaul.plan.scan import examine
 from tablehaul.plan.shared_keys import differing_keys, shared_key_types, with_key_types
 from tablehaul.plan.source_plan import fetch_period, fetch_source, plan_source, unpack_source
-from tablehaul.plan.suggestions import suggest_types
+from tablehaul.plan.suggestions import suggest_nesting, suggest_types
 from tablehaul.plan.table_names import with_table
 from tablehaul.plan.table_options import loading_options
 from tablehaul.plan.table_plan import Plan
@@ -90,26 +91,38 @@ def _examine_all(
     provisional: dict[str, Plan], options: IngestOptions, period: Period | None
 ) -> tuple[dict[str, Plan], dict[str, Tally]]:
     """Return each table's final plan and its totals."""
-    plans, tallies = {}, {}
+    plans: dict[str, Plan] = {}
+    tallies = {}
     by_table = {name: options.for_table(name) for name in provisional}
     for name, plan in provisional.items():
         own = by_table[name]
         if spec := own.cleaning.transform:
             plan = transform_plan(plan, spec, own.limits, force=options.force)
-        plans[name], tallies[name] = examine(with_constants(plan, own, period), own.limits)
-    shared = shared_key_types(plans)
+        check_list_is_there(plan)
+        plan = _with_links(with_constants(plan, own, period), plans)
+        plans[name], tallies[name] = examine(plan, own.limits)
+    shared, retyped = shared_key_types(plans), set[str]()
     for name, plan in plans.items():
-        if types := differing_keys(plan, shared):
-            limits = by_table[name].limits
-            plans[name], tallies[name] = examine(with_key_types(plan, types), limits)
+        nesting = nesting_of(plan)
+        if (types := differing_keys(plan, shared)) or (nesting and nesting.parent in retyped):
+            again = with_key_types(_with_links(plan, plans), types)
+            plans[name], tallies[name] = examine(again, by_table[name].limits)
+            retyped.add(name)
     return plans, tallies
+
+
+def _with_links(plan: Plan, final: dict[str, Plan]) -> Plan:
+    nesting = nesting_of(plan)
+    return linked(plan, final[nesting.parent]) if nesting and nesting.parent else plan
 
 
 def _suggestions(plan: Plan) -> list[str]:
     chunk = next(chunks_of(plan, _PREVIEW_BYTES), None)
     rows = read_chunk(chunk).rows if chunk else None
-    types = [] if rows is None else suggest_types(plan.table_columns, rows)
-    return suggest_reshaping(plan) + types
+    if rows is None:
+        return suggest_reshaping(plan)
+    types = suggest_types(plan.table_columns, rows)
+    return suggest_reshaping(plan) + types + suggest_nesting(plan, rows)
 
 
 def _quoted(name: str) -> str:

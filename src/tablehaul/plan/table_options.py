@@ -12,9 +12,9 @@ from tablehaul.messages import Message, joined, listed, mention
 from tablehaul.options import IngestOptions
 from tablehaul.options.column_types import DemandedType
 from tablehaul.plan.column_options import column_spellings
-from tablehaul.plan.reshaping import applies, made_names
 from tablehaul.plan.links import nesting_of
 from tablehaul.plan.planning import ROW_NUMBER
+from tablehaul.plan.reshaping import applies, made_names
 from tablehaul.plan.table_plan import Plan
 
 # The table of a list is loaded as its root is, and by default also read and kept so.

@@ -202,6 +202,8 @@ class Tally:
             which = f" of {names}" if len(self._plan.parts) > 1 else ""
             _, kind, example = closing[0]
             warnings.append(f"the last row{which} was loaded, but looks like {kind}: {example}.")
+        if self._plan.parts[0].table.is_list:
+            return warnings
         if not self.records:
             warnings.append("it has a header but no rows.")
         elif self.dropped * 2 > (made := self.records + self.added) and not self._drops_gaps:
