@@ -3,7 +3,8 @@
 import re
 import sys
 
-_LEAST_RIGHT, _LEAST_NUMBERS, _LEAST_RIGHT_IN_A_COLLECTION = 90, 93, 75
+_LEAST_RIGHT, _LEAST_NUMBERS, _LEAST_RIGHT_IN_A_COLLECTION = 90, 94, 75
+_MOST_SILENT, _MOST_NOISY = 2, 20
 
 
 def main() -> int:
@@ -14,6 +15,13 @@ def main() -> int:
     scores = {name: (float(right), float(numbers)) for name, right, numbers in found}
     right, numbers = scores.pop("all", (0, 0))
     worst = min((right for right, _ in scores.values()), default=0)
+    silent, noisy = map(float, re.findall(r"(?m)^silent ([\d.]+)%, noisy ([\d.]+)%$", text)[0])
+    if silent > _MOST_SILENT or noisy > _MOST_NOISY:
+        print(
+            "Too many published tables are silently wrong, or needlessly warned of.",
+            file=sys.stderr,
+        )
+        return 1
     if right < _LEAST_RIGHT or numbers < _LEAST_NUMBERS or worst < _LEAST_RIGHT_IN_A_COLLECTION:
         print("The score on published tables has fallen.", file=sys.stderr)
         return 1

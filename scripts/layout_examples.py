@@ -5,7 +5,7 @@ instruments write, and tables that are small, narrow, sparse or all text.
 """
 
 from collections.abc import Callable
-from itertools import groupby
+from itertools import groupby, repeat
 from random import Random
 
 from tablehaul.layout.model import Label
@@ -164,8 +164,11 @@ class Generator:
     def _makers(self) -> list[Callable[[], str]]:
         """Return a function for each column that makes its cells."""
         chance, width = self._chance, self._chance.randint(2, 7)
-        if self._maybe(0.3):
-            return [chance.choice(self._texts[:4]), *[chance.choice(self._values[1:4])] * width]
+        if self._maybe(0.35):
+            return [
+                chance.choice([*self._texts[:4], self._date, self._year]),
+                *[chance.choice(self._values[1:4])] * width,
+            ]
         pools = [self._texts, self._values, self._texts + self._values, self._texts + self._values]
         return chance.choices(chance.choice(pools), k=width)
 
@@ -182,7 +185,11 @@ class Generator:
             rows.insert(0, ["", *(self._word() * (n % 2 == 0) for n in range(width - 1))])
         if is_series and self._maybe(0.3):
             rows.append([chance.choice(["", "", "Unit"]), *chance.choices(_UNITS, k=width - 1)])
-            details = chance.choices([self._word, self._code, self._date], k=chance.randint(0, 3))
+            same = [self._word, self._word, self._date, self._number]
+            details = [
+                repeat(make()).__next__ for make in chance.choices(same, k=chance.randint(0, 6))
+            ]
+            details += [self._code] * self._maybe(0.7)
             rows += [[self._name(), *(one() for _ in names[1:])] for one in details if rows[-1][0]]
         elif self._maybe(0.05):
             rows.append(["-" * 4] * width)

@@ -37,8 +37,9 @@ _LABELS = {
     "derived": Label.RECORD,
     "notes": Label.NOTE,
 }
-_SETTINGS = {"c1": 0.3, "c2": 2.0, "max_iterations": 120, "feature.possible_transitions": True}
-_RESAVINGS, _GENERATED = 2, 2_500
+_SETTINGS = {"c1": 0.2, "c2": 2.0, "max_iterations": 120, "feature.possible_transitions": True}
+_RESAVINGS, _GENERATED = 2, 2_000
+_NEAR, _END_LINES = range(-12, 13), 60
 
 
 def lines_of(case: dict[str, Any]) -> Lines:
@@ -55,8 +56,8 @@ def examples(published: list[Lines]) -> Iterator[Lines]:
     chance = Random(0)
     yield from published
     for lines in published * _RESAVINGS:
-        below = resaved(chance.choice(published), chance) if chance.random() < 0.1 else []
-        yield resaved(lines, chance) + [(None, [])] * bool(below) + below
+        below = resaved(chance.choice(published), chance) if chance.random() < 0.15 else []
+        yield resaved(lines, chance) + [(None, [])] * chance.randint(0, bool(below)) + below
     lone = [
         (label, row[0]) for one in published for label, row in one if label and not any(row[1:])
     ]
@@ -69,8 +70,18 @@ def train(published: list[Lines], path: Path) -> None:
     trainer = pycrfsuite.Trainer("lbfgs", _SETTINGS, verbose=False)
     for lines in examples(published):
         outline = Outline.of([row for _, row in lines])
-        if labels := [str(lines[outline.numbers[index]][0]) for index in outline.filled(0)]:
-            trainer.append(line_features(outline), labels)
+        labels = [lines[outline.numbers[index]][0] for index in outline.filled(0)]
+        # Long files would outweigh the others, and teach that a record is never followed by less.
+        others = [
+            -1,
+            *(n for n, label in enumerate(labels) if label is not Label.RECORD),
+            len(labels),
+        ]
+        kept = sorted({n + step for n in others for step in _NEAR} & set(range(len(labels))))
+        kept = kept if len(kept) < 2 * _END_LINES else kept[:_END_LINES] + kept[-_END_LINES:]
+        if kept:
+            features = line_features(outline)
+            trainer.append([features[n] for n in kept], [str(labels[n]) for n in kept])
     trainer.train(str(path))
 
 

@@ -175,7 +175,7 @@ def test_other_exports_are_plain_too(read_rows, top):
 
 def test_a_report_warns_of_a_note_that_may_be_a_record(read_rows):
     report = read_rows([["Hosts"], HEADER, *RECORDS, ["Acme Holdings Inc."]])
-    assert '"Acme Holdings Inc." and any below it are set aside' in report.warnings[0]
+    assert 'set aside as a note: "Acme Holdings Inc."' in report.warnings[0]
 
 
 @pytest.mark.parametrize("copies", [1, 300])

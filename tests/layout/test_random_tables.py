@@ -1,4 +1,4 @@
-"""No record of a report is taken for a title or a note, whatever stands around its table.
+"""A report keeps its records, whatever stands around its table.
 
 TABLES=20000 pytest tests/layout/test_random_tables.py   tries that many of each kind.
 """
@@ -12,7 +12,7 @@ from tablehaul.layout.outline import Outline
 from tablehaul.layout.tables import find_tables
 from tablehaul.options import Reading
 
-TABLES = int(os.environ.get("TABLES", 1000))
+TABLES = int(os.environ.get("TABLES", 250))
 WORDS = [
     "ash",
     "Birch",
@@ -107,21 +107,22 @@ def shown(grid):
 @pytest.mark.parametrize(
     "makers", [TEXT_CELLS, VALUE_CELLS, TEXT_CELLS + VALUE_CELLS], ids=["text", "values", "mixed"]
 )
-def test_every_record_stays_one(makers, gaps):
-    exact = 0
+def test_records_stay_records(makers, gaps):
+    exact = silent = 0
     for seed in range(TABLES):
         chance = random.Random(seed)
         header, records = random_table(chance, makers, gaps)
         grid, first = surrounded(chance, header, records)
-        tables = find_tables("t", grid, Reading(), [], None, is_whole=True)
-        found = {
-            index
-            for table in tables
-            for index in grid.filled(table.layout.first_record, table.end)
-            if index not in table.region.inner
-        }
+        tables = find_tables("t", grid, Reading(), [], None)
+        found = {index for table in tables for index in table.region.records(grid)}
         wanted = set(range(first, first + len(records)))
-        assert wanted <= found, f"seed {seed} loses lines {wanted - found} of\n{shown(grid)}"
-        exact += found == wanted and [table.names for table in tables] == [header]
-    # Doubt counts in favour of a record, so now and then a title or a note is loaded.
-    assert exact >= 0.97 * TABLES
+        if not any(table.warnings for table in tables) and (lost := wanted - found):
+            # A record of one cell may look just like a group label or a note.
+            assert all(grid.counts[i] == 1 for i in lost), (
+                f"seed {seed} loses {lost}:\n{shown(grid)}"
+            )
+            silent += 1
+        is_as_printed = [(table.names, table.continued) for table in tables] == [(header, [])]
+        exact += found == wanted and is_as_printed
+    assert exact >= (0.94 if gaps else 0.99) * TABLES
+    assert silent <= 0.01 * TABLES

@@ -95,7 +95,12 @@ def test_what_is_skipped_is_reported(look):
         ("low,big\nlow,small\nhigh,big\n", ["column_1", "column_2"], 3, "--names"),
         ("who,city\nAda,London\n", ["who", "city"], 1, "--no-header"),
         ("agency_id,agency_name\nMTA,Metro\n", ["agency_id", "agency_name"], 1, None),
-        ("By,Ada,\n,,\nname,city,job\nAda,Bath,poet\n", ["name", "city", "job"], 1, None),
+        (
+            "By,Ada,\n,,\nname,city,job\nAda,Bath,poet\nBo,Bern,cook\n",
+            ["name", "city", "job"],
+            2,
+            None,
+        ),
         ("land,2019,2020\nA,5,6\nB,7,9\n", ["land", "2019", "2020"], 2, None),
         ("land,2019\nA,5\nB,7\n", ["land", "2019"], 2, "--no-header"),
         ("A,2019\nB,1987\nC,2001\n", ["column_1", "column_2"], 3, "--names"),
@@ -109,7 +114,7 @@ def test_what_is_skipped_is_reported(look):
         ("a,b\n", ["a", "b"], 0, "no rows"),
         ("item,n\ntea,1\nTotal,1\n", ["item", "n"], 2, "looks like a total"),
         ("item,n,m\ntea,1,2\nSource: the till,,\n", ["item", "n", "m"], 2, "a footnote"),
-        ("Tea\nitem,n,m\ntea,1,2\nFrom the till,,\n", ["item", "n", "m"], 2, "a footnote"),
+        ("Tea\nitem,n,m\ntea,1,2\nFrom the till,,\n", ["item", "n", "m"], 1, "as a note"),
     ],
 )
 def test_headers(look, text, names, rows, warning):

@@ -35,7 +35,7 @@ def save(request, write):
 
 @pytest.fixture(params=["whole", "long"])
 def length(request, monkeypatch):
-    """Of a long file, only the two ends are labelled."""
+    """A long file is not kept in memory."""
     if request.param == "long":
         monkeypatch.setattr(sample, "WHOLE_BYTES", 100)
         monkeypatch.setattr(sample, "_SAMPLE_BYTES", 6000)

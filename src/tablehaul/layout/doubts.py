@@ -32,7 +32,9 @@ def label_doubts(
     for index, label in labels.items():
         chance = chances.of[index]
         is_sparse = index == region.end and may_be_record(grid[index], len(grid.cells(index - 1)))
-        if label in _SET_ASIDE and (chance[Label.RECORD] > DOUBT or is_sparse):
+        # A header among the notes may be that of a table without rows.
+        other = chance[Label.RECORD] + chance[Label.HEADER] * (label is Label.NOTE)
+        if label in _SET_ASIDE and (other > DOUBT or is_sparse):
             is_repeat = label is Label.HEADER and index in region.inner
             is_inner = label is Label.TITLE and index > region.top
             doubts[_SET_ASIDE[Label.GROUP if is_inner else label]] += [index] * (not is_repeat)

@@ -22,6 +22,8 @@ _COLUMNS, _WINDOW = 40, 8
 _SHARES = ("none", "few", "half", "most", "all")
 _COUNTS = ("0", "1", "2", "3 to 7", "8 or more")
 _ZONES = ("in a table of text", "below all values", "above all values", "among values")
+_NOTED_YEAR = re.compile(r"(19|20)[0-9]{2}([1-9]|\.0)?")
+_SCALE = re.compile(r"\(\W?[1,]*000\)")
 _PATTERNS = {
     **NOTE_STARTS,
     "starts like a title": re.compile(r"(?i)(table|tab\.|tabelle|figure|chart|annex|appendix)\b"),
@@ -53,7 +55,8 @@ def line_features(grid: Grid) -> list[list[str]]:
             own += [f"{side} line {text}" for text in texts[other][1:]] if is_there else []
         # A feature may mean one thing for a lone text above the table, and another within it.
         kind = f"{forms[n]}, {zone}"
-        features.append([kind, forms[n], *own, *(f"{kind}: {feature}" for feature in own)])
+        joined = (f"{first}: {feature}" for first in (forms[n], kind) for feature in own)
+        features.append([kind, forms[n], *own, *joined])
     return features
 
 
@@ -90,11 +93,12 @@ def _text_features(line: Line) -> list[str]:
         "has units": len(line.values) < 2 and is_units(cells),
         "counts the columns": is_numbering(cells) or _is_series(line),
         "repeats one text": len(cells) > 1 == len(set(cells)),
+        "repeats one value": len(line.values) > 1 == len(set(map(line.cell, line.values))),
         "has a key with a colon": len(cells) > 1 and cells[0].endswith(":"),
     }
     limit = next((limit for limit in (1, 3, 6, 12, 25) if longest <= limit), None)
     return [
-        f"longest cell: up to {limit} words" if limit else "longest cell: over 25 words",
+        f"most words in a cell: {limit} or fewer" if limit else "most words in a cell: over 25",
         *(name for name, holds in signs.items() if holds),
         *(name for name, pattern in _PATTERNS.items() if pattern.match(text)),
     ]
@@ -114,7 +118,7 @@ def _is_series(line: Line) -> bool:
 def _kind_and_shape(cell: str) -> tuple[int, int]:
     """Return a cell's kind, and a number that is equal for cells that look alike."""
     cell, found = cell.removesuffix(".0"), kind_of_cell(cell)
-    if found == "word":
+    if found == "word" or _SCALE.fullmatch(cell):
         looks = len(cell).bit_length(), any(map(str.isdigit, cell)), cell.isupper(), cell.islower()
         return _WORD, 100 + 8 * looks[0] + 4 * looks[1] + 2 * looks[2] + looks[3]
     if found == "number" and not is_year(cell):
@@ -145,8 +149,10 @@ def _context(lines: list[Line], follows_gap: Array) -> Iterator[list[str]]:
     rows = [[line.cell(position) for position in used] for line in lines]
     kinds, shapes = np.moveaxis(np.array([list(map(_kind_and_shape, row)) for row in rows]), 2, 0)
     # A footnote's number may have been saved as the fifth digit of a year.
-    for n in np.flatnonzero((kinds == _YEAR).sum(1) > 1):
-        kinds[n, [is_year(cell[:4]) and cell[4:].isdigit() for cell in rows[n]]] = _YEAR
+    for row, own in zip(rows, kinds, strict=True):
+        numbers = np.flatnonzero((own == _NUMBER) | (own == _YEAR))
+        if len(numbers) > 2 and all(_NOTED_YEAR.fullmatch(row[p]) for p in numbers):
+            own[numbers] = _YEAR
     is_filled = kinds > _EMPTY
     counts = is_filled.sum(1)
     is_wide = counts > (np.mean(counts > 1) > 0.1)
@@ -184,6 +190,9 @@ def _context(lines: list[Line], follows_gap: Array) -> Iterator[list[str]]:
     peers = Counter(mask for mask, within in zip(masks, is_within, strict=True) if within)
     yield _count("such lines among the values", np.array([peers[m] for m in masks]) - is_within)
     yield from _recurrence(rows, kinds)
+    names = {cell for n in np.flatnonzero(is_wide & ~after) for cell in rows[n] if cell}
+    named = np.array([sum(map(names.__contains__, row)) for row in rows])
+    yield _share("cells that repeat the top lines'", named, counts * (after & is_wide))
     last = np.maximum.accumulate(np.where(has_values, np.arange(len(lines)), 0))
     is_marked = np.array(
         [not full and starts_like_note(one) for one, full in zip(lines, has_values, strict=True)]
@@ -256,19 +265,21 @@ def _compared(
     is_at_values = typed[np.arange(len(first)), first]
     places = np.where(size > 0, np.sign(first - theirs) + 1 + 3 * is_at_values, -1)
     where = ("to the left", "in line", "to the right")
-    yield _named(f"start, against {side}", places, (*where, *(f"{w}, at values" for w in where)))
+    yield _named(
+        f"start beside the lines {side}", places, (*where, *(f"{w}, at values" for w in where))
+    )
     longest = lengths.argmax(1)
     rows = np.arange(len(longest))
     usual = in_window(lengths)[rows, longest] / np.maximum(words[rows, longest], 1)
     ratios = np.digitize(lengths[rows, longest] / np.maximum(usual, 1), [0.5, 1.5, 3])
     sizes = ("shorter", "alike", "longer", "far longer")
-    yield _named(f"text, against {side}", np.where(usual > 0, ratios, -1), sizes)
+    yield _named(f"text beside the lines {side}", np.where(usual > 0, ratios, -1), sizes)
     if not len(wide):
         return
     others = [wide[np.minimum(start + step, len(wide) - 1)] for step in range(_WINDOW)]
     last = widths[others[2]]
     relation = np.where(size > 0, np.sign(widths - last) + 1, -1)
-    yield _named(f"width, against {side}", relation, ("narrower", "equal", "wider"))
+    yield _named(f"width beside the lines {side}", relation, ("narrower", "equal", "wider"))
     for what, looks in (("kinds", kinds), ("looks", shapes)):
         same = np.array([(is_filled & (looks == looks[other])).sum(1) for other in others])
         either = np.array([(is_filled | is_filled[other]).sum(1) for other in others])

@@ -37,7 +37,7 @@ _REPORT_MARK = re.compile(
 )
 # These are marks only if the notes have them.
 _NOTED_MARK = re.compile(
-    r"(?:(?<=[a-z]{2})|(?<=\b[12][0-9]{3})|(?<=[)%]))((?:[0-9¹²³⁴-⁹], ?)*[0-9¹²³⁴-⁹])$"
+    r"(?:(?<=[a-z]{2})|(?<=\b[12][0-9]{3})|(?<=[)%]))((?:[0-9¹²³⁴-⁹], ?)*[0-9¹²³⁴-⁹])(?=\)?$)"
     r"| ?[(\[]((?:\w{1,2}, ?)*\w{1,2})[)\]]$"
 )
 _NAME_WORDS = 3
@@ -94,28 +94,36 @@ def join_header_rows(
         block[:1] if are_details else [row for row in block if not is_numbering(row)] or block[:1]
     )
     skipped = [row for row in block if row not in rows]
-    whole = names = _joined_names(rows, first_value)
-    unnamed = [""] * len(names)
+    whole = _joined_names(rows, first_value)
 
-    def leave_out(fewer: list[Row]) -> bool:
-        nonlocal rows, names
-        shorter = _joined_names(fewer, first_value)
-        is_enough = len({*shorter, ""}) >= len({*names, ""})
-        if is_enough:
-            rows, names = fewer, shorter
-        return is_enough
+    def is_enough(fewer: list[Row]) -> bool:
+        return len({*_joined_names(fewer, first_value), ""}) >= len({*whole, ""})
 
     for level, row in reversed(list(enumerate(rows))):
-        is_caption = marks is not None and _is_caption(row, rows[level + 1 :], first_value)
-        is_spare = len(rows) > 1 and (is_caption or is_units(row))
-        if is_spare and leave_out([*rows[:level], unnamed, *rows[level + 1 :]]):
-            skipped.append(row)
-        elif level:
-            bare = ["" if _BRACKETED.fullmatch(cell) else cell for cell in row]
-            leave_out([*rows[:level], bare, *rows[level + 1 :]])
-    leave_out([[_without_marks(cell, marks) for cell in row] for row in rows])
+        if (
+            len(rows) > 1
+            and (kept := _named_part(rows, level, first_value, marks is not None)) != row
+        ):
+            fewer = [*rows[:level], kept, *rows[level + 1 :]]
+            if is_enough(fewer):
+                rows = fewer
+                skipped += [] if any(kept) else [row]
+    bare = [[_without_marks(cell, marks) for cell in row] for row in rows]
+    names = _joined_names(bare if is_enough(bare) else rows, first_value)
     descriptions = {p: text for p, text in enumerate(whole) if text != names[p] and names[p]}
     return JoinedHeader(names, descriptions, sorted(skipped, key=block.index))
+
+
+def _named_part(rows: list[Row], level: int, first_value: int, is_report: bool) -> Row:
+    """Return one of a header's rows without its units and, in a report, its captions."""
+    row, below = rows[level], rows[level + 1 :]
+    unnamed = [""] * len(row)
+    if is_units(row) or (is_report and _is_caption(row, below, first_value)):
+        return unnamed
+    spanning = unnamed[:first_value] + row[first_value:]
+    if is_report and any(row[first_value:][:1]) and _is_caption(spanning, below, first_value):
+        return row[:first_value] + unnamed[first_value:]
+    return ["" if level and _BRACKETED.fullmatch(cell) else cell for cell in row]
 
 
 def _without_marks(cell: str, marks: frozenset[str] | None) -> str:
@@ -124,7 +132,7 @@ def _without_marks(cell: str, marks: frozenset[str] | None) -> str:
     cell = _REPORT_MARK.sub("", cell)
     if (found := _NOTED_MARK.search(cell)) and found.start():
         own = unicodedata.normalize("NFKC", found[1] or found[2]).replace(" ", "").split(",")
-        return cell[: found.start()] if marks.issuperset(own) else cell
+        return cell[: found.start()] + cell[found.end() :] if marks.issuperset(own) else cell
     return cell
 
 
@@ -162,8 +170,8 @@ class _Reach(IntEnum):
     """To a gap in the rows below, but not at all if its row's words stand above single columns."""
     TO_GAP = 1
     OVER_GAPS = 2
-    CENTRED = 3
-    """Also to the left, to where the names below begin to repeat."""
+    OVER_SPANS = 3
+    """Even where a name of a higher row begins."""
 
 
 def _spanned(rows: list[Row], first_value: int, reach: _Reach) -> Row:
@@ -171,7 +179,7 @@ def _spanned(rows: list[Row], first_value: int, reach: _Reach) -> Row:
     starts = {first_value} if reach is _Reach.LIKELY else set()
     for level, row in enumerate(rows):
         lower = [" ".join(filter(None, cells[level + 1 :])) for cells in zip(*rows, strict=True)]
-        row = _aligned(row, lower) if reach is _Reach.CENTRED else row
+        row = _aligned(row, lower)
         above_names = [p for p, cell in enumerate(row[:-1]) if cell and lower[p]]
         single = sum(bool(row[p + 1]) for p in above_names)
         is_stacked = reach is _Reach.LIKELY and 3 * single >= len(above_names)
@@ -184,17 +192,20 @@ def _spanned(rows: list[Row], first_value: int, reach: _Reach) -> Row:
                 parts[position].append("percent" if level and text == "%" else text)
             if not lower[position] and (reach < _Reach.OVER_GAPS or position < first_value):
                 spanning = ""
-        starts |= {position for position, cell in enumerate(row) if cell}
+        if reach is not _Reach.OVER_SPANS:
+            starts |= {position for position, cell in enumerate(row) if cell}
     return [" ".join(words) for words in parts]
 
 
 def _aligned(row: Row, lower: Row) -> Row:
-    """Move each cell to the start of its run of repeating names, if that is free."""
+    """Move centred names left: each run of repeating names below has one, at the same place."""
     counts = Counter(filter(None, lower))
     first = next((name for name, count in counts.items() if count > 1), None)
-    row, free = list(row), None
-    for position, cell in enumerate(row):
-        free = position if lower[position] == first else free
-        if cell and free is not None:
-            row[position], row[free], free = "", cell, None
-    return row
+    starts = [position for position, name in enumerate(lower) if name == first]
+    filled = [
+        position for position, cell in enumerate(row) if cell and starts and position >= starts[0]
+    ]
+    shifts = {own - start for own, start in zip(filled, starts, strict=False)}
+    if len(filled) != len(starts) or len(shifts) != 1:
+        return row
+    return row[: starts[0]] + row[filled[0] :] + [""] * shifts.pop()

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from tablehaul.layout.lines import Grid, Line, Profile
 from tablehaul.layout.model import Chances, Label
+from tablehaul.layout.notes import is_marked
 
 # A line with this chance of being a record is one, since a wrong record shows and a lost one does
 # not.
@@ -16,6 +17,7 @@ DOUBT = 0.2
 """A line is in doubt if its other reading, as a record or as none, has this chance."""
 _LEAST_RECORDS, _LEAST_PAIRS = 4, 20
 _COMPARED_RECORDS = 60
+_TITLES = Label.TITLE, Label.GROUP
 
 
 @dataclass
@@ -52,20 +54,34 @@ def likeliest_labels(grid: Grid, chances: Chances) -> dict[int, Label]:
         for index, own in chances.of.items()
     }
     alike = defaultdict(list)
+    last = max((index for index, label in labels.items() if label is Label.RECORD), default=0)
     for index, own in chances.of.items():
+        if index > last:
+            break
         if labels[index] is Label.GROUP or (
             labels[index] is Label.RECORD and own[Label.GROUP] > DOUBT
         ):
             alike[tuple(grid[index].filled)].append(index)
-    above = {index: labels[previous] for previous, index in pairwise(labels)}
+    order = list(labels)
+    amid_records = {
+        index
+        for above, index, below in zip(order, order[1:], order[2:], strict=False)
+        if labels[above] is labels[below] is Label.RECORD
+    }
     for first, *others in alike.values():
         line, lines = grid[first], [first, *others]
         is_sure = fmean(chances.of[index][Label.RECORD] for index in lines) < DOUBT
         is_marked = grid.follows_blank(first) or line.text.endswith(":")
-        is_stray = not (others or is_marked) and above.get(first) is Label.RECORD
+        is_stray = not (others or is_marked) and first in amid_records
         has_values = len(line.values) > 1 and not _is_banner(line)
         is_label = is_sure and not (is_stray or has_values)
         labels |= dict.fromkeys(lines, Label.GROUP if is_label else Label.RECORD)
+    # Among capitals, a line in lower case goes on with a name, as "of which" does, or a long one.
+    lower = {index for index in order if grid[index].first[:1].islower()}
+    for index, below in pairwise(order if 3 * len(lower) < len(order) else []):
+        is_wrapped = below in lower and not grid[index].text.endswith(":")
+        if labels[index] is Label.GROUP and (index in lower or is_wrapped) and index < last:
+            labels[index] = Label.RECORD
     return labels
 
 
@@ -87,7 +103,11 @@ def find_regions(
         lines, below = blocks[number : number + 2]
         records = [index for index in lines if labels[index] is Label.RECORD]
         is_headed = any(labels[index] is Label.HEADER for index in lines)
-        if _are_details([grid[index] for index in records], is_headed=is_headed):
+        if len(records) == 1 and any(_repeats(grid[records[0]], grid[i]) for i in below):
+            # It is a box that shows one of the table's records.
+            labels |= dict.fromkeys(lines, Label.TITLE)
+            blocks[number : number + 2] = [lines + below]
+        elif _are_details([grid[index] for index in records], is_headed=is_headed):
             for index in records:
                 is_attached = index + len(lines) > below[0] and not grid[index].values
                 is_header = is_attached and grid.counts[index] > 2
@@ -118,13 +138,19 @@ def _blocks(grid: Grid, labels: dict[int, Label]) -> list[list[int]]:
                 label = Label.RECORD  # Among text, nothing shows that a line names the columns.
             else:
                 start = len(blocks[-1])
-                while labels[blocks[-1][start - 1]] in (Label.TITLE, Label.GROUP):
+                while labels[above := blocks[-1][start - 1]] in _TITLES and not is_marked(
+                    grid[above]
+                ):
                     start -= 1
                 blocks[-1:], has_records = [blocks[-1][:start], blocks[-1][start:]], False
             labels |= dict.fromkeys(run, label)
         has_records |= label is Label.RECORD
         blocks[-1] += run
     return blocks
+
+
+def _repeats(line: Line, other: Line) -> bool:
+    return all(line.cell(position) == other.cell(position) for position in line.filled)
 
 
 def _are_details(records: list[Line], *, is_headed: bool) -> bool:
@@ -147,19 +173,20 @@ def _region(
     headers = [index for index in lines if labels[index] is Label.HEADER]
     if not records:
         # Whatever these lines are, they are all that there is to load.
-        top = headers[0] if headers else max(lines, key=grid.counts.__getitem__)
-        return Region(start, top, headers[:1], stop, stop)
+        worded = [index for index in headers if not grid[index].values]
+        top = (worded or [index for index in lines if grid.counts[index] > 1] or lines)[0]
+        return Region(start, top, [top] * bool(headers), stop, stop)
     header = headers[-1:]
     for index in reversed(headers[:-1]):
         if len(between := grid.filled(index, header[0])) > 2:
             break
         header[:0] = between
-    if header and not (profile := Profile.of(grid, records)).typed:
+    profile = Profile.of(grid, records)
+    if not profile.typed and (full := [i for i in header if profile.used <= set(grid[i].filled)]):
         # Above text, a line that names every column is all of the header.
-        full = (n for n, index in enumerate(header) if profile.used <= set(grid[index].filled))
-        count = next(full, len(header)) + 1
-        labels |= dict.fromkeys(header[count:], Label.RECORD)
-        del header[count:]
+        place = header.index(full[0])
+        labels |= dict.fromkeys(header[place + 1 :], Label.RECORD)
+        header = full[:1] if grid.follows_blank(full[0]) else header[: place + 1]
     region = Region(start, (header or records)[0], header, records[-1] + 1, stop)
     for index in grid.filled(region.body, region.end):
         if (label := labels[index]) is not Label.RECORD:

@@ -15,7 +15,7 @@ from tablehaul.layout.lines import Grid
 
 WEIGHTS = Path(__file__).with_name("lines.crfsuite")
 
-_SHOWN_FEATURES = 3
+_EXPLAINED_LINES, _SHOWN_FEATURES = 10, 3
 
 
 class Label(StrEnum):
@@ -44,16 +44,15 @@ class Chances:
             for n, index in enumerate(self._features)
         }
 
-    def reasons(self, lines: list[int], label: Label) -> list[str]:
+    def reasons(self, lines: list[int], label: Label) -> str:
         """Return the features that speak most for these lines' label, and against records."""
         gains: defaultdict[str, float] = defaultdict(float)
-        for features in map(self._features.__getitem__, lines):
-            weights = _weights()
-            for feature in features:
-                gain = weights.get((feature, label), 0) - weights.get((feature, Label.RECORD), 0)
-                gains[feature.removeprefix(f"{features[0]}: ")] += gain
-        best = sorted(gains, key=gains.__getitem__, reverse=True)[:_SHOWN_FEATURES]
-        return [name for name in best if gains[name] > 0]
+        for kind, form, *others in map(self._features.__getitem__, lines[:_EXPLAINED_LINES]):
+            for feature in (form, *others):
+                weights = [_weights().get((feature, one), 0) for one in (label, Label.RECORD)]
+                name = feature.removeprefix(f"{kind}: ").removeprefix(f"{form}: ")
+                gains[name] += weights[0] - weights[1]
+        return "; ".join(sorted(gains, key=gains.__getitem__, reverse=True)[:_SHOWN_FEATURES])
 
 
 def _tagger() -> pycrfsuite.Tagger:

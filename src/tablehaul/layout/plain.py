@@ -45,7 +45,7 @@ def find_plain_table(
         return None
     end = sample.lines[-1] + 1 if sample.lines else len(grid)
     region = Region(0, top, header, end, end, dict.fromkeys(units, Label.HEADER))
-    layout = LayoutFinder(grid, region, sample.profile, reading, side_texts).layout(finding)
+    layout = LayoutFinder(grid, region, sample.profile, reading, side_texts).layout(finding, None)
     layout = layout.replace(is_plain=True, findings=[f"a plain file ({why})", *layout.findings])
     return PlainTable(grid, _with_units(layout, grid, units) if layout.header else layout)
 

@@ -22,7 +22,6 @@ MAX_COLUMNS = 1_600
 _ROW_NAME = "row name"
 _COMMENT_SIGN = re.compile(r"^(#+|//)\s*")
 _LEAST_SHORT_RECORDS = 3
-_LABELLED_HEADER = HeaderFinding(True, True, "it is labelled so")
 
 
 class TableLayout(Record):
@@ -128,10 +127,8 @@ class LayoutFinder:
         self._findings: list[str] = []
         self._warnings: list[MessageLike] = []
 
-    def layout(
-        self, finding: HeaderFinding | None = None, marks: frozenset[str] | None = None
-    ) -> TableLayout:
-        """Take a plain file's `finding` about its header, or the `marks` of a report's notes."""
+    def layout(self, finding: HeaderFinding | None, marks: frozenset[str] | None) -> TableLayout:
+        """Take what is known of the header, and the footnote marks, which are None if plain."""
         grid, region, top = self._grid, self._region, self._region.top
         below = grid.filled(max(region.body, top + 1), min(region.end, top + 2 * SAMPLED_ROWS))
         records = [grid.cells(index) for index in below if index not in region.inner]
@@ -139,7 +136,10 @@ class LayoutFinder:
         first = max((grid.cells(index) for index in header), key=len)
         width, least_width, shift = self._widths(first, records)
         attributes = self._attributes([padded(first, width), *records], width)
-        finding = finding or self._report_finding(padded(first, width), records)
+        if not finding or not (marks is None or self._profile.typed or len(header) > 1):
+            # Above text, a line whose values recur is a record, however it is labelled.
+            own = find_header(padded(first, width), records)
+            finding = finding if finding and own.is_header else own
         header = self._header_lines(header, padded(first, width), records, attributes, finding)
         rows = [padded([""] * shift + grid.cells(index), width) for index in header]
         names, descriptions, unused = self._names(header, rows, width, marks)
@@ -160,12 +160,6 @@ class LayoutFinder:
             findings=self._findings,
             warnings=self._warnings,
         )
-
-    def _report_finding(self, first: Row, records: list[Row]) -> HeaderFinding:
-        """Believe a labelled header, unless it is text that recurs in the text below."""
-        finding = find_header(first, records)
-        is_record = not (finding.is_header or self._profile.typed) and len(self._region.header) == 1
-        return _LABELLED_HEADER if self._region.header and not is_record else finding
 
     def _warn(self, template: str, **facts: str) -> None:
         self._warnings.append(Message.of(template, **facts))

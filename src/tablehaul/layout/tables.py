@@ -8,6 +8,7 @@ from functools import partial
 from itertools import pairwise
 
 from tablehaul.layout.doubts import label_doubts, total_doubts
+from tablehaul.layout.first_row import HeaderFinding
 from tablehaul.layout.groups import continued_columns, group_starts
 from tablehaul.layout.labelling import Region, find_regions, likeliest_labels
 from tablehaul.layout.lines import Grid, Profile
@@ -15,7 +16,7 @@ from tablehaul.layout.model import Chances, Label
 from tablehaul.layout.notes import footnote_marks
 from tablehaul.layout.outline import Outline
 from tablehaul.layout.table_layout import LayoutFinder, TableLayout, header_of_rows
-from tablehaul.layout.totals import find_totals, is_called_total, outweighs, total_name
+from tablehaul.layout.totals import Proof, find_totals, is_called_total, outweighs, total_name
 from tablehaul.messages import Message, MessageLike, listed
 from tablehaul.options import Reading
 from tablehaul.report import SetAside
@@ -24,7 +25,6 @@ GROUP_COLUMN = "group label"
 
 _MAX_TITLE_LINES = 5
 _MAX_TITLE_LENGTH = 250
-_EXPLAINED_LINES = 10
 _TOTAL_FINDING = "a total (it has the sums of other rows)"
 _CUT = (
     "it has too many unusual lines to label them all. From {example} on, all but the last notes are"
@@ -83,8 +83,10 @@ def find_tables(
     for region in regions:
         options, sides = (Reading(), []) if tables else (reading, side_texts)
         profile = Profile.of(grid, region.records(grid))
+        reasons = chances.reasons(region.header, Label.HEADER)
+        finding = HeaderFinding(True, True, reasons) if region.header else None
         finder = LayoutFinder(grid, region, profile, options, sides)
-        layout = (not tables and template) or finder.layout(marks=marks)
+        layout = (not tables and template) or finder.layout(finding, marks)
         if layout is not template:
             layout = layout.replace(findings=[f"a report ({why})", *layout.findings])
         region.top, region.header = layout.first_row, grid.filled(*layout.header_span)
@@ -156,7 +158,8 @@ def _examine_records(grid: Outline, table: GridTable, profile: Profile) -> None:
         partial(grid.source_cells, region.body, region.end),
     )
     proven = {places[place] for place in found}
-    totals = proven - (ends - named)  # A country is a record, even among its regions.
+    # A row stays if it has a name of its own, as a country has, or figures that no sum gives back.
+    totals = {places[n] for n, proof in found.items() if proof is Proof.MOST} - (ends - named)
     table.continued = continued_columns([grid[i] for i in records if i not in totals - named])
     for index, following in pairwise(records):
         if any(grid[index].cell(p) and not grid[following].cell(p) for p in table.continued):
@@ -169,7 +172,9 @@ def _examine_records(grid: Outline, table: GridTable, profile: Profile) -> None:
     if names := [table.names[p] or f"column {p + 1}" for p in table.continued]:
         notices.append(f"{listed(names)} filled down (each key is printed once for its rows)")
     if called := [grid[i].first for i in sorted(named - proven) if is_called_total(grid.cells(i))]:
-        notices.append(f"{listed(dict.fromkeys(called))} kept as records (no rows add up to them)")
+        notices.append(
+            f"{listed(dict.fromkeys(called))} loaded, though called a total (no rows add up to it)"
+        )
     table.layout = table.layout.replace(notices=notices)
     if grid.cut is not None and region.start <= grid.cut < region.stop:
         line = grid[grid.filled(0, grid.cut)[-1]]
@@ -189,10 +194,9 @@ def _describe(grid: Outline, table: GridTable, chances: Chances, given: dict[int
         SetAside.of(Label.HEADER, row) for row in table.layout.unused_rows
     )
     labels = dict.fromkeys(region.header, Label.HEADER) | aside
-    for label in (Label.TITLE, Label.HEADER, Label.GROUP, Label.NOTE):
-        lines = [i for i, own in labels.items() if own is label and i not in given]
-        if reasons := chances.reasons(lines[:_EXPLAINED_LINES], label):
-            table.reasons.append(f"{label}s ({'; '.join(reasons)})")
+    for label in (Label.TITLE, Label.GROUP, Label.NOTE):
+        if lines := [i for i, own in aside.items() if own is label and i not in given]:
+            table.reasons.append(f"{label}s ({chances.reasons(lines, label)})")
     lines = [index for index in grid.filled(region.start, region.stop) if index not in given]
     table.warnings[:0] = label_doubts(grid, region, chances, {i: labels.get(i) for i in lines})
 

@@ -3,8 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import IntEnum
 from functools import lru_cache
 from itertools import islice
+from statistics import median_high
 
 import numpy as np
 
@@ -23,10 +25,20 @@ _WORDS = "(grand |sub[- ]?)?(totals?|sum|summe|gesamt|insgesamt|totale|totaal)"
 TOTAL = rf"(?i)^(({_WORDS}|all)([^a-z]|$)|итого|всего|合計|合计)|[ :-]{_WORDS}[^a-z]*$"
 """The pattern of a cell that may name a total, for Python and for Arrow."""
 _TOTAL = re.compile(TOTAL)
-_PLAIN_TOTAL = re.compile(rf"(?i)({_WORDS}|итого|всего|合計|合计)(\b.{{0,20}})?")
+_PLAIN_TOTAL = re.compile(rf"(?i)({_WORDS}|итого|всего|合計|合计)([\W\d].{{0,20}})?")
 _SUMMED_COLUMNS, _SEARCHED_EDGES, _BATCH_ROWS = 8, 100, 10_000
 # The rounding of the rows may put a sum off by this share at most.
 _TOLERANCE, _NAMED_TOLERANCE = 0.002, 0.01
+
+
+class Proof(IntEnum):
+    """How many of a row's numbers are sums. The others may be averages or shares."""
+
+    NONE = 0
+    SOME = 1
+    """One, which is exact and has at least three digits."""
+    MOST = 2
+    """At least half."""
 
 
 def is_called_total(cells: list[str]) -> bool:
@@ -56,29 +68,29 @@ def is_total(line: Line, columns: Columns, others: Counter[str]) -> bool:
                 yield row[1:]
 
     sums = _sums(records(), len(positions))
-    return _is_proven(line, positions, sums[None], least_rows=2, is_named=True)
+    return _proof(line, positions, sums[None], least_rows=2) is Proof.MOST
 
 
 def find_totals(
     candidates: dict[int, Line], edges: Iterable[int], count: int, columns: Columns
-) -> set[int]:
+) -> dict[int, Proof]:
     """Return the candidates that are totals. All numbers count the table's lines, from 0.
 
     `edges` are its lines that are no records. A total that has a name sums the rows from an edge or
     another total up to it, or from it down to one, or the rows that have its key.
     """
     if not (positions := _summed_positions(candidates.values())):
-        return set()
+        return {}
     named = {n: name for n, line in candidates.items() if (name := total_name(line.cells))}
     stops = sorted({*edges, *candidates, count})
-    keyed = {_key_of(name): _sums([], len(positions)) for n, name in named.items()}
+    keyed = {_key_of(name): _sums([], len(positions)) for name in named.values()}
     rows, parts, start = iter(columns([*range(NAMING_COLUMNS), *positions])), [], 0
     for stop in stops:
         between = _with_keyed_sums(islice(rows, stop - start), keyed)
         parts.append(_sums(between, len(positions)))
         row, start = list(islice(rows, 1)), stop + 1
         is_summed = stop in candidates and stop not in named
-        parts.append(_sums((one[NAMING_COLUMNS:] for one in row if is_summed), len(positions)))
+        parts.append(_sums(_with_keyed_sums(row * is_summed, keyed), len(positions)))
     sums = np.cumsum([0 * parts[0], *parts], axis=0)
     scopes = {}
     for place, stop in enumerate(stops):
@@ -94,24 +106,22 @@ def find_totals(
                 [[above + below], *([[above, below], *near] * bool(near))]
             )
 
-    def proven(least_rows: int) -> set[int]:
+    def proofs(least_rows: int) -> dict[int, Proof]:
         return {
-            n
+            n: proof
             for n, line in candidates.items()
-            if _is_proven(
-                line, positions, scopes[n], least_rows if n in named else 3, is_named=n in named
-            )
+            if (proof := _proof(line, positions, scopes[n], least_rows if n in named else 3))
         }
 
     # A group may have a single row, which proves nothing by itself.
-    found = proven(1) if proven(2) else set()
-    # Rows of the same name are all totals or all records, so that none goes missing from a series.
-    families = defaultdict(set)
+    found = proofs(1) if proofs(2) else {}
+    # Rows of the same name are all treated alike, so that none goes missing from a series.
+    families = defaultdict(list)
     for n, name in named.items():
-        families[name].add(n)
+        families[name].append(n)
     for family in families.values():
-        found = found | family if 2 * len(family & found) >= len(family) else found - family
-    return found
+        found |= dict.fromkeys(family, median_high(found.get(n, Proof.NONE) for n in family))
+    return {n: proof for n, proof in found.items() if proof}
 
 
 def outweighs(line: Line, records: list[Line]) -> bool:
@@ -124,7 +134,7 @@ def outweighs(line: Line, records: list[Line]) -> bool:
     own, theirs = (
         abs(_sums(rows, len(positions))) for rows in ([map(line.cell, positions)], others)
     )
-    return bool(2 * (own >= 0.9 * theirs)[:, :2].any(1).sum() >= len(positions))
+    return bool(2 * (own > 0.9 * theirs)[:, :2].sum(0).max() >= len(positions))
 
 
 def _summed_positions(lines: Iterable[Line]) -> list[int]:
@@ -155,13 +165,9 @@ def _sums(rows: Iterable[Iterable[str]], width: int) -> Array:
     return sums
 
 
-def _is_proven(
-    line: Line, positions: list[int], scopes: Array, least_rows: int, *, is_named: bool
-) -> bool:
-    """Return whether at least half a line's numbers are the sums of one scope.
-
-    The others may be averages or shares. With a name, one exact sum of three digits is enough.
-    """
+def _proof(line: Line, positions: list[int], scopes: Array, least_rows: int) -> Proof:
+    """Return how many of a line's numbers are the sums of one of these scopes."""
+    is_named, proof = bool(total_name(line.cells)), Proof.NONE
     counts = scopes[:, :, 2]
     for place, style in enumerate(("point", "comma")):
         totals, steps = np.array([_number(line.cell(p), style) for p in positions]).T
@@ -175,9 +181,11 @@ def _is_proven(
         matches = (is_exact | (is_tried & (error <= tolerance) & (counts > 1))).sum(1)
         least = max(1 if is_named or not line.words else 2, (size > 0).sum() / 2)
         is_long = is_exact & (size >= 100 * np.maximum(steps, 1)) & (counts > 1)
-        if (matches >= least).any() or (is_named and is_long.any()):
-            return True
-    return False
+        if (matches >= least).any():
+            return Proof.MOST
+        if is_named and is_long.any():
+            proof = Proof.SOME
+    return proof
 
 
 @lru_cache(maxsize=1 << 16)
