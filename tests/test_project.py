@@ -59,11 +59,17 @@ def test_every_package_is_in_the_wheel():
 
 
 @pytest.mark.parametrize(
-    ("package", "last"), [("cryptography", (48, 0)), ("bcrypt", (5, 0)), ("numba", (0, 62))]
+    ("package", "last"),
+    [
+        ("cryptography", (48, 0)),
+        ("bcrypt", (5, 0)),
+        ("numba", (0, 62)),
+        ("python-crfsuite", (0, 9, 10)),
+    ],
 )
 def test_intel_macs_get_no_version_past_the_last_with_a_wheel(package, last):
     lines = (ROOT / "requirements.txt").read_text(encoding="utf-8").splitlines()
     pins = [Requirement(line) for line in lines if line.startswith(f"{package}==")]
     mac = {"sys_platform": "darwin", "platform_machine": "x86_64"}
     (pin,) = (pin for pin in pins if pin.marker.evaluate(mac))
-    assert Version(str(pin.specifier)[2:]).release[:2] <= last
+    assert Version(str(pin.specifier)[2:]).release[: len(last)] <= last

@@ -149,6 +149,20 @@ def test_a_total_that_carries_the_key_of_its_rows_stays(report):
     assert "has the sums of other rows" in found.warnings[0]
 
 
+def test_whole_numbers_among_decimals_are_no_sums_of_each_other(report):
+    rows = (
+        "Farms,57.67,70.59\nMines,88.93,100\nShips,100,91.5\nSchools,90.52,92.56\nClinics,100,100"
+    )
+    found = report(f"Use of mail\n\nSector,2003,2004\n{rows}\nMills,61.83,67.97\nCourts,200,200")
+    assert (found.tables[0].rows, found.warnings) == (7, [])
+
+
+def test_totals_stay_if_only_their_names_tell_the_rows_apart(report):
+    rows = "Total towns,30,7\nSmall,10,3\nLarge,20,4\nTotal villages,70,9\nSmall,30,1\nLarge,40,8"
+    found = report(f"Visits\n\nSize,Visits,Guides\n{rows}")
+    assert (found.tables[0].rows, "has the sums" in found.warnings[0]) == (6, True)
+
+
 @pytest.mark.parametrize(
     ("header", "names"),
     [

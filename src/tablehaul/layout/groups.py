@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 
 from tablehaul.layout.labelling import Region
 from tablehaul.layout.lines import Line
 from tablehaul.layout.model import Label
 from tablehaul.layout.outline import Outline
+from tablehaul.layout.totals import key_of_total
 
 _LEAST_DISTINCT_SHARE = 0.5
 _LEAST_SINGLE_RUN = 6
@@ -81,6 +82,13 @@ def _group_end(
         ):
             return index
     return None
+
+
+def are_only_keys(grid: Outline, totals: set[int], records: list[int]) -> bool:
+    """Return whether nothing but these totals' names tells the groups of the records apart."""
+    names = [tuple(map(grid[i].cell, sorted(grid[i].words))) for i in records if i not in totals]
+    keys = {key_of_total(grid.cells(index)) for index in totals} - {""}
+    return len(keys) > 1 and keys.isdisjoint(chain(*names)) and len(set(names)) < len(names)
 
 
 def continued_columns(records: list[Line]) -> list[int]:

@@ -195,6 +195,15 @@ def _region(
     banners = {grid[index].filled[0] for index in region.inner if _is_banner(grid[index])}
     if len(header) > 1 and _is_banner(last := grid[header[-1]]) and last.filled[0] in banners:
         region.inner[header.pop()] = Label.GROUP  # It is the first of these labels.
+    groups = [index for index, label in region.inner.items() if label is Label.GROUP]
+    if (
+        header
+        and groups == grid.filled(region.body)[:1]
+        and grid[groups[0]].filled == [0]
+        and not any(grid[index].cell(0) for index in header)
+    ):
+        header.append(groups[0])  # A label of all the records is their column's name.
+        del region.inner[groups[0]]
     return region
 
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from tablehaul.layout.doubts import label_doubts, total_doubts
 from tablehaul.layout.first_row import HeaderFinding
-from tablehaul.layout.groups import continued_columns, group_starts
+from tablehaul.layout.groups import are_only_keys, continued_columns, group_starts
 from tablehaul.layout.labelling import Region, find_regions, likeliest_labels
 from tablehaul.layout.lines import Grid, Profile
 from tablehaul.layout.model import Chances, Label
@@ -164,6 +164,8 @@ def _examine_records(grid: Outline, table: GridTable, profile: Profile) -> None:
     for index, following in pairwise(records):
         if any(grid[index].cell(p) and not grid[following].cell(p) for p in table.continued):
             totals.discard(index)  # The rows below need its key.
+    if not (region.inner or table.continued) and are_only_keys(grid, totals, records):
+        totals.clear()
     if len(totals) < len(records):
         region.inner |= dict.fromkeys(totals, Label.TOTAL)
     table.groups = group_starts(grid, region)

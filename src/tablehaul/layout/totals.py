@@ -83,7 +83,7 @@ def find_totals(
         return {}
     named = {n: name for n, line in candidates.items() if (name := total_name(line.cells))}
     stops = sorted({*edges, *candidates, count})
-    keyed = {_key_of(name): _sums([], len(positions)) for name in named.values()}
+    keyed = {key_of_total(candidates[n].cells): _sums([], len(positions)) for n in named}
     rows, parts, start = iter(columns([*range(NAMING_COLUMNS), *positions])), [], 0
     for stop in stops:
         between = _with_keyed_sums(islice(rows, stop - start), keyed)
@@ -99,7 +99,7 @@ def find_totals(
             above, below = sums[at] - sums[0], sums[-1] - sums[at + 1]
             near = [sums[at] - sums[max(0, at - reach) : at], sums[at:][2:reach] - sums[at + 1]]
             if stop in named:
-                near.append(keyed[_key_of(named[stop])][None])
+                near.append(keyed[key_of_total(candidates[stop].cells)][None])
             elif candidates[stop].words:
                 near = []  # Only a sum of the whole table shows that a country is a total.
             scopes[stop] = np.concatenate(
@@ -142,9 +142,9 @@ def _summed_positions(lines: Iterable[Line]) -> list[int]:
     return sorted(numbers)[:_SUMMED_COLUMNS]
 
 
-def _key_of(name: str) -> str:
+def key_of_total(cells: Sequence[str]) -> str:
     """Return what a total is of, such as Video in "Total: Video"."""
-    return re.sub(r"^(for|of) ", "", _TOTAL.sub("", name).strip(" :-"))
+    return re.sub(r"^(for|of) ", "", _TOTAL.sub("", total_name(cells)).strip(" :-"))
 
 
 def _with_keyed_sums(
@@ -193,7 +193,7 @@ def _readings(cell: str) -> tuple[float, float, bool]:
     if len(cell) < 16 and cell.isascii() and cell.isdigit():
         return int(cell), int(cell), bool(int(cell))
     point, comma = _number(cell, "point")[0], _number(cell, "comma")[0]
-    return point, comma, bool(point or comma)
+    return point or comma, comma or point, bool(point or comma)
 
 
 def _number(cell: str, style: str) -> tuple[float, float]:
