@@ -157,6 +157,16 @@ def test_whole_numbers_among_decimals_are_no_sums_of_each_other(report):
     assert (found.tables[0].rows, found.warnings) == (7, [])
 
 
+def test_a_total_whose_later_columns_are_rates_stays(report):
+    names = ",".join(
+        f"{kind} {letter}" for kind in ("Count", "Rate", "Mean") for letter in "abcdef"
+    )
+    rows = [("North", 110, 2.5), ("South", 220, 3.5), ("East", 330, 1.5), ("Total", 660, 2.6)]
+    text = "\n".join(f"{name}{f',{n}' * 6}{f',{rate}' * 12}" for name, n, rate in rows)
+    found = report(f"Survey\n\nArea,{names}\n{text}")
+    assert (found.tables[0].rows, "has the sums" in found.warnings[0]) == (4, True)
+
+
 def test_totals_stay_if_only_their_names_tell_the_rows_apart(report):
     rows = "Total towns,30,7\nSmall,10,3\nLarge,20,4\nTotal villages,70,9\nSmall,30,1\nLarge,40,8"
     found = report(f"Visits\n\nSize,Visits,Guides\n{rows}")

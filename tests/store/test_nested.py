@@ -291,6 +291,7 @@ def test_what_would_part_records_from_their_items_is_refused(carts, db):
     merge = {"mode": "merge", "key": "id"}
     for options, message in [
         ({"unnest": [], **merge}, "would be left behind"),
+        ({"fill_down": "id"}, "cannot be used on carts"),
         (merge, 'linked by generated ids, and these would be by "id"'),
         ({"unnest": "items,tags", "mode": "append"}, 'lists are not in "carts_tags"'),
         ({"transform": "json:loads"}, "--transform cannot be used"),

@@ -26,7 +26,7 @@ TOTAL = rf"(?i)^(({_WORDS}|all)([^a-z]|$)|итого|всего|合計|合计)|[
 """The pattern of a cell that may name a total, for Python and for Arrow."""
 _TOTAL = re.compile(TOTAL)
 _PLAIN_TOTAL = re.compile(rf"(?i)({_WORDS}|итого|всего|合計|合计)([\W\d].{{0,20}})?")
-_SUMMED_COLUMNS, _SEARCHED_EDGES, _BATCH_ROWS = 8, 100, 10_000
+_SUMMED_COLUMNS, _SEARCHED_EDGES, _BATCH_ROWS = 32, 100, 10_000
 # The rounding of the rows may put a sum off by this share at most.
 _TOLERANCE, _NAMED_TOLERANCE = 0.002, 0.01
 
@@ -168,7 +168,7 @@ def _sums(rows: Iterable[Iterable[str]], width: int) -> Array:
 def _proof(line: Line, positions: list[int], scopes: Array, least_rows: int) -> Proof:
     """Return how many of a line's numbers are the sums of one of these scopes."""
     is_named, proof = bool(total_name(line.cells)), Proof.NONE
-    counts = scopes[:, :, 2]
+    counts, numbers = scopes[:, :, 2], sum(_readings(line.cell(p))[2] for p in positions)
     for place, style in enumerate(("point", "comma")):
         totals, steps = np.array([_number(line.cell(p), style) for p in positions]).T
         size, error = np.abs(totals), np.abs(scopes[:, :, place] - totals)
@@ -179,7 +179,7 @@ def _proof(line: Line, positions: list[int], scopes: Array, least_rows: int) -> 
             rounding = np.minimum(steps * counts / 2, size * _NAMED_TOLERANCE)
             tolerance = np.maximum(rounding, size * _TOLERANCE)
         matches = (is_exact | (is_tried & (error <= tolerance) & (counts > 1))).sum(1)
-        least = max(1 if is_named or not line.words else 2, (size > 0).sum() / 2)
+        least = max(1 if is_named or not line.words else 2, numbers / 2)
         is_long = is_exact & (size >= 100 * np.maximum(steps, 1)) & (counts > 1)
         if (matches >= least).any():
             return Proof.MOST
