@@ -61,6 +61,10 @@ class NoTable(Exception):
         """How it could be loaded after all, which a warning also says."""
 
 
+class LastResort(NoTable):
+    """A file that can be read as a table, but beside other data more likely describes it."""
+
+
 @contextmanager
 def data_state(state: str) -> Iterator[None]:
     """Add `state`, the state of the data, to any error of the block that has none.

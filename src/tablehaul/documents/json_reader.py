@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from copy import copy
+from typing import IO, Any, NamedTuple, Self
 
 from tablehaul.documents.json_values import Number
 from tablehaul.errors import TablehaulError
@@ -11,6 +13,9 @@ from tablehaul.options import MAX_RECORD_BYTES
 
 _BLOCK = 1 << 16
 _SPACE = re.compile(r"\s*")
+_CLOSING = {"[": "]", "{": "}"}
+# Values nested more deeply than this are passed whole.
+_MAX_DEPTH = 8
 
 
 class JsonRecord(NamedTuple):
@@ -39,6 +44,7 @@ DECODER = json.JSONDecoder(
     object_pairs_hook=_object,
     strict=False,
 )
+_COUNTING_DECODER = json.JSONDecoder(strict=False)
 
 
 def too_long(name: str, line: int) -> TablehaulError:
@@ -49,21 +55,37 @@ def too_long(name: str, line: int) -> TablehaulError:
 
 
 class ValueReader:
-    """Reader of successive values, which holds only as much text as each needs."""
+    """Reader of successive values, which holds only as much text as each needs.
+
+    It starts at the top of the file, which it may share with other readers.
+    """
 
     def __init__(self, file: IO[str], name: str) -> None:
         self._file = file
         self._name = name
         self._text = ""
         self._at = 0
+        self._position = 0
+        self._dropped = 0
         self.line = 1
+
+    @property
+    def consumed(self) -> int:
+        """Number of characters before the next."""
+        return self._dropped + self._at
+
+    def fork(self) -> Self:
+        """Return another reader that goes on from here."""
+        return copy(self)
 
     def _more(self) -> bool:
         """Read on, and return whether the file had more."""
         rest = self._text[self._at :]
         if len(rest) >= MAX_RECORD_BYTES:
             raise too_long(self._name, self.line)
+        self._file.seek(self._position)
         block = self._file.read(max(_BLOCK, len(rest)))
+        self._position, self._dropped = self._file.tell(), self.consumed
         self._text, self._at = rest + block, 0
         return bool(block)
 
@@ -129,6 +151,35 @@ class ValueReader:
             yield key
             if not self.takes(",") and self.next_character() != "}":
                 raise self.damaged(self.line, "the object is cut off, or lacks a comma")
+
+    def runs(self) -> Iterator[Any]:
+        """Consume the next array or object, and yield it in parts, as lists or dicts."""
+        return self._runs(DECODER, lambda: self.value().value)
+
+    def skip(self, depth: int = 0) -> int:
+        """Consume the next value without holding it whole, and return how many it contains."""
+        if depth < _MAX_DEPTH and self.next_character() in _CLOSING:
+            return sum(map(len, self._runs(_COUNTING_DECODER, lambda: self.skip(depth + 1))))
+        return len(value) if isinstance(value := self.value().value, list | dict) else 0
+
+    def _runs(self, decoder: json.JSONDecoder, read_one: Callable[[], Any]) -> Iterator[Any]:
+        """Read one value at a time, except that each block is tried once as a whole."""
+        opening, tried = self.next_character(), None
+        self._at += 1
+        for key in self.places() if opening == "[" else self.members():
+            yield [read_one()] if opening == "[" else {key: read_one()}
+            last = self._text[self._at - 1]
+            if self.next_character() != "," or self._text is tried:
+                continue
+            tried, start = self._text, self._at + 1
+            # What parses once it is closed has not been cut within a value.
+            ending = last if last in "]}" else ""
+            stop = tried.rfind(f"{ending},", start) + len(ending)
+            with suppress(ValueError, RecursionError):
+                run, size = decoder.raw_decode(opening + tried[start:stop] + _CLOSING[opening])
+                if stop > start and not isinstance(run, RepeatedKeys):
+                    self._advance(start + size - 2)
+                    yield run
 
     def damaged(self, line: int, reason: str) -> TablehaulError:
         return TablehaulError(

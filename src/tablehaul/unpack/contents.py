@@ -73,6 +73,7 @@ def _contents(download: Download, walk: Walk) -> Contents:
                 walk.visit(other)
             else:
                 walk.sides.append(other)
+    walk.finish()
     _check_databases_are_whole(walk)
     if not walk.data:
         raise walk.passed_over.nothing_left(download.name, walk.selection.patterns)

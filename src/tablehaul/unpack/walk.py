@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from tablehaul.errors import NoTable, TablehaulError
+from tablehaul.errors import LastResort, NoTable, TablehaulError
 from tablehaul.messages import Message, printable
 from tablehaul.options import Limits
 from tablehaul.records import sqlite_logs
@@ -77,6 +77,7 @@ class Walk:
         self.sqlite_logs: list[str] = []
         """Names of the logs and journals that hold changes."""
         self.passed_over = PassedOver()
+        self._last_resorts: list[tuple[Found, NoTable]] = []
         self._sampled: Counter[tuple[int, str]] = Counter()
         self._one_table = one_table
         self._table_kinds: set[tuple[int, str]] = set()
@@ -121,9 +122,21 @@ class Walk:
         elif role is Role.ARCHIVE and not is_data and self._why_no_table(found):
             raise unloadable(found.name, NoTable("a corrupt archive"))
         elif role in _IN_DOUBT and not found.asked_for and (why := self._why_no_table(found)):
-            self._refuse(found, why)
+            if isinstance(why, LastResort):
+                self._last_resorts.append((found, why))
+            else:
+                self._refuse(found, why)
         else:
             self._keep(found)
+
+    def finish(self) -> None:
+        """Keep the last resorts if nothing else is data, and none like them went unexamined."""
+        has_data = bool(self.data)
+        for found, why in self._last_resorts:
+            if has_data or self._sampled[_kind(found.name)] > _SAMPLE_SIZE:
+                self._refuse(found, why)
+            else:
+                self._keep(found)
 
     def should_sample(self, name: str) -> bool:
         """Count a file, and return whether to examine it before its kind is known to be data."""

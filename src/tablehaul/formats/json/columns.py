@@ -8,7 +8,7 @@ from tablehaul.documents.json_reader import RepeatedKeys
 from tablehaul.documents.json_values import Number, json_text
 from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.formats.json.flat_lines import FlatReader, with_flat_results
-from tablehaul.formats.json.paths import NO_OBJECTS
+from tablehaul.formats.json.outline import NO_OBJECTS
 from tablehaul.formats.json.records import JsonFile, Lines
 from tablehaul.layout.table_layout import MAX_COLUMNS
 

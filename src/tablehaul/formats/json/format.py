@@ -1,5 +1,6 @@
 """JSON records as a table, in which each value keeps its JSON type."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import closing
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tablehaul.documents.json_reader import JsonRecord, RepeatedKeys
-from tablehaul.errors import NoTable
+from tablehaul.errors import LastResort, NoTable
 from tablehaul.formats.contract import FileHead, OpenRequest, RecordsInDoubt, SkippedTable
 from tablehaul.formats.json.columns import (
     Column,
@@ -20,12 +21,13 @@ from tablehaul.formats.json.columns import (
 )
 from tablehaul.formats.json.flat_lines import with_flat_results
 from tablehaul.formats.json.geojson import GEOMETRY, flattened, is_feature
-from tablehaul.formats.json.paths import NO_OBJECTS
+from tablehaul.formats.json.outline import NO_OBJECTS
 from tablehaul.formats.json.records import JsonFile
 from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.grid import GridRow, GridSpooler
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool, TableWriter
+from tablehaul.messages import Message
 
 # JSON below a comment is not valid, but must not pass for delimited text.
 _START = re.compile(
@@ -38,7 +40,7 @@ _PROBED_RECORDS = 100
 
 
 class Json(SpooledFormat):
-    """Reader of a list of objects, or of arrays."""
+    """Reader of JSON Lines, and of the table within a document."""
 
     def recognizes(self, head: FileHead) -> bool:
         if _START.match(head.text):
@@ -47,14 +49,18 @@ class Json(SpooledFormat):
         return bool(objects) and len(objects) * 2 > len(_FILLED_LINE.findall(head.text))
 
     def why_no_table(self, name: str, path: Path) -> NoTable | None:
+        source = JsonFile(name, path)
         try:
-            with closing(JsonFile(name, path).records()) as records:
+            with closing(source.records()) as records:
                 values = (record.value for record in islice(records, _PROBED_RECORDS))
                 has_rows = any(value and isinstance(value, dict | list) for value in values)
         except RecordsInDoubt:
             return None  # --records may tell.
         except NoTable as error:
             return error
+        if source.may_be_settings:
+            advice = Message.of("To load it as a table, pick it with {--select}.")
+            return LastResort("JSON that may be settings or a description", advice=advice)
         return None if has_rows else NoTable(NO_OBJECTS)
 
     def parse(self, request: OpenRequest, spool: Spool) -> Iterator[SpooledTable | SkippedTable]:
@@ -108,7 +114,8 @@ def _write_objects(
             try:
                 writer.add_row(cells_of(row))
             except (UnicodeEncodeError, RecursionError):
-                writer.reject(line, raw, "half of a surrogate pair, or too deep a nesting")
+                reason = "half of a surrogate pair, or too deep a nesting"
+                writer.reject(line, raw or json.dumps(row), reason)
 
     with with_flat_results(source, flat_reader([] if flat else columns).read) as pieces:
         for piece, cells in pieces:

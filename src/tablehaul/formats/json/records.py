@@ -8,11 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from tablehaul.documents.json_nodes import Node
 from tablehaul.documents.json_reader import DECODER, JsonRecord, ValueReader, too_long
 from tablehaul.documents.json_values import json_text
 from tablehaul.formats.contract import no_records_at, parents_left_out
 from tablehaul.formats.encoding import decoding_error
-from tablehaul.formats.json.paths import Outline, Parents, records_at
+from tablehaul.formats.json.outline import Outline
+from tablehaul.formats.json.paths import Parents, records_at
 from tablehaul.messages import Message, MessageLike, counted, listed
 from tablehaul.options import MAX_RECORD_BYTES
 from tablehaul.records.files import JSON_PAGE_MARK
@@ -38,6 +40,8 @@ class JsonFile:
         self._left_out: list[str] = []
         self.records_path = records_path and records_path.removeprefix("$").strip("./")
         """Path of the records, if it was given or has been found."""
+        self.may_be_settings = False
+        """Whether the table that was found has a shape that settings and descriptions have too."""
         self.format_name = "JSON"
         self.skipped_lines = 0
         self.warnings: list[MessageLike] = []
@@ -133,56 +137,55 @@ class JsonFile:
                 yield reader.value()
 
     def _reader(self, file: IO[str]) -> ValueReader:
-        file.seek(0)
         return ValueReader(file, self._name)
 
     def _find_records(self, file: IO[str]) -> None:
         """Set the path of the records, if the file is an answer with other details beside them."""
         may_be_pair = _PAIR_START.match(file.read(5000))
-        reader, outline = self._reader(file), Outline()
+        reader = self._reader(file)
         if reader.takes("["):
             if may_be_pair and _count_items(reader) == 2:
                 self.records_path, self._left_out = "1", ["0"]
             elif self._has_pages:
                 self.records_path = ""
             return
-        outline.read(reader)
-        while self._has_pages and not outline.lists and reader.next_character():
-            outline = Outline()
-            outline.read(reader)
-        # If more follows, and is no page, the file has objects in a row.
-        if self._has_pages or not reader.next_character():
-            path = outline.record_path()
-            self.records_path, self._left_out = ".".join(path), outline.left_out(path)
+        root = Node(reader)
+        if reader.next_character() and not self._has_pages:
+            return  # The file has objects in a row.
+        outline = Outline(root)
+        while not outline.paths and reader.next_character():
+            outline = Outline(Node(reader))
+        path = outline.record_path()
+        self.records_path, self._left_out = ".".join(path), outline.left_out(path)
+        self.may_be_settings = not outline.is_list(path)
 
     def _nested_records(self, file: IO[str], path: str) -> Iterator[JsonRecord]:
         """Yield the records at a path in each of the file's values, numbered as lines."""
         if self._left_out:
             warning = "the records are those under {path}; {example} left out."
             example = listed(self._left_out)
-            self.warnings.append(Message.of(warning, path=listed([path]), example=example))
+            self.warnings.append(Message.of(warning, path=listed([path or "."]), example=example))
         reader, number, parents = self._reader(file), 0, Parents()
         while reader.next_character():
-            for _, raw, value, _ in records_at(reader, path, parents):
+            for _, raw, value, problem in records_at(reader, path, parents):
                 number += 1
                 may_be_rejected = type(value) is not dict or "\\u" in raw
-                if may_be_rejected:
+                if may_be_rejected and not problem:
                     raw = json_text(value).encode(errors="backslashreplace").decode()
-                yield JsonRecord(number, raw, value)
+                yield JsonRecord(number, raw, value, problem)
         if parents.fields:
             outer = path.removesuffix(parents.rest).strip("./")
             self.warnings.append(parents_left_out(outer, parents.rest, list(parents.fields)))
         if not number:
-            outline = Outline()
-            outline.read(self._reader(file))
-            raise no_records_at("JSON", path, [".".join(p) for p in outline.lists if p])
+            paths = Outline(Node(self._reader(file))).paths
+            raise no_records_at("JSON", path, [one for one in paths if one != "."])
 
 
 def _count_items(reader: ValueReader) -> int:
     """Consume the rest of an array and return its length, without holding any item whole."""
     count = 0
     for _ in reader.places():
-        Outline().read(reader)
+        reader.skip()
         count += 1
     return count
 
