@@ -10,6 +10,7 @@ from depth import examples
 from hypothesis import given
 from hypothesis import strategies as st
 from saved_formats import parquet, xlsx
+from statistical_files import statistical
 
 # Doubles such as 52.123 look like whole numbers with a point between their thousands.
 THOUSANDTHS = st.integers(-999_999, 999_999).map(lambda n: n / 1000)
@@ -18,6 +19,18 @@ LOOKALIKES = st.sampled_from(["12E3", "007", "1.10", "1.1", "2,5", "1.234", "NA"
 ANY_TEXT = LOOKALIKES | st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=8)
 NESTED = st.lists(st.integers(-9, 9), max_size=2)
 WHOLE_SECONDS = st.datetimes(datetime(1901, 1, 1)).map(lambda at: at.replace(microsecond=0))
+# These formats pad text with blanks, and have no NULL for it but the empty text.
+UNPADDED_TEXT = ANY_TEXT.filter(lambda text: text and not text.endswith(" "))
+# SAS transport has IBM's floats, whose range is smaller.
+MODEST_FLOATS = st.floats(1e-70, 1e70) | st.floats(-1e70, -1e-70)
+STATISTICAL = {
+    "text": ("Zoë 字", UNPADDED_TEXT),
+    "bigint": (1, st.integers(-(2**53), 2**53)),
+    "double precision": (1.234, THOUSANDTHS | MODEST_FLOATS),
+    "date": (date(2024, 1, 2), st.dates()),
+    "time": (datetime.min.time(), WHOLE_SECONDS.map(datetime.time)),
+    "timestamp": (datetime(2024, 1, 2), WHOLE_SECONDS),
+}
 
 # For each format and each column's type: a first value that leaves no doubt, and the other values.
 COLUMNS = {
@@ -52,6 +65,7 @@ COLUMNS = {
         "timestamp": (datetime(2024, 1, 2, 3, 4), WHOLE_SECONDS),
         "interval": (timedelta(2), st.integers(0, 10**7).map(lambda n: timedelta(seconds=n))),
     },
+    **dict.fromkeys(("dta", "sav", "xpt"), STATISTICAL),
 }
 
 
@@ -72,6 +86,8 @@ def saved(file_format, rows):
     names = ["id", *(f"column_{letter}" for letter in "abcdef")][: len(rows[0])]
     if file_format == "xlsx":
         return xlsx(A=[names, *rows])
+    if COLUMNS[file_format] is STATISTICAL:
+        return statistical(file_format, dict(zip(names, zip(*rows, strict=True), strict=True)))
     objects = [dict(zip(names, row, strict=True)) for row in rows]
     if file_format == "jsonl":
         return "".join(json.dumps(one, default=str) + "\n" for one in objects)
@@ -88,8 +104,15 @@ def comparable(kind, value):
     return bytes(value) if kind == "bytea" else value
 
 
-@pytest.mark.parametrize("decimal_mark", [None, "point", "comma"])
-@pytest.mark.parametrize("file_format", COLUMNS)
+# Each statistical file starts a process, so they get only the mark that could do the most harm.
+CASES = [
+    (file_format, mark)
+    for file_format, columns in COLUMNS.items()
+    for mark in (["comma"] if columns is STATISTICAL else [None, "point", "comma"])
+]
+
+
+@pytest.mark.parametrize(("file_format", "decimal_mark"), CASES)
 @examples(7)
 @given(data=st.data(), chunk_size=st.sampled_from([None, 200]))
 def test_each_value_is_unchanged_in_replace_and_append(
