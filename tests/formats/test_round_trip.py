@@ -1,5 +1,6 @@
 """Random typed tables arrive unchanged, from every typed format and under every decimal mark."""
 
+import io
 import json
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -9,6 +10,7 @@ import pytest
 from depth import examples
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import feather, orc
 from saved_formats import parquet, xlsx
 from statistical_files import statistical
 
@@ -67,6 +69,17 @@ COLUMNS = {
     },
     **dict.fromkeys(("dta", "sav", "xpt"), STATISTICAL),
 }
+COLUMNS["feather"] = COLUMNS["parquet"]
+# ORC has no times or durations, and pyarrow gives its timestamps in nanoseconds.
+NANOSECOND_YEARS = datetime(1970, 1, 1), datetime(2262, 1, 1)
+COLUMNS["orc"] = {
+    **{kind: own for kind, own in COLUMNS["parquet"].items() if kind not in ("time", "interval")},
+    "timestamp": (datetime(2024, 1, 2), st.datetimes(*NANOSECOND_YEARS)),
+    "timestamptz": (
+        datetime(2024, 1, 2, tzinfo=UTC),
+        st.datetimes(*NANOSECOND_YEARS, timezones=st.just(UTC)),
+    ),
+}
 
 
 @st.composite
@@ -91,7 +104,14 @@ def saved(file_format, rows):
     objects = [dict(zip(names, row, strict=True)) for row in rows]
     if file_format == "jsonl":
         return "".join(json.dumps(one, default=str) + "\n" for one in objects)
-    return parquet(pa.Table.from_pylist(objects), row_group_size=3)
+    table, buffer = pa.Table.from_pylist(objects), io.BytesIO()
+    if file_format == "parquet":
+        return parquet(table, row_group_size=3)
+    if file_format == "feather":
+        feather.write_feather(table, buffer, chunksize=3)
+    else:
+        orc.write_table(table, buffer)
+    return buffer.getvalue()
 
 
 def comparable(kind, value):
