@@ -4,24 +4,21 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
-from tablehaul.documents.json_values import json_text
-from tablehaul.documents.xml_events import events
+from tablehaul.documents.xml_tree import XmlTree
 from tablehaul.errors import NoTable
 from tablehaul.formats.contract import FileHead, NoRecords, OpenRequest
 from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
-from tablehaul.formats.xml.records import TEXT, Outline, dotted, read_records
+from tablehaul.formats.xml.outline import Outline, dotted, name_of
+from tablehaul.formats.xml.records import CellMaker
 from tablehaul.layout.table_layout import MAX_COLUMNS
 from tablehaul.messages import Message, MessageLike, listed
 
 _DECLARATION = re.compile(r"\s*<(\?xml|!DOCTYPE)\s")
 # A header such as <DATE> <TIME> closes no element.
 _FIRST_ELEMENTS = re.compile(r"""(?s)\s*(<!--.*?-->\s*)*+<[^\W\d][^<>]*>\s*<.*?(</|/>)""")
-_NO_DATA = {"Workbook": "a workbook in Excel's XML format of 2003", "svg": "an image"}
 
 
 class Xml(SpooledFormat):
@@ -35,10 +32,10 @@ class Xml(SpooledFormat):
 
     def parse(self, request: OpenRequest, spool: Spool) -> Iterator[SpooledTable]:
         name, given = request.data.name, request.reading.records
-        read = partial(events, name, request.data.file.path, request.reading.encoding)
+        read = partial(XmlTree, name, request.data.file.path, request.reading.encoding)
         outline = Outline(read())
-        if not given and (what := _NO_DATA.get(next(iter(outline.paths))[0])):
-            raise NoTable(what)
+        if not given and ("svg",) in outline.paths:
+            raise NoTable("an image")
         record = outline.record_path(given)
         outline.take_as_lists(record, request.reading.unnest)
         columns = outline.columns(record)
@@ -52,27 +49,7 @@ class Xml(SpooledFormat):
             warnings.append(Message.of(warning, example=listed(others)))
         with spool.table(name) as writer:
             writer.begin_records(names, ["jsonb" if many else None for many in columns.values()])
-            for element in read_records(name, read(), record):
-                writer.add_row([_cell(element, path, many) for path, many in columns.items()])
+            maker = CellMaker(outline.paths[record], list(columns))
+            for _, element in read().elements({record}, name_of):
+                writer.add_row(maker.cells(element))
             yield writer.finish(findings, warnings, records_path=dotted(record))
-
-
-def _cell(element: dict[str, Any], path: tuple[str, ...], is_repeated: bool) -> Cell:
-    for name in path[:-1]:
-        element = element[name][0] if name in element else {}
-    if not (value := element.get(path[-1])):
-        return EMPTY_CELL
-    if is_repeated:
-        return CellType.JSONB, json_text(list(map(_plain, value)))
-    return CellType.UNTYPED, value
-
-
-def _plain(element: dict[str, Any]) -> Any:
-    """Return an element as JSON has it: its text alone, or else an object of all that it has."""
-    if element.keys() <= {TEXT}:
-        return element.get(TEXT)
-    plain = {}
-    for key, value in element.items():
-        children = list(map(_plain, value)) if isinstance(value, list) else [value]
-        plain[key] = children[0] if len(children) == 1 else children
-    return plain
