@@ -2,7 +2,8 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -12,13 +13,13 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Pass
 from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.formats.contract import FileHead, OpenRequest, SkippedTable
 from tablehaul.formats.spool.format import SpooledFormat
-from tablehaul.formats.spool.grid import GridSpooler
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
-from tablehaul.formats.workbook.covers import is_table
-from tablehaul.formats.workbook.merged_cells import MergedRange, opendocument_merged_ranges
-from tablehaul.formats.workbook.sheet import sheet_rows
-from tablehaul.messages import MessageLike, printable
+from tablehaul.formats.workbook.excel_extents import xls_extents, zipped_extents
+from tablehaul.formats.workbook.extent import Extent, check_extents
+from tablehaul.formats.workbook.opendocument import MergedRange, OpenDocumentSurvey
+from tablehaul.formats.workbook.sheet import SheetRow
+from tablehaul.formats.workbook.tables import book_tables
 from tablehaul.runtime.disk import BLOCK
 
 # calamine holds the file, and a whole sheet, in memory.
@@ -41,53 +42,65 @@ class Workbook(SpooledFormat):
     def parse(self, request: OpenRequest, spool: Spool) -> Iterator[SpooledTable | SkippedTable]:
         name, path = request.data.name, request.data.file.path
         _check_size(name, path)
-        findings, warnings = ["format workbook (by its content)"], _formula_warnings(path)
+        members = {member.filename for member in _members(path)}
+        merged, extents = None, {}
+        # calamine loads all the sheets of an ods or xls file at once, and others one by one.
+        if members >= _OPENDOCUMENT_MEMBERS:
+            survey = OpenDocumentSurvey(path)
+            check_extents(name, survey.extents)
+            merged = survey.merged
+        elif members & _EXCEL_MEMBERS:
+            extents = zipped_extents(path)
+        else:
+            check_extents(name, xls_extents(path))
         with (
             _reporting_damage(),
             path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file) as book,
+            CalamineWorkbook.from_filelike(file) as opened,
         ):
-            sheets = _Sheets(book, path)
-            titles = book.sheet_names
-            verdicts = {title: is_table(sheets.load(title), titles) for title in titles}
-            filled = [title for title, verdict in verdicts.items() if verdict is not None]
-            tables = [title for title in filled if verdicts[title]] or filled
-            if not tables:
-                raise NoTable("a workbook without data")
-            for title in filled:
-                label = printable(f"{name}/{title.replace('/', ' ')}")
-                if tables == [title]:
-                    label = name
-                elif not request.selection.may_match_within(label):
-                    yield SkippedTable(name=label)
-                    continue
-                if title not in tables and not request.selection.names_exactly(label):
-                    yield SkippedTable(name=label, what="a sheet without a table")
-                    continue
-                rows = partial(sheet_rows, sheets.load(title), sheets.merged_ranges(title))
-                yield from GridSpooler(label, rows, request).tables(spool, findings, warnings)
+            book = _Book(name, opened, extents, merged, _has_uncalculated(path))
+            yield from book_tables(book, request, spool, "format workbook (by its content)")
 
 
-class _Sheets:
+class _Book:
     """Loader that keeps the last sheet, so that a workbook's only sheet is parsed once."""
 
-    def __init__(self, book: CalamineWorkbook, path: Path) -> None:
-        self._book = book
-        self._path = path
-        self._is_opendocument = {m.filename for m in _members(path)} >= _OPENDOCUMENT_MEMBERS
+    def __init__(
+        self,
+        name: str,
+        book: CalamineWorkbook,
+        extents: dict[str, Extent],
+        merged: dict[str, list[MergedRange]] | None,
+        has_uncalculated: bool,
+    ) -> None:
+        """Take the extents that are yet to be checked, and merged cells if calamine has none."""
+        self._name, self._book, self._extents, self._merged = name, book, extents, merged
         self._last: CalamineSheet | None = None
+        self.titles = book.sheet_names
+        self.has_uncalculated = has_uncalculated
 
-    def load(self, title: str) -> CalamineSheet:
+    def rows(self, title: str) -> Iterator[SheetRow]:
+        sheet = self._load(title)
+        if not (sheet.start and sheet.end):
+            return
+        merged = sheet.merged_cell_ranges if self._merged is None else self._merged.get(title, [])
+        merged_down = defaultdict(list)
+        for (top, left), (bottom, _) in merged:
+            column = left - sheet.start[1]
+            if bottom > top and 0 <= column < sheet.width:
+                merged_down[top + 1].append((column, bottom + 1))
+        blank, last = [""] * sheet.width, sheet.end[0] + 1
+        rows: Iterable[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+        for line, values in enumerate(rows, 1):
+            if values != blank or line == last:
+                yield line, values, tuple(merged_down.get(line, ()))
+
+    def _load(self, title: str) -> CalamineSheet:
         if not self._last or self._last.name != title:
+            check_extents(self._name, {title: self._extents.get(title, Extent())})
             self._last = None  # This frees its memory before the next is loaded.
-            with_merged = not self._is_opendocument
-            self._last = self._book.get_sheet_by_name(title, load_merged_cells=with_merged)
+            self._last = self._book.get_sheet_by_name(title, load_merged_cells=self._merged is None)
         return self._last
-
-    def merged_ranges(self, title: str) -> list[MergedRange]:
-        if self._is_opendocument:
-            return opendocument_merged_ranges(self._path, title)
-        return self.load(title).merged_cell_ranges
 
 
 def _members(path: Path) -> list[zipfile.ZipInfo]:
@@ -109,18 +122,15 @@ def _check_size(name: str, path: Path) -> None:
         )
 
 
-def _formula_warnings(path: Path) -> list[MessageLike]:
-    """Warn of formulas that a library wrote without results, which calamine reads as empty."""
+def _has_uncalculated(path: Path) -> bool:
+    """Return whether a library wrote formulas without results, which calamine reads as empty."""
     with suppress(Exception), zipfile.ZipFile(path) as archive:  # calamine reports any damage.
         for member in archive.namelist():
             if member.startswith("xl/worksheets/"):
                 with archive.open(member) as sheet:
                     if any(map(_UNCALCULATED.search, iter(partial(sheet.read, BLOCK), b""))):
-                        return [
-                            "some formulas have no saved result, and are NULL. Open it and save it"
-                            " again."
-                        ]
-    return []
+                        return True
+    return False
 
 
 @contextmanager
@@ -131,6 +141,10 @@ def _reporting_damage() -> Iterator[None]:
         raise NoTable("a workbook with a password") from None
     except BaseException as error:
         # A panic in calamine is no Exception, and its class cannot be imported.
-        if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
+        is_panic = type(error).__name__ == "PanicException"
+        is_bad_checksum = type(error) is OSError and error.errno is None
+        if not (isinstance(error, CalamineError) or is_panic or is_bad_checksum):
             raise
+        if "limit exceeded" in str(error):
+            raise NoTable(f"a workbook with a sheet that is too large ({error})") from None
         raise NoTable(f"a damaged workbook, or another office document ({error})") from None

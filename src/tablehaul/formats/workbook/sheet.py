@@ -1,16 +1,20 @@
 """A sheet as rows of cells, each with the type that the workbook gives it."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
+from typing import Protocol
 
-from python_calamine import CalamineSheet, CellError
+from python_calamine import CellError
 
 from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
 from tablehaul.formats.spool.grid import GridRow
-from tablehaul.formats.workbook.merged_cells import MergedRange
+from tablehaul.options import Reading
 
+SheetRow = tuple[int, Sequence[object], tuple[tuple[int, int], ...]]
+"""A row's number from 1, its values, and the column and last row of each that is merged down."""
+
+_LONGEST_GAP = 1_000
 # Looking up a member of an enumeration is slow enough to matter for each cell.
 _STRING, _NUMBER = CellType.STRING, CellType.NUMBER
 _CELL_TYPES = {
@@ -22,22 +26,32 @@ _CELL_TYPES = {
 }
 
 
-def sheet_rows(sheet: CalamineSheet, merged: list[MergedRange]) -> Iterator[GridRow]:
-    """Yield the rows from row 1 on, without the empty columns at the left."""
-    if not sheet.start:
-        return
-    merged_down = defaultdict(list)
-    for (top, left), (bottom, _) in merged:
-        column = left - sheet.start[1]
-        if bottom > top and 0 <= column < sheet.width:
-            merged_down[top + 1].append((column, bottom + 1))
-    rows: Iterable[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
-    for line, values in enumerate(rows, 1):
+class Book(Protocol):
+    """A workbook's sheets."""
+
+    titles: list[str]
+    has_uncalculated: bool
+    """Whether some formula has no saved result."""
+
+    def rows(self, title: str) -> Iterator[SheetRow]:
+        """Yield rows without the empty columns at the left. Blank rows may be left out."""
+
+
+def grid_rows(rows: Iterable[SheetRow], reading: Reading) -> Iterator[GridRow]:
+    """Yield the rows from row 1 on. A very long run of blank ones is shortened."""
+    # The options that count rows must still end among the blank ones.
+    longest = _LONGEST_GAP + (reading.skip_lines or 0) + (reading.skip_footer or 0)
+    previous = 0
+    for line, values, merged_down in rows:
+        if line > previous + 1:
+            blank = [EMPTY_CELL] * len(values)
+            yield from (GridRow(n, blank) for n in range(previous + 1, line)[:longest])
+        previous = line
         cells = list(map(_cell, values))
         if not any(text.strip() for _, text in cells):
             cells = [EMPTY_CELL] * len(cells)
         trimmed = [n for n, v in enumerate(values) if type(v) is str and v != cells[n][1]]
-        yield GridRow(line, cells, "", tuple(merged_down.get(line, ())), tuple(trimmed))
+        yield GridRow(line, cells, "", merged_down, tuple(trimmed))
 
 
 def _cell(value: object) -> Cell:

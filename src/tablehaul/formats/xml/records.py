@@ -40,7 +40,8 @@ class CellMaker:
     def _fill(self, cells: list[Cell], element: Element, node: Node) -> None:
         texts, attributes, by_tag = self._texts, self._attributes, node.by_tag
         for name, position in attributes[node].items() if node in attributes else ():
-            if value := element.get(name, "").strip():
+            value = element.get(name, "").strip()
+            if value and (name != "name" or attribute_key(element, name)):
                 cells[position] = _UNTYPED, value
         if node in texts and (text := _text(element, node)):
             cells[texts[node]] = _UNTYPED, text
@@ -74,6 +75,7 @@ def _plain(element: Element, node: Node) -> Any:
         return text or None
     children = defaultdict(list)
     for child in element:
-        children[name := name_of(child)].append(_plain(child, node.children[name]))
+        name = name_of(child)
+        children[name].append(_plain(child, node.children[name]))
     plain |= {name: items[0] if len(items) == 1 else items for name, items in children.items()}
     return plain | {TEXT: text} if text else plain
