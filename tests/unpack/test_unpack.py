@@ -159,9 +159,9 @@ def test_what_is_not_data_is_named(unpacked, content, name, message):
 
 @pytest.mark.parametrize("kind", ["zip", "7z", "tar"])
 def test_members_that_cannot_be_loaded_are_warned_of(unpacked, kind):
-    contents = unpacked(pack(kind, {"a.csv": CSV, "b.sav": b"x", "c.csv": b""}))
+    contents = unpacked(pack(kind, {"a.csv": CSV, "b.rds": b"x", "c.csv": b""}))
     assert files(contents) == {"a.csv": CSV}
-    assert sorted(warning.split()[0] for warning in contents.warnings) == ["b.sav", "c.csv"]
+    assert sorted(warning.split()[0] for warning in contents.warnings) == ["b.rds", "c.csv"]
 
 
 def test_select_picks_members_and_keeps_their_side_files(unpacked):

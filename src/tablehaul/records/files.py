@@ -10,6 +10,7 @@ from pydantic import Field, field_serializer, field_validator
 from tablehaul.errors import TablehaulError
 from tablehaul.messages import MessageLike
 from tablehaul.records.base import Record, key_of
+from tablehaul.records.companions import is_companion
 from tablehaul.records.paths import native_path, portable_path
 from tablehaul.records.periods import Period
 
@@ -61,6 +62,11 @@ def changed_while_read(name: str) -> TablehaulError:
     )
 
 
+def joint_sha256(own: str, companions: list[str]) -> str:
+    """Return a file's checksum or, if it has companions, a digest of theirs too."""
+    return key_of(own, companions) if companions else own
+
+
 class Fetched(Record):
     """A local file with its checksum."""
 
@@ -84,7 +90,7 @@ class Download(Record):
     folder_name: str
     """Name of the source's parent folder, which may be all that names the dataset."""
     files: list[Fetched]
-    """The source and its side files, or the members of a folder."""
+    """The source and its side files or companions, or the members of a folder."""
     is_folder: bool = False
     passed_over: list[str] = Field(default_factory=list)
     """Members of a folder that were not fetched."""
@@ -113,10 +119,11 @@ class Download(Record):
 
     @property
     def sha256(self) -> str:
-        """The file's checksum or, for a folder, a digest of its names and checksums."""
+        """The file's `joint_sha256` or, for a folder, a digest of its names and checksums."""
         if self.is_folder:
             return key_of([(member.name, member.sha256) for member in self.files])
-        return self.files[0].sha256
+        first, *others = self.files
+        return joint_sha256(first.sha256, [one.sha256 for one in others if is_companion(one.name)])
 
 
 class DataFile(Record):
@@ -126,10 +133,17 @@ class DataFile(Record):
     """Path inside the download."""
     file: StampedFile
     sha256: str
+    """It covers the companions too."""
+    companions: dict[str, StampedFile] = Field(default_factory=dict)
+    """Its other parts by suffix, such as a shapefile's `dbf`."""
     side_files: list[StampedFile] = Field(default_factory=list)
     """Files that may name its columns."""
     is_asked_for: bool = False
     """Whether the user named this very file, which makes it an error if it holds no table."""
+
+    @property
+    def parts(self) -> list[StampedFile]:
+        return [self.file, *self.companions.values()]
 
 
 def side_texts(side_files: list[StampedFile]) -> list[str]:
@@ -148,4 +162,4 @@ class Contents(Record):
     @property
     def needed_files(self) -> list[StampedFile]:
         """Files that must be intact for a cached copy of this record to be used."""
-        return [file for data in self.files for file in (data.file, *data.side_files)]
+        return [file for data in self.files for file in (*data.parts, *data.side_files)]

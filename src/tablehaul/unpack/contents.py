@@ -8,7 +8,8 @@ from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.messages import MessageLike, counted, listed
 from tablehaul.options import Limits
 from tablehaul.records.base import key_of
-from tablehaul.records.files import Contents, DataFile, Download, StampedFile
+from tablehaul.records.companions import is_companion, part_key
+from tablehaul.records.files import Contents, DataFile, Download, StampedFile, joint_sha256
 from tablehaul.records.sqlite_logs import LOG_SUFFIXES, database_of
 from tablehaul.runtime import cache
 from tablehaul.runtime.progress import track
@@ -21,7 +22,7 @@ from tablehaul.unpack.walk import Found, Sniffer, Walk
 log = logging.getLogger(__name__)
 
 # Raise this when the same download would unpack to something else.
-VERSION = 6
+VERSION = 7
 _MAX_SIDE_BYTES = 1 << 20
 _LINK = NoTable("a link to a folder", advice="To load its files, give it as the source.")
 
@@ -69,10 +70,11 @@ def _contents(download: Download, walk: Walk) -> Contents:
         source.asked_for = True
         walk.visit(source)
         for other in others:
-            if other.name.endswith(LOG_SUFFIXES):
+            if other.name.endswith(LOG_SUFFIXES) or is_companion(other.name):
                 walk.visit(other)
             else:
                 walk.sides.append(other)
+    walk.join_companions()
     _check_databases_are_whole(walk)
     if not walk.data:
         raise walk.passed_over.nothing_left(download.name, walk.selection.patterns)
@@ -82,16 +84,21 @@ def _contents(download: Download, walk: Walk) -> Contents:
         )
     # The download's own stamps are from before its checksums were taken.
     stamps = {member.file.path: member.file for member in download.files}
+
+    def stamped(found: Found) -> StampedFile:
+        return stamps.get(found.path) or StampedFile.of(found.path)
+
     sides = defaultdict(list)
     for side in walk.sides:
-        if (file := stamps.get(side.path) or StampedFile.of(side.path)).size <= _MAX_SIDE_BYTES:
+        if (file := stamped(side)).size <= _MAX_SIDE_BYTES:
             sides[stem_of(side.name)].append(file)
     names = [found.name for found in walk.data]
     files = [
         DataFile(
             name=name,
-            file=stamps.get(found.path) or StampedFile.of(found.path),
-            sha256=found.sha256,
+            file=stamped(found),
+            sha256=joint_sha256(found.sha256, [other.sha256 for other in found.companions]),
+            companions={part_key(other.name)[1]: stamped(other) for other in found.companions},
             side_files=next(filter(None, map(sides.get, side_stems(found.name))), []),
             is_asked_for=found.asked_for,
         )

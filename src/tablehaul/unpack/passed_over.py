@@ -5,8 +5,13 @@ from collections import defaultdict
 from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.messages import Message, MessageLike, joined, listed
 from tablehaul.options import Limits
+from tablehaul.unpack.roles import without_compression
+from tablehaul.unpack.unread_formats import unread_by_name
 
-_GENERAL_FIX = "tablehaul reads delimited text, workbooks, JSON, XML, SQLite, ARFF and Parquet."
+_GENERAL_FIX = (
+    "tablehaul reads delimited and fixed-width text, workbooks, JSON, XML, SQLite, ARFF, Parquet,"
+    " Arrow, ORC, Stata, SPSS, SAS, shapefiles and dBase."
+)
 
 
 class PassedOver:
@@ -14,6 +19,7 @@ class PassedOver:
 
     def __init__(self) -> None:
         self.names: list[str] = []
+        self._unexplained: list[str] = []
         self._by_reason: defaultdict[tuple[MessageLike, ...], list[str]] = defaultdict(list)
 
     def add(self, name: str, why: NoTable | None = None) -> None:
@@ -21,6 +27,8 @@ class PassedOver:
         self.names.append(name)
         if why:
             self._by_reason[why.what, why.advice].append(name)
+        else:
+            self._unexplained.append(name)
 
     @property
     def warnings(self) -> list[MessageLike]:
@@ -35,13 +43,18 @@ class PassedOver:
 
     def nothing_left(self, source: str, patterns: list[str]) -> TablehaulError:
         """Return the error for a source in which every file was passed over."""
+        # Beside data, a PDF or a SQL script needs no mention. Here it may be what was wanted.
+        unread = PassedOver()
+        for name in [] if patterns else self._unexplained:
+            unread.add(name, unread_by_name(without_compression(name)))
+        reasons = [*self.warnings, *unread.warnings]
         matching = f" that matches {listed(patterns)}" if patterns else ""
         fix = Message.of(
             "It holds {names}; {--select:NAME} loads a member by its exact name.",
             names=listed(self.names),
         )
         return TablehaulError(
-            joined(f"{source} holds no data file{matching}.", *self.warnings[:5], separator="\n"),
+            joined(f"{source} holds no data file{matching}.", *reasons[:5], separator="\n"),
             fix if self.names else "Check the address.",
         )
 

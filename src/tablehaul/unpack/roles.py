@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pathlib import PurePosixPath
 
 from tablehaul.records.sqlite_logs import LOG_SUFFIXES
+from tablehaul.unpack.unread_formats import UNREAD_SUFFIXES
 
 
 class Role(Enum):
@@ -18,6 +19,8 @@ class Role(Enum):
     """Perhaps data, but beside other data more likely a description of it."""
     ARCHIVE = auto()
     SIDE = auto()
+    COMPANION = auto()
+    """A part of a shapefile or a dBase table, which is nothing on its own."""
     LOG = auto()
     """Named like the log or the journal of an SQLite database."""
     UNSUPPORTED = auto()
@@ -25,16 +28,20 @@ class Role(Enum):
     OTHER = auto()
 
 
+# Of two roles for one suffix, the later holds.
 _SUFFIXES = {
+    Role.UNSUPPORTED: " ".join(UNREAD_SUFFIXES),
     Role.DATA: "csv tsv tab psv data test train"
-    " parquet pq arff jsonl ndjson xls xlsx xlsm xlsb ods sqlite sqlite3 geojson",
+    " parquet pq arff jsonl ndjson xls xlsx xlsm xlsb ods sqlite sqlite3 geojson"
+    " feather arrow arrows orc shp dbf gpkg dta sav zsav por sas7bdat xpt fwf",
     Role.ARCHIVE: "zip 7z tar tgz tbz2 txz tzst gz bz2 xz zst z",
     Role.LAST_RESORT: "xml",
     Role.SIDE: "names c45-names",
-    Role.UNSUPPORTED: "sav dta sas7bdat rds rdata feather avro orc rar",
+    Role.COMPANION: "shx prj cpg dbt fpt",
     Role.OTHER: "md rst pdf doc docx odt rtf html htm tex bib info documentation description"
     " png jpg jpeg gif bmp tif tiff svg webp wav mp3 mp4 flac ogg avi mov dcm nii npy npz pkl pt h5"
-    " ttf py r m c h js css sh sql ipynb yaml yml toml ini cfg md5 sha1 sha256 exe",
+    " ttf py r m c h js css sh sql ipynb yaml yml toml ini cfg md5 sha1 sha256 exe"
+    " sbn sbx fbn fbx ain aih atx ixs mxs qix qpj qmd qml lyr cdx mdx ndx ntx",
 }
 _ROLES = {suffix: role for role, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _SYSTEM_FILE = re.compile(

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from tablehaul.records.companions import companion_keys, part_key
 from tablehaul.records.sqlite_logs import database_of
 from tablehaul.records.versioned_tables import check_unversioned, logs_among
 from tablehaul.unpack import roles
 from tablehaul.unpack.roles import Role, content_role, without_compression
 
-_MAY_BE_WANTED = (Role.DATA, Role.UNKNOWN, Role.ARCHIVE, Role.SIDE, Role.LOG)
+_AUXILIARY = (Role.SIDE, Role.COMPANION, Role.LOG)
+_MAY_BE_WANTED = (Role.DATA, Role.UNKNOWN, Role.ARCHIVE, *_AUXILIARY)
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Selection:
         check_unversioned((name for name in taken if not self.names_exactly(name)), logs)
 
     def choose(self, names: list[str]) -> list[str]:
-        """Return the wanted members, their side files, and archives that may hold missing ones.
+        """Return the wanted members, the files that go with them, and archives that may hold more.
 
         A name with a final slash is the log folder of a versioned table, whose parts are refused.
         """
@@ -70,12 +72,15 @@ class Selection:
         self.check_unversioned(sorted(taken), logs_among(names))
         unpacked = set(map(without_compression, taken))
         stems = {stem for name in taken for stem in roles.side_stems(name)}
+        companions = {key for name in taken for key in companion_keys(name)}
         found = taken | {PurePosixPath(name).name for name in taken}
         is_complete = found.issuperset(self.patterns)
-        has_data = any(content_role(name) not in (Role.SIDE, Role.LOG) for name in taken)
+        has_data = any(content_role(name) not in _AUXILIARY for name in taken)
         is_document = roles.is_office_document(names)
 
         def is_needed(name: str) -> bool:
+            if part_key(name) in companions:
+                return True
             role = content_role(name)
             if role is Role.LAST_RESORT:
                 return not (has_data or is_document) and self.matches(name)

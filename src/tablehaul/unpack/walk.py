@@ -2,10 +2,10 @@
 
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.messages import Message, printable
 from tablehaul.options import Limits
 from tablehaul.records import sqlite_logs
+from tablehaul.records.companions import companion_keys, is_companion, part_key
 from tablehaul.records.partitions import partitioned_folder
 from tablehaul.records.versioned_tables import log_folder
 from tablehaul.runtime.disk import DiskBudget
@@ -22,7 +23,8 @@ from tablehaul.unpack.archives import extract
 from tablehaul.unpack.passed_over import PassedOver, check_table_count, unloadable
 from tablehaul.unpack.roles import Role, content_role, role_of, without_compression
 from tablehaul.unpack.selection import Selection
-from tablehaul.unpack.signatures import archive_format, foreign_format, read_head
+from tablehaul.unpack.signatures import archive_format, read_head
+from tablehaul.unpack.unread_formats import unread_by_content, unread_by_name
 
 # Of files whose names tell nothing, this many that are no tables speak for the rest of their kind.
 _SAMPLE_SIZE = 10
@@ -51,6 +53,7 @@ class Found:
     sha256: str = ""
     asked_for: bool = False
     """Whether the user named this very file, which is then never passed over."""
+    companions: list["Found"] = field(default_factory=list)
 
 
 class Walk:
@@ -77,6 +80,7 @@ class Walk:
         self.sqlite_logs: list[str] = []
         """Names of the logs and journals that hold changes."""
         self.passed_over = PassedOver()
+        self._loose: list[Found] = []
         self._sampled: Counter[tuple[int, str]] = Counter()
         self._one_table = one_table
         self._table_kinds: set[tuple[int, str]] = set()
@@ -101,23 +105,64 @@ class Walk:
                 self.pass_over(found.name, NoTable(_NOT_SAMPLED))
 
     def visit(self, found: Found, depth: int = 0, *, in_folder: bool = False) -> None:
-        """Keep a file as data or as a side file, open it as an archive, or pass it over."""
+        """Open a file as an archive, hold it for `join_companions`, or sort it by its role."""
+        kind = archive_format(read_head(found.path))
+        if kind and not self._sniffer.has_signature(found.path):
+            is_inner = in_folder or depth > 0
+            self._open(found, kind, depth, f"{found.name}/" if is_inner else "")
+        elif is_companion(found.name):
+            self._loose.append(found)
+        else:
+            self._sort(found)
+
+    def join_companions(self) -> None:
+        """Give each data file its companions. A .dbf that belongs to no .shp is data itself."""
+        loose = defaultdict(list)
+        for found in self._loose:
+            loose[part_key(found.name)].append(found)
+        self._claim(self.data, loose)
+        count = len(self.data)
+        for key in list(loose):
+            if role_of(loose[key][0].name) is Role.DATA:
+                for found in loose.pop(key):
+                    self._sort(found)
+        self._claim(self.data[count:], loose)
+        for found in (found for group in loose.values() for found in group):
+            if found.asked_for:
+                self._sort(found)
+            else:
+                self.pass_over(found.name)
+                self._discard(found)
+
+    def _claim(self, owners: list[Found], loose: dict[tuple[str, str], list[Found]]) -> None:
+        for owner in owners:
+            keys = [key for key in companion_keys(owner.name) if key in loose]
+            if not (keys and self._sniffer.has_signature(owner.path)):
+                continue
+            for companion, *others in map(loose.pop, keys):
+                if others:
+                    raise TablehaulError(
+                        f"{self.label} has {companion.name} more than once, so it is not clear"
+                        f" which belongs to {owner.name}.",
+                        "Give each set of files a name or a folder of its own.",
+                    )
+                owner.companions.append(companion)
+
+    def _sort(self, found: Found) -> None:
+        """Keep a file as data or as a side file, or pass it over."""
         head = read_head(found.path)
         role = role_of(found.name)
         is_side = role is Role.SIDE and not found.asked_for
         is_data = not is_side and self._sniffer.has_signature(found.path)
-        if not is_data and (kind := archive_format(head)):
-            is_inner = in_folder or depth > 0
-            self._open(found, kind, depth, f"{found.name}/" if is_inner else "")
-        elif role is Role.LOG and not found.asked_for and _is_sqlite_log(head):
+        if role is Role.LOG and not found.asked_for and _is_sqlite_log(head):
             if sqlite_logs.has_changes(head):
                 self.sqlite_logs.append(found.name)
             self.pass_over(found.name)
             self._discard(found)
         elif is_side:
             self.sides.append(found)
-        elif not is_data and (foreign := foreign_format(head)):
-            self._refuse(found, foreign)
+        elif not is_data and (unread := unread_by_content(head)):
+            self._refuse(found, unread)
         elif role is Role.ARCHIVE and not is_data and self._why_no_table(found):
             raise unloadable(found.name, NoTable("a corrupt archive"))
         elif role in _IN_DOUBT and not found.asked_for and (why := self._why_no_table(found)):
@@ -139,7 +184,7 @@ class Walk:
     def pass_over(self, name: str, why: NoTable | None = None) -> None:
         """Note a file that is not loaded, and what it is, if the user should hear that."""
         if content_role(name) is Role.UNSUPPORTED and self.selection.matches(name):
-            why = why or NoTable("in a format that is not supported")
+            why = why or unread_by_name(without_compression(name))
         self.passed_over.add(name, why)
 
     def output(self, found: Found) -> "_Output":
@@ -258,7 +303,8 @@ class _Members(ExitStack):
         walk.count_member()
         self._promised_bytes += size
         walk.budget.expect(self._promised_bytes)
-        if content_role(name) is Role.DATA and partitioned_folder(name) is None:
+        is_table = content_role(name) is Role.DATA and not is_companion(name)
+        if is_table and partitioned_folder(name) is None:
             self._promised_tables += size > 0
         walk.check_table_count(self._promised_tables)
         return True
