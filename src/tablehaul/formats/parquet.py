@@ -1,73 +1,53 @@
 """Parquet, read with its types and in batches of bounded size."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tablehaul.columnar.arrays import from_texts, to_numpy, validity
 from tablehaul.columnar.intervals import intervals
 from tablehaul.columnar.texts import as_texts
 from tablehaul.errors import TablehaulError
-from tablehaul.formats.contract import FileHead, OpenRequest
-from tablehaul.formats.spool.format import SpooledFormat
-from tablehaul.formats.spool.table import SpooledTable
-from tablehaul.formats.spool.writer import FRAME_BYTES, Spool, TableWriter
+from tablehaul.formats.contract import FileHead
+from tablehaul.formats.spool.arrow_format import (
+    MAX_READ_ROWS,
+    ArrowFormat,
+    checked,
+    empty_batch,
+    leaves,
+    longest_in_dictionaries,
+)
+from tablehaul.formats.spool.writer import FRAME_BYTES
 
-# A row group's sizes give only the average row, so no read takes more rows than this.
-_MAX_READ_ROWS = 8_192
 # Some encodings tell nothing about the length of their values. These are read in smaller steps.
 _BLIND_VALUE_BYTES = FRAME_BYTES // 256
-# Prefix of the column in which pandas stores an index without a name.
-_UNNAMED_INDEX = "__index_level_"
 
 
-class Parquet(SpooledFormat):
+class Parquet(ArrowFormat):
+    title = "Parquet"
+
     def recognizes(self, head: FileHead) -> bool:
         return head.data.startswith(b"PAR1") and head.data[4:5] < b" "
 
-    def parse(self, request: OpenRequest, spool: Spool) -> Iterator[SpooledTable]:
-        name, path = request.data.name, request.data.file.path
-        with spool.table(name) as writer:
-            for batch in _batches(name, path, writer):
-                writer.add_batch(batch)
-            yield writer.finish(["format Parquet (by its content)"], [])
+    def batches(self, name: str, path: Path) -> Iterator[pa.RecordBatch]:
+        with _open(path) as file, _open(path, coerce_int96_timestamp_unit="us") as in_microseconds:
+            has_int96 = in_microseconds.schema_arrow != file.schema_arrow
+            interval_names = {c.path for c in file.schema if c.converted_type == "INTERVAL"}
+            yield _with_intervals(checked(empty_batch(file.schema_arrow)), interval_names)
+            for group in range(file.num_row_groups):
+                rows = _rows_a_read(path, file, group)
+                others = in_microseconds.iter_batches(rows, [group], use_threads=False)
+                for batch in map(checked, file.iter_batches(rows, [group], use_threads=False)):
+                    if has_int96:
+                        batch = _with_far_timestamps(name, batch, checked(next(others)))
+                    yield _with_intervals(batch, interval_names)
 
 
 def _open(path: Path, **options: object) -> pq.ParquetFile:
     return pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False, **options)
-
-
-def _batches(name: str, path: Path, writer: TableWriter) -> Iterator[pa.RecordBatch]:
-    """Begin the table, and yield its batches."""
-    with (
-        _reporting_damage(name),
-        _open(path) as file,
-        _open(path, coerce_int96_timestamp_unit="us") as in_microseconds,
-    ):
-        schema = file.schema_arrow
-        kept = [n for n, field in enumerate(schema) if not field.name.startswith(_UNNAMED_INDEX)]
-        names = [schema.names[n] for n in kept]
-        writer.begin_records(names)
-        has_int96 = in_microseconds.schema_arrow != schema
-        interval_names = {c.path for c in file.schema if c.converted_type == "INTERVAL"}
-        empty = pa.RecordBatch.from_arrays(
-            [pa.nulls(0, kind) for kind in schema.types], schema=schema
-        )
-        yield _with_intervals(empty.select(kept), interval_names)
-        for group in range(file.num_row_groups):
-            rows = _rows_a_read(path, file, group)
-            others = in_microseconds.iter_batches(rows, [group], use_threads=False)
-            for batch in file.iter_batches(rows, [group], use_threads=False):
-                batch.validate(full=True)
-                values = batch.select(kept)
-                if has_int96:
-                    values = _with_far_timestamps(name, values, next(others).select(kept))
-                yield _with_intervals(values, interval_names)
 
 
 def _rows_a_read(path: Path, file: pq.ParquetFile, group: int) -> int:
@@ -84,7 +64,7 @@ def _rows_a_read(path: Path, file: pq.ParquetFile, group: int) -> int:
             total += file.schema.column(index).length * chunk.num_values
         elif chunk.physical_type == "BYTE_ARRAY" and most_bytes > FRAME_BYTES:
             total += _longest_repeated_value(path, file, group, chunk) * chunk.num_values
-    return int(np.clip(FRAME_BYTES * metadata.num_rows // max(1, total), 1, _MAX_READ_ROWS))
+    return int(np.clip(FRAME_BYTES * metadata.num_rows // max(1, total), 1, MAX_READ_ROWS))
 
 
 def _longest_repeated_value(
@@ -98,25 +78,8 @@ def _longest_repeated_value(
     column = [chunk.path_in_schema]
     with _open(path, metadata=file.metadata, read_dictionary=column) as probe:
         first_row = next(probe.iter_batches(1, [group], column, use_threads=False))
-    dictionaries = [
-        leaf.dictionary
-        for values in first_row.columns
-        for leaf in _leaves(values)
-        if pa.types.is_dictionary(leaf.type) and len(leaf.dictionary)
-    ]
-    lengths = (pc.max(pc.binary_length(dictionary)).as_py() for dictionary in dictionaries)
-    return int(max(lengths, default=_BLIND_VALUE_BYTES))
-
-
-def _leaves(values: pa.Array) -> Iterator[pa.Array]:
-    """Yield the arrays of plain values within an array of lists, maps or structs."""
-    if pa.types.is_struct(values.type):
-        for child in values.flatten():
-            yield from _leaves(child)
-    elif pa.types.is_nested(values.type):
-        yield from _leaves(values.values)
-    else:
-        yield values
+    lengths = map(longest_in_dictionaries, first_row.columns)
+    return max(filter(None, lengths), default=_BLIND_VALUE_BYTES)
 
 
 def _with_far_timestamps(
@@ -128,7 +91,7 @@ def _with_far_timestamps(
     ):
         pairs = [
             (to_numpy(nanoseconds.drop_null(), np.int64), to_numpy(other.drop_null(), np.int64))
-            for nanoseconds, other in zip(_leaves(fine), _leaves(coarse), strict=True)
+            for nanoseconds, other in zip(leaves(fine), leaves(coarse), strict=True)
             if nanoseconds.type != other.type
         ]
         if all((nanoseconds // 1000 == other).all() for nanoseconds, other in pairs):
@@ -163,13 +126,3 @@ def _with_intervals(batch: pa.RecordBatch, names: set[str]) -> pa.RecordBatch:
             decoded = intervals(months, days, milliseconds * 1000, validity(values))
             batch = batch.set_column(index, name, decoded)
     return batch
-
-
-@contextmanager
-def _reporting_damage(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise TablehaulError(
-            f"{name} is a corrupt or incomplete Parquet file ({error}).", "Get a fresh copy."
-        ) from None

@@ -34,15 +34,20 @@ def simplify(values: pa.Array) -> pa.Array:
     if kind in (CELLS, INTERVAL, pa.uuid(), pa.null()):
         return values
     if pa.types.is_dictionary(kind):
-        return simplify(values.dictionary_decode())
+        dictionary = values.dictionary
+        if dictionary.type in (pa.string_view(), pa.binary_view()):
+            dictionary = simplify(dictionary)  # Arrow cannot take from views.
+        return simplify(dictionary.take(values.indices))
+    if pa.types.is_run_end_encoded(kind):
+        return simplify(pc.run_end_decode(values))
     if isinstance(kind, pa.JsonType):
-        return _as_json(values.storage.cast(pa.string()))
+        return as_json(values.storage.cast(pa.string()))
     if isinstance(kind, pa.Bool8Type):
         return values.storage.cast(pa.bool_())
     if isinstance(kind, pa.BaseExtensionType):
         return simplify(values.storage)
     if pa.types.is_nested(kind):
-        return _as_json(_as_texts(values, _python_values(values), json_text))
+        return as_json(_as_texts(values, _python_values(values), json_text))
     if pa.types.is_timestamp(kind) and kind.tz:
         return values.cast(pa.timestamp(kind.unit, "UTC"))
     if pa.types.is_floating(kind) and kind != pa.float64():
@@ -70,7 +75,7 @@ def count_nuls(values: pa.Array) -> int:
 def without_nuls(values: pa.Array) -> pa.Array:
     """Remove the NULs from text and from JSON, since PostgreSQL cannot store them."""
     if values.type == pa.json_():
-        return _as_json(without_nuls(values.storage))
+        return as_json(without_nuls(values.storage))
     if values.type == CELLS:
         cell_types, texts = cell_parts(values)
         return from_cells(cell_types.tolist(), without_nuls(texts).fill_null("").to_pylist())
@@ -91,7 +96,7 @@ def _as_texts(values: pa.Array, items: list[Any], write: Callable[[Any], str]) -
     return from_texts(["" if item is None else write(item) for item in items], validity(values))
 
 
-def _as_json(texts: pa.Array) -> pa.Array:
+def as_json(texts: pa.Array) -> pa.Array:
     return pa.ExtensionArray.from_storage(pa.json_(), texts)
 
 

@@ -2,11 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from tablehaul.errors import TablehaulError
 from tablehaul.formats.contract import Format, OpenRequest, SkippedTable
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
+from tablehaul.messages import printable
 from tablehaul.records.base import Record, key_of
 from tablehaul.records.files import DataFile, StampedFile, side_texts
 from tablehaul.runtime import cache
@@ -19,6 +22,23 @@ _VALUE_OPTIONS = {
     *("type", "null", "date_order", "first_year", "decimal_mark", "floats", "retype"),
     *("row_number", "file_column", "union_columns", "flatten"),
 }
+
+
+class Damage(Exception):
+    """A sign that a file is corrupt or cut, which `reporting_damage` makes an error of."""
+
+
+@contextmanager
+def reporting_damage(name: str, title: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn `Damage`, and these errors of a library, into an error that names the file."""
+    signs: tuple[type[Exception], ...] = (Damage, *errors)
+    try:
+        yield
+    except signs as error:
+        raise TablehaulError(
+            f"{name} is a corrupt or incomplete {title} file ({printable(str(error))}).",
+            "Get a fresh copy.",
+        ) from None
 
 
 class _Manifest(Record):
@@ -44,7 +64,8 @@ class SpooledFormat(Format):
         def build(folder: Path) -> _Manifest:
             with track(f"Parsing {data.name}", None) as advance:
                 found = list(self.parse(request, Spool(folder, data.name, data.sha256, advance)))
-            data.file.check_unchanged(data.name)
+            for part in data.parts:
+                part.check_unchanged(data.name)
             return _Manifest(
                 tables=[_placed(t, data) for t in found if isinstance(t, SpooledTable)],
                 skipped=[table for table in found if isinstance(table, SkippedTable)],
