@@ -62,12 +62,16 @@ class Utf8File(Record):
         warnings = nul_warnings(self.nul_count)
         if reading.encoding or not self.code_page:
             return warnings
-        doubt = Message.of(
-            'read as {encoding}, which gives "{example}". If that looks wrong, pass {--encoding}.',
-            encoding=self.encoding,
-            example=excerpt(self.example),
-        )
-        return [doubt, *warnings]
+        return [encoding_doubt(self.encoding, self.example), *warnings]
+
+
+def encoding_doubt(encoding: str, example: str) -> Message:
+    """Return the warning for a guessed encoding, with some text as it reads."""
+    return Message.of(
+        'read as {encoding}, which gives "{example}". If that looks wrong, pass {--encoding}.',
+        encoding=encoding,
+        example=excerpt(example),
+    )
 
 
 def nul_warnings(count: int) -> list[MessageLike]:

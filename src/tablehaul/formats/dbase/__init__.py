@@ -1,0 +1,1 @@
+"""dBase tables, alone or as the attributes of a shapefile."""
