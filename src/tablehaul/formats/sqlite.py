@@ -16,6 +16,7 @@ from tablehaul.columnar.arrays import from_numpy
 from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType, from_cells
 from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.formats.contract import FileHead, Key, OpenRequest, SkippedTable
+from tablehaul.formats.geopackage import bookkeeping_tables, geometry_warnings
 from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import FRAME_BYTES, Spool, TableWriter
@@ -75,10 +76,15 @@ def _tables(
         raise NoTable("an SQLite database without tables")
     virtual = [table for table, root_page in found if not root_page]
     labels = {t: printable(f"{request.data.name}/{t.replace('/', ' ')}") for t, _ in found}
-    keys = _keys(database, {t: label for t, label in labels.items() if t not in virtual})
+    unwanted = {
+        table
+        for table in bookkeeping_tables(list(labels))
+        if not request.selection.names_exactly(labels[table])
+    }
+    keys = _keys(database, {t: labels[t] for t in labels if t not in {*virtual, *unwanted}})
     for table, label in labels.items():
         is_shadow = table.rpartition("_")[0] in virtual
-        if not request.selection.matches(label):
+        if table in unwanted or not request.selection.matches(label):
             yield SkippedTable(name=label)
         elif table in virtual or (is_shadow and not request.selection.names_exactly(label)):
             yield SkippedTable(name=label, what="a virtual table, or a part of one")
@@ -86,7 +92,9 @@ def _tables(
             with spool.table(label) as writer:
                 _write_table(database, table, writer)
                 yield writer.finish(
-                    ["format SQLite (by its content)"], [], declared_keys=keys[table]
+                    ["format SQLite (by its content)"],
+                    geometry_warnings(database, table),
+                    declared_keys=keys[table],
                 )
 
 
