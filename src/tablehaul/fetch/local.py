@@ -11,6 +11,7 @@ from tablehaul.fetch.checksums import checksum
 from tablehaul.fetch.listing import EVERYTHING, Entry, Kind, Listing, search
 from tablehaul.messages import printable
 from tablehaul.records.base import key_of
+from tablehaul.records.companions import find_companions
 from tablehaul.records.files import Choose, Download, Fetched, StampedFile
 from tablehaul.records.sqlite_logs import logs_of
 from tablehaul.runtime.progress import Advance, track
@@ -25,6 +26,7 @@ def fetch_local(given: Path, choose: Choose) -> Download:
     if path.is_file():
         side = path.with_name(side_name(path.name))
         names = [path.name, side.name] if side != path and side.is_file() else [path.name]
+        names += find_companions(path.name, lambda name: path.with_name(name).is_file())
         files = _checksum_files(path.parent, names, path.name)
         return Download.of(address, key_of(address), printable(path.parent.name), files)
     if path.is_dir():
@@ -77,6 +79,8 @@ def _glob_files(root: Path, pattern: str) -> Listing:
         return Listing()
     listing = search(partial(_entries, root, own, True), pattern)
     sides = set(map(side_name, listing.sizes))
+    for name in listing.sizes:
+        sides.update(find_companions(name, lambda other: (root / other).is_file()))
     listing.sizes |= {side: 0 for side in sides if (root / side).is_file()}
     return listing
 

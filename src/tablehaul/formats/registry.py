@@ -4,16 +4,22 @@ from pathlib import Path
 
 from tablehaul.errors import NoTable
 from tablehaul.formats.arff import Arff
+from tablehaul.formats.arrow_ipc import ArrowIpc, FeatherV1
 from tablehaul.formats.contract import FileHead, Format
+from tablehaul.formats.dbase.format import Dbase
 from tablehaul.formats.delimited.format import Delimited
 from tablehaul.formats.delimited.table import DelimitedTable
 from tablehaul.formats.html import Html
 from tablehaul.formats.json.format import Json
+from tablehaul.formats.orc import Orc
 from tablehaul.formats.parquet import Parquet
+from tablehaul.formats.shapefile.format import Shapefile
 from tablehaul.formats.spool.nested_table import NestedTable
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.sqlite import Sqlite
+from tablehaul.formats.statistical.format import Statistical
 from tablehaul.formats.workbook.format import Workbook
+from tablehaul.formats.workbook.xml_2003 import Xml2003
 from tablehaul.formats.xml.format import Xml
 
 AnyTable = DelimitedTable | NestedTable | SpooledTable
@@ -22,10 +28,17 @@ AnyTable = DelimitedTable | NestedTable | SpooledTable
 # The first that recognises a file reads it, and Delimited takes any file.
 FORMATS: list[Format] = [
     Parquet(),
+    ArrowIpc(),
+    FeatherV1(),
+    Orc(),
+    Shapefile(),
+    Dbase(),
     Workbook(),
     Sqlite(),
+    Statistical(),
     Json(),
     Html(),
+    Xml2003(),
     Xml(),
     Arff(),
     Delimited(),

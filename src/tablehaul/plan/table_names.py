@@ -27,7 +27,7 @@ _GENERIC_NAME = re.compile(
 )
 _SUFFIXES = re.compile(
     r"(?i)(\.(csv|tsv|tab|psv|txt|data|dat|tar|tgz|zip|7z|gz|bz2|xz|zst|parquet|pq|xls[xmb]?|ods|jsonl?|ndjson|arff"
-    r"|z|xml|geojson|sqlite3?|db))+$"
+    r"|z|xml|geojson|sqlite3?|db|gpkg|feather|arrows?|orc|shp|dbf|dta|z?sav|por|sas7bdat|xpt|fwf))+$"
 )
 
 

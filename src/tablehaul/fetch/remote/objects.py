@@ -10,6 +10,7 @@ from tablehaul.fetch.address import SERVER_SCHEMES, is_pattern, pattern_root, re
 from tablehaul.fetch.listing import EVERYTHING, Entry, Kind, Listing, search
 from tablehaul.fetch.remote.file_systems import remote_errors, unless_denied
 from tablehaul.messages import printable
+from tablehaul.records.companions import find_companions
 
 ObjectInfo = dict[str, Any]
 
@@ -23,7 +24,7 @@ class Objects(NamedTuple):
 
 
 def list_objects(url: str, system: Any, path: str) -> Objects:
-    """Return the files at a path, and the `.names` files of the `.data` and `.test` among them."""
+    """Return the files at a path, with their companions and their `.names` files."""
     listing = None
     if exact := object_info(system, path):
         root, _, name = path.rpartition("/")
@@ -39,6 +40,16 @@ def list_objects(url: str, system: Any, path: str) -> Objects:
     for side in {side_name(name) for name in infos if name.endswith((".data", ".test"))}:
         if side not in infos and (info := object_info(system, f"{root}/{side}")):
             infos[side] = info
+
+    def exists(name: str) -> bool:
+        if name not in infos:
+            with unless_denied():
+                if found := object_info(system, f"{root}/{name}"):
+                    infos[name] = found
+        return name in infos
+
+    for name in list(infos):
+        find_companions(name, exists)
     if listing:
         listing.sizes = {name: info["size"] for name, info in infos.items()}
     return Objects(root, infos, listing)

@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from tablehaul.errors import TablehaulError
+from tablehaul.formats.shapefile.format import COORDINATE_SYSTEM
 from tablehaul.infer.column import Column
 from tablehaul.infer.convention import CURRENCY, PERCENT
 from tablehaul.messages import Message, MessageLike, counted, joined
@@ -65,6 +66,7 @@ class Publisher:
         """The table's number of rows, if this run has counted them already."""
         self.warnings: list[MessageLike] = []
         self._allows_changes = delivery.options.schema_changes == "allow"
+        self._is_replacing = delivery.mode_name == "replace"
         self._is_frozen = False
 
     @cached_property
@@ -202,6 +204,7 @@ class Publisher:
         ]
         may_comment = with_new_unit and self._is_owner(before.oid)
         self._comment(evolution.added + (with_new_unit if may_comment else []), comments)
+        self._follow_coordinate_system(before)
         self._comment_on_table(before.oid)
         for name in evolution.values:
             if name in before.columns and before.columns[name].has_default:
@@ -245,6 +248,21 @@ class Publisher:
         """Return whether this role may comment on the table."""
         query = f"SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = {oid}"
         return bool(run(self.connection, query).scalar_one())
+
+    def _follow_coordinate_system(self, before: Relation) -> None:
+        """Update a geometry's comment if all its rows are new, and otherwise warn of a change."""
+        for column in self.plan.table_columns:
+            old = before.columns[column.name].comment if column.name in before.columns else None
+            comments = {old or "", column.comment}
+            if len(comments) == 1 or not all(c.startswith(COORDINATE_SYSTEM) for c in comments):
+                continue
+            if self._is_replacing and self._is_owner(before.oid):
+                self._comment([column], {})
+            else:
+                self.warnings.append(
+                    f"{self.table_name}: the source's {column.name} has another coordinate system"
+                    " than the column's comment says. Coordinates are not converted."
+                )
 
     def _comment_on_table(self, oid: int | None) -> None:
         """Make the source's title the table's comment, unless the table has one of the user's."""
