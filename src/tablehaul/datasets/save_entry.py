@@ -157,6 +157,8 @@ def _findings(plan: Plan) -> dict[str, Any]:
         for key, value in (layouts[0] if layouts else {}).items()
         if value is not None and all(layout.get(key) == value for layout in layouts)
     }
+    if "widths" not in found and any(layout.get("widths") for layout in layouts):
+        found.pop("delimiter", None)  # Each file's widths are then found again.
     if len(paths := {part.table.records_path for part in plan.parts}) == 1 and None not in paths:
         found["records"] = paths.pop()
     found |= shared_answers(column.type.convention for column in plan.table_columns)
@@ -178,6 +180,7 @@ def _layout_options(table: SourceTable) -> dict[str, Any]:
     if isinstance(table, DelimitedTable):
         options["encoding"] = None if table.text.encoding == "ascii" else table.text.encoding
         options["delimiter"] = table.dialect.delimiter_name.strip('"')
+        options["widths"] = ",".join(map(str, table.dialect.widths)) or None
         options["quote"] = table.dialect.quote or "none"
         options["escape"] = "backslash" if table.dialect.escaped else None
     if split_label(table.name)[1]:

@@ -52,7 +52,7 @@ _SOURCE_WIDE = {
     *("keep", "stale_after", *Fetching.model_fields, *Periods.model_fields),
 }
 # A table's own value of one of these lists replaces the general one. Other lists add to it.
-_REPLACING_LISTS = {"key", "columns", "names", "unpivot", "into"}
+_REPLACING_LISTS = {"widths", "key", "columns", "names", "unpivot", "into"}
 _MODE_OPTIONS = {"changed_files", "reload", *Snapshots.model_fields}
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from tablehaul.options.base import Identifier, Names, Options, refusal
 from tablehaul.options.column_types import DemandedType
@@ -25,6 +25,13 @@ def _parse_delimiter(text: str) -> str:
     return text if is_long else _parse_character(text)
 
 
+def _parse_widths(texts: list[object]) -> list[str]:
+    widths = ",".join(map(str, texts)).replace(",", " ").split()
+    if not all(re.fullmatch("0*[1-9][0-9]{0,6}", width) for width in widths):
+        raise ValueError("must be whole numbers above 0, such as 10,9,4")
+    return widths
+
+
 Character = Annotated[str, AfterValidator(_parse_character)]
 
 
@@ -36,6 +43,8 @@ class Reading(Options):
     delimiter: Annotated[str, AfterValidator(_parse_delimiter)] | None = None
     """The separator: one character, a few symbols such as ::, tab, space (any run of blanks) or
     none (one column)."""
+    widths: Annotated[list[int], BeforeValidator(_parse_widths)] = []
+    """The widths of fixed-width columns, each with the blanks beside it, such as 10,9,4."""
     quote: Character | None = None
     """The character that encloses a value, or none."""
     escape: Literal["backslash", "none"] | None = None
@@ -106,6 +115,14 @@ class Reading(Options):
     def _check_quote(self) -> Self:
         if self.quote and self.quote in (self.delimiter, " ", "\t"):
             raise refusal("{--quote} cannot be a blank or the same as {--delimiter}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_widths(self) -> Self:
+        if self.widths and (self.quote or self.delimiter not in (None, "", " ")):
+            raise refusal(
+                "With {--widths}, there is no {--quote}, and {--delimiter} is space or none"
+            )
         return self
 
     @model_validator(mode="after")

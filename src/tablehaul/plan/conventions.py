@@ -38,6 +38,8 @@ class Conventions(Record):
     """The `style` of the latest delivery's plan."""
     first_year: int | None = None
     code_pages: tuple[str, ...] = ()
+    widths: tuple[int, ...] = ()
+    """The `unnamed_widths` of the latest file that had any."""
     untyped: tuple[str, ...] = ()
     """The columns that are text only because they have had no value."""
     source: "Conventions | None" = None

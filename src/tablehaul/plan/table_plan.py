@@ -160,6 +160,12 @@ class Plan(Record):
         return [t for t in self.source_tables if isinstance(t, DelimitedTable) and t.text.code_page]
 
     @property
+    def unnamed_widths(self) -> dict[str, tuple[int, ...]]:
+        """The `unnamed_widths` of the source's tables that have any, by name."""
+        tables = (t for t in self.source_tables if isinstance(t, DelimitedTable))
+        return {table.name: table.unnamed_widths for table in tables if table.unnamed_widths}
+
+    @property
     def arrow_schema(self) -> pa.Schema:
         return pa.schema((c.name, ARROW_TYPES[c.type.name]) for c in self.table_columns)
 

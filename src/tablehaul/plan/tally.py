@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from tablehaul.errors import TablehaulError
 from tablehaul.formats.contract import SourceTable
-from tablehaul.formats.delimited.table import MISQUOTED, DelimitedTable
+from tablehaul.formats.delimited.table import MISALIGNED, MISQUOTED, DelimitedTable
 from tablehaul.infer.column import Column, ColumnType
 from tablehaul.infer.convention import DECIMAL_MARK
 from tablehaul.infer.statistics import ValueSummary
@@ -226,6 +226,9 @@ class Tally:
         reason = self._reasons.most_common(1)[0][0]
         if reason == MISQUOTED:
             advice = Message.of("If quotes are ordinary characters here, pass {--quote:none}")
+        elif reason == MISALIGNED and isinstance(table, DelimitedTable):
+            widths = ",".join(map(str, table.dialect.widths))
+            advice = Message.of("If the widths are not {widths}, pass {--widths}", widths=widths)
         elif any(split.reason == reason for part in plan.parts for split in part.splits):
             advice = Message.of("Give {--split-column} a name for each part")
         elif isinstance(table, DelimitedTable) and reason not in plan.bad_rows:

@@ -105,6 +105,9 @@ def learned(
     # Another guess that happens to give the same text settles nothing.
     if pages and (options.force or options.reading.encoding or not found.code_pages):
         found = found.replace(code_pages=pages)
+    for widths in plan.unnamed_widths.values():
+        if any(widths) or len(widths) != len(found.widths):
+            found = found.replace(widths=widths)
     return found.replace(style=plan.style, source=source, function=_function(plan))
 
 

@@ -18,6 +18,8 @@ Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
 
 SEPARATOR_STAND_IN, _QUOTE_STAND_IN, _ESCAPED_SEPARATOR_STAND_IN = "\x1f", "\x1e", "\x1d"
+MISFIT_MARK = SEPARATOR_STAND_IN + _QUOTE_STAND_IN
+"""A further field, which a line of fixed-width text gets if it does not fit the columns."""
 
 
 class Dialect(Record):
@@ -26,6 +28,12 @@ class Dialect(Record):
     quote: str
     escaped: tuple[str, ...] = ()
     """What a backslash escapes: the quote, the separator, and with either perhaps itself."""
+    widths: tuple[int, ...] = ()
+    """The columns of fixed-width text. Blanks lie between them if the delimiter is a space."""
+
+    @property
+    def is_split_at_blanks(self) -> bool:
+        return self.delimiter == " " and not self.widths
 
     @property
     def escapable(self) -> tuple[str, ...]:
@@ -46,6 +54,8 @@ class Dialect(Record):
     @property
     def stand_ins(self) -> dict[str, str]:
         """The text that each stand-in character of a rewritten copy replaces."""
+        if self.widths:
+            return dict.fromkeys(MISFIT_MARK, "")
         long = {SEPARATOR_STAND_IN: self.delimiter} if len(self.delimiter) > 1 else {}
         return long | {stand_in: mark for mark, stand_in in self.escape_stand_ins.items()}
 
@@ -56,7 +66,7 @@ class Dialect(Record):
     @property
     def separators(self) -> bytes:
         """The bytes that separate fields."""
-        if len(self.delimiter) > 1:
+        if len(self.delimiter) > 1 or self.widths:
             return SEPARATOR_STAND_IN.encode()
         return b" \t" if self.delimiter == " " else self.delimiter.encode()
 

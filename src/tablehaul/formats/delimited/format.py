@@ -14,7 +14,9 @@ from tablehaul.formats.contract import (
     split_label,
 )
 from tablehaul.formats.delimited import sample
-from tablehaul.formats.delimited.dialect import Opening
+from tablehaul.formats.delimited.dialect import Dialect, Opening
+from tablehaul.formats.delimited.fixed_width import find_widths, looks_aligned
+from tablehaul.formats.delimited.cutting import cut_copy
 from tablehaul.formats.delimited.ranges import ranges
 from tablehaul.formats.delimited.rewriting import rewritten_copy
 from tablehaul.formats.delimited.separators import guess_escapes, looks_like_table
@@ -46,7 +48,8 @@ class Delimited(Format):
         return True
 
     def why_no_table(self, name: str, path: Path) -> NoTable | None:
-        return None if looks_like_table(path) else NoTable("text without columns")
+        is_table = looks_like_table(path) or looks_aligned(name, path)
+        return None if is_table else NoTable("text without columns")
 
     def open(self, request: OpenRequest) -> Iterator[DelimitedTable | SkippedTable]:
         data = request.data
@@ -67,6 +70,10 @@ class _TextFile:
         path = text.file.path
         opening = template.opening if template else sample.find_opening(self._name, path, reading)
         self._open(opening)
+        self._widths_finding = ""
+        if not template and (dialect := self._fixed_dialect()):
+            self._cut(opening.replace(dialect=dialect))
+            return
         lines = self._survey.backslashes
         if reading.escape and not lines:
             lines = sample.first_records(self._name, path, opening, self._end)
@@ -84,6 +91,24 @@ class _TextFile:
         if footer:
             self._end = sample.footer_offset(self._name, path, opening.offset, footer)
         self._survey = Survey(self._name, path, opening, self._end)
+
+    def _fixed_dialect(self) -> Dialect | None:
+        """Return the dialect of fixed-width text, if that is asked for or found."""
+        reading = self._request.reading
+        if reading.widths:
+            return Dialect(delimiter=reading.delimiter or "", quote="", widths=(*reading.widths,))
+        if reading.delimiter is not None:
+            return None
+        widths = find_widths(self._name, self._text.file.path, self._opening, self._end)
+        return Dialect(delimiter=" ", quote="", widths=widths) if widths else None
+
+    def _cut(self, opening: Opening) -> None:
+        cut = cut_copy(self._name, self._text, self._request.data.sha256, opening, self._end)
+        self._text, self._warnings = cut.text, cut.warnings
+        why = "as asked" if self._request.reading.widths else "the lines align there"
+        widths = ",".join(map(str, opening.dialect.widths))
+        self._widths_finding = f"fixed widths {widths}, in {cut.measure} ({why})"
+        self._open(opening)
 
     def _check_quotes(self) -> None:
         """Read quotes as ordinary characters if they would only join whole records."""
@@ -162,14 +187,19 @@ class _TextFile:
         if isinstance(found, PlainTable) and reading.skip_footer is None:
             table = table.replace(end=self._find_end(table, found))
         separator = f"separator {table.dialect.delimiter_name} ({self._opening.why_delimiter})"
-        doubts = _single_column_doubts(data.name, layout) if reading.delimiter is None else []
+        is_guessed = reading.delimiter is None and not reading.widths
+        doubts = _single_column_doubts(data.name, layout) if is_guessed else []
         below = self._count_lines(table.end, self._text.file.size if stop == self._end else stop)
         return table.replace(
             other_offsets=[grid.offset_of(index) for index in sorted(found.region.inner)],
             lines_aside=table.lines_above + len(layout.unused_rows) + below,
             title=found.title,
             set_aside=found.set_aside,
-            findings=[self._text.finding(reading), separator, *found.findings],
+            findings=[
+                self._text.finding(reading),
+                self._widths_finding or separator,
+                *found.findings,
+            ],
             warnings=[
                 *self._text.warnings(reading),
                 *self._warnings,

@@ -5,6 +5,7 @@ are read.
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tablehaul.errors import TablehaulError
@@ -32,25 +33,36 @@ def rewritten_copy(name: str, text: Utf8File, sha256: str, dialect: Dialect) -> 
     if not dialect.stand_ins:
         return text
 
+    def blocks() -> Iterator[bytes]:
+        with text.file.path.open("rb") as file:
+            while block := file.read(BLOCK) + file.readline():
+                check_stand_ins(name, block, dialect)
+                yield rewrite(block, dialect)
+
     def build(folder: Path) -> Utf8File:
-        _copy(name, text.file.path, path := folder / "rewritten", dialect)
-        text.file.check_unchanged(name)
-        sync_to_disk(path)
-        return text.replace(file=StampedFile.of(path))
+        return write_copy(name, text, folder, blocks())
 
     key = key_of("rewritten", sha256, text.encoding, dialect)
     return cache.memoize(key, Utf8File, build, lambda copy: [copy.file])
 
 
-def _copy(name: str, source: Path, target: Path, dialect: Dialect) -> None:
-    budget = DiskBudget(target.parent, f"Reading {name}")
-    with source.open("rb") as old, target.open("wb") as new:
-        while block := old.read(BLOCK) + old.readline():
-            if any(character.encode() in block for character in dialect.stand_ins):
-                raise TablehaulError(
-                    f"{name} has the control character 1D, 1E or 1F, which cannot be read beside"
-                    " a separator of several characters or a backslash escape.",
-                    "Save it as plain CSV.",
-                )
+def check_stand_ins(name: str, block: bytes, dialect: Dialect) -> None:
+    """Fail if the source has one of the characters that stand for others in its copy."""
+    if any(character.encode() in block for character in dialect.stand_ins):
+        raise TablehaulError(
+            f"{name} has the control character 1D, 1E or 1F, which cannot be read beside"
+            " a separator of several characters, a backslash escape or fixed widths.",
+            "Save it as plain CSV.",
+        )
+
+
+def write_copy(name: str, text: Utf8File, folder: Path, blocks: Iterable[bytes]) -> Utf8File:
+    """Return the text's copy in this folder, which is made of these blocks."""
+    budget, path = DiskBudget(folder, f"Reading {name}"), folder / "rewritten"
+    with path.open("wb") as file:
+        for block in blocks:
             budget.spend(len(block))
-            new.write(rewrite(block, dialect))
+            file.write(block)
+    text.file.check_unchanged(name)
+    sync_to_disk(path)
+    return text.replace(file=StampedFile.of(path))

@@ -18,7 +18,7 @@ from tablehaul.formats.contract import (
     wrong_width,
 )
 from tablehaul.formats.delimited import unclosed_quotes
-from tablehaul.formats.delimited.dialect import Dialect, Opening, Positions
+from tablehaul.formats.delimited.dialect import MISFIT_MARK, Dialect, Opening, Positions
 from tablehaul.formats.delimited.ranges import ByteRange, ranges
 from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.formats.encoding import Utf8File
@@ -28,6 +28,7 @@ from tablehaul.options import Reading
 from tablehaul.records.files import StampedFile
 
 MISQUOTED = "a quote that is not closed or not doubled"
+MISALIGNED = "values that do not line up with the columns"
 
 _SUMMED_BYTES = 1 << 22
 
@@ -63,6 +64,13 @@ class DelimitedTable(SourceTable):
         return self.dialect.delimiter
 
     @property
+    def unnamed_widths(self) -> tuple[int, ...]:
+        """The widths of columns that only their places tell apart. Each is 0 if split at blanks."""
+        if self.layout.header:
+            return ()
+        return (0,) * self.layout.width if self.dialect.is_split_at_blanks else self.dialect.widths
+
+    @property
     def size(self) -> int:
         return self.end - self.start
 
@@ -87,12 +95,14 @@ class DelimitedTable(SourceTable):
         tokens, width = self._tokens(records), self.layout.width
         good, bad = self._sort_records(tokens, records, reading)
         values, count = tokens.columns(good, range(width)), len(good)
-        for stand_in, text in self.dialect.stand_ins.items():
+        for stand_in, text in () if self.dialect.widths else self.dialect.stand_ins.items():
             values = pc.replace_substring(values, stand_in, text)
         columns = [values.slice(position * count, count) for position in range(width)]
         if self.groups:
             columns.append(self._group_labels(tokens.offsets[good] + records.start))
         lines = (tokens.lines_before(bad) + records.first_line).tolist() if len(bad) else []
+
+        is_trimmed = partial(tokens.is_trimmed, good, self._splitting.blanks)
 
         def locate(rows: Positions) -> list[tuple[int, str]]:
             found = (tokens.lines_before(good[rows]) + records.first_line).tolist()
@@ -105,7 +115,7 @@ class DelimitedTable(SourceTable):
             ],
             is_text=True,
             quoted=tokens.short_quoted(good, len(columns)),
-            is_trimmed=partial(tokens.is_trimmed, good, self._splitting.blanks),
+            is_trimmed=None if self.dialect.widths else is_trimmed,
             locate=locate,
             remarks=Remarks(
                 skipped=len(tokens) - count - len(bad),
@@ -139,6 +149,8 @@ class DelimitedTable(SourceTable):
         least_width = 0 if reading.pad_short_rows else self.layout.least_width
         regular = (least_width <= tokens.widths) & (tokens.widths <= width) & ~tokens.misquoted
         is_record = ~tokens.blank
+        if self.dialect.widths:
+            regular &= tokens.widths == len(self.dialect.widths)
         if self.other_offsets:
             is_record &= ~np.isin(tokens.offsets[:-1] + records.start, self.other_offsets)
         if self.layout.has_rulers:
@@ -166,6 +178,8 @@ class DelimitedTable(SourceTable):
         fields, width = int(tokens.widths[record]), self.layout.width
         if tokens.misquoted[record]:
             return Reject(self.name, line, raw, MISQUOTED)
+        if self.dialect.widths and tokens.raw(record).endswith(MISFIT_MARK):
+            return Reject(self.name, line, raw, MISALIGNED)
         return Reject(self.name, line, raw, wrong_width(fields, width), is_short=fields < width)
 
     def _doubtful_quote(

@@ -31,7 +31,7 @@ class TextGrid(Grid):
             usual = int(np.bincount(widths).argmax())
             self.tokens = unclosed_quotes.without_unclosed(tokens, data, dialect, usual)
         counts = self.tokens.filled_counts().tolist()
-        super().__init__(counts, self._row, is_split_at_blanks=dialect.delimiter == " ")
+        super().__init__(counts, self._row, is_split_at_blanks=dialect.is_split_at_blanks)
 
     def offset_of(self, index: int) -> int:
         """Return the offset in the file of a line of the grid, or of the grid's end."""
@@ -71,7 +71,7 @@ class TextOutline(Outline):
         pieces = self._pieces(opening.offset, opening.line, end)
         with parallel_map(lambda piece: self._grid(piece).block(), pieces, _THREADS) as blocks:
             super().__init__(
-                blocks, self._cells, is_split_at_blanks=opening.dialect.delimiter == " "
+                blocks, self._cells, is_split_at_blanks=opening.dialect.is_split_at_blanks
             )
         if self.places:
             offset, line = self.places[-1]

@@ -1,11 +1,11 @@
 """The check that a delivery can be read as the table's earlier ones were."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 
 from tablehaul.infer.column import Column
 from tablehaul.infer.convention import DATE_ORDER, DECIMAL_MARK, TRIMMED, describe
-from tablehaul.messages import Message, MessageLike, joined, listed, mention
+from tablehaul.messages import Message, MessageLike, counted, joined, listed, mention
 from tablehaul.plan.conventions import Contradiction, Conventions
 from tablehaul.plan.table_plan import Plan
 from tablehaul.report import CheckReport
@@ -24,6 +24,8 @@ def contradictions(plan: Plan, conventions: Conventions) -> Iterator[CheckReport
     """Yield a failure for each answer of a final plan that differs from the table's."""
     if not (plan.origin or plan).reading.encoding:
         yield from islice(_other_code_pages(plan, conventions.code_pages), 1)
+    if conventions.widths and not (plan.origin or plan).reading.widths:
+        yield from islice(_other_widths(plan, conventions.widths), 1)
     if plan.origin and conventions.source:
         columns = plan.origin.columns
         yield from map(_failure, conventions.source.contradictions(columns, plan.origin.reading))
@@ -61,6 +63,41 @@ def _other_code_pages(plan: Plan, earlier: tuple[str, ...]) -> Iterator[CheckRep
             options = joined(mention("encoding", old), mention("encoding", guess), separator=" or ")
             fix = Message.of("Pass {options}.", options=options)
             yield CheckReport.failed("keeps the reading", 1, what, [fix])
+
+
+def _other_widths(plan: Plan, earlier: tuple[int, ...]) -> Iterator[CheckReport]:
+    """Yield a failure for each file without names whose columns lie elsewhere than the table's."""
+    for name, widths in plan.unnamed_widths.items():
+        if _are_same_columns(earlier, widths):
+            continue
+        what = f"{name} has no header and {_columns(widths)}, and the table has had"
+        fix = Message.of(
+            "To read it as before, pass {option}; or to read it in the new way from now on, pass"
+            " {--force}.",
+            option=mention("widths", _spelled(earlier))
+            if any(earlier)
+            else mention("delimiter", "space"),
+        )
+        yield CheckReport.failed("keeps the reading", 1, f"{what} {_columns(earlier)}", [fix])
+
+
+def _are_same_columns(old: tuple[int, ...], new: tuple[int, ...]) -> bool:
+    """Return whether each column overlaps its earlier place, as far as places are known."""
+    if not (any(old) and any(new)):
+        return len(old) == len(new) or not any(old + new)
+    places = (pairwise(accumulate(widths, initial=0)) for widths in (old, new))
+    return len(old) == len(new) and all(
+        a < d and c < b for (a, b), (c, d) in zip(*places, strict=True)
+    )
+
+
+def _columns(widths: tuple[int, ...]) -> str:
+    kind = f"of widths {_spelled(widths)}" if any(widths) else "between blanks"
+    return f"{counted(len(widths), 'column')} {kind}"
+
+
+def _spelled(widths: tuple[int, ...]) -> str:
+    return ",".join(map(str, widths))
 
 
 def _changes_kind(column: Column) -> bool:
