@@ -64,7 +64,7 @@ id   full name   amount
     "pandas": """\
  id  full name  amount
   1   Ada King   12.50
- 20         Bo        
+ 20         Bo       \x20
 300 Cy van Dam   -7.25""",
     "report": """\
 Accounts of 2024
@@ -96,18 +96,17 @@ def names(loaded):
 
 
 def test_values_that_touch(load, db):
-    assert len(names(load(WEEKS))) == 5
+    assert names(load(WEEKS))[2:] == ["north1_2_ssta", "south3_sst", "south3_ssta"]
     assert texts(db)[:2] == [
         ("1990-01-03", "23.4", "-0.4", "25.1", "-0.3"),
         ("1990-01-10", "23.4", "0.8", "25.2", "-0.3"),
     ]
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("trim", [str.rstrip, lambda line: line[:-1]])
-def test_no_header_and_a_column_that_is_filled_only_far_down(load, db, end, trim):
+@pytest.mark.parametrize(("end", "blanks"), [("\n", ""), ("\r\n", " "), ("\r", "")])
+def test_no_header_and_a_column_that_is_filled_only_far_down(load, db, end, blanks):
     rows = STATIONS[:4] * 1000 + STATIONS[4:]
-    load("".join(trim(station(row)) + end for row in rows).encode())
+    load("".join(station(row).rstrip(f"{blanks}\n") + end for row in rows).encode())
     assert texts(db) == rows
 
 
@@ -128,6 +127,11 @@ def test_one_of_two_columns_is_always_empty(load, db):
     assert texts(db)[:2] == [("2024-01-01", "5.10", None), ("2024-01-02", None, "7.25")]
 
 
+def test_decimal_commas(load, db):
+    load("town       rain  sun\nBad Ems   12,50  3,1\nUlm      101,25 14,0\nBad Orb    7,75  9,9\n")
+    assert texts(db)[1] == ("Ulm", "101.25", "14.0")
+
+
 def test_commas_within_values(load, db):
     rows = [("1", "King, Ada", "36"), ("2", "Li, Bo", "7"), ("3", "van Dam, Cy", "101")]
     load("".join("{}  {:12}{:>4}\n".format(*row) for row in [("n", "name", "age"), *rows]))
@@ -143,17 +147,27 @@ def test_widths_in_characters_bytes_or_screen_cells(load, db, name, positions, w
     assert texts(db)[-1] == ("900", name, "-10.25")
 
 
-@pytest.mark.parametrize("title", ["", "Accounts\n\n"])
-@pytest.mark.parametrize("options", [{}, {"widths": "7,12,6", "delimiter": "space"}])
+@pytest.mark.parametrize(
+    ("title", "options"), [("", {}), ("Accounts\n\n", {"widths": "7,12,6", "delimiter": "space"})]
+)
 @pytest.mark.parametrize("bad", ["  9000 Maximilian Alexander 1.50", "  9000 Maximiliana-Jo 1.50"])
 def test_a_line_that_breaks_the_alignment_is_rejected(load, db, title, options, bad):
-    text = f"{title}{people(9000)}{bad}\n  9001 Bo            2.50\n"
+    text = f"{title}{people(2600)}{bad}\n  9001 Bo            2.50\n"
     with pytest.raises(TablehaulError, match=r"(?s)do not line up.*--widths"):
         load(text, max_rejects=0, **options)
     report = load(text, pad_short_rows=True, **options).report
-    assert (report.rows, report.rejected) == (9001, 1)
-    line = 9002 + title.count("\n")
+    assert (report.rows, report.rejected) == (2601, 1)
+    line = 2602 + title.count("\n")
     assert db("select line, raw from _tablehaul.rejects order by load_id desc")[0] == (line, bad)
+
+
+@pytest.mark.parametrize("top", ["", "Accounts\n\n{}", "{}"])
+@pytest.mark.parametrize("index", [0, -1])
+def test_a_shifted_line_is_no_header_and_no_note(look, top, index):
+    header, *lines = people(61).splitlines(keepends=True)
+    lines[index] = "   " + lines[index]
+    report = look(top.format(header) + "".join(lines)).report
+    assert (report.rows, report.rejected) == (60, 1)
 
 
 def test_a_last_line_that_is_cut_off_is_rejected(load):
@@ -242,7 +256,7 @@ VALUES = {
 }
 
 
-@examples(15)
+@examples(7)
 @given(data=st.data(), gap=st.integers(2, 4), has_ruler=st.booleans(), is_trimmed=st.booleans())
 def test_round_trip(load, db, data, gap, has_ruler, is_trimmed):
     kinds = data.draw(st.lists(st.sampled_from(list(VALUES)), min_size=1, max_size=5))

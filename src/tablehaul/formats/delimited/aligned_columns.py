@@ -193,19 +193,19 @@ class Columns:
         if not all(values):
             return is_one_name or not all(names)
         leads, follows = self._joined(left, right)
-        has_numbers = profile.has_numbers(left) or profile.has_numbers(right)
+        has_numbers = profile.has_numbers(column) or profile.has_numbers(right)
         if header and not all(names):
             is_index = not names[0] and all(column.text(s).isdigit() for s in self._sample)
             return (leads or follows) and not is_index
         if header and not is_one_name:
             return False
         if leads and follows:
-            is_tail = not (header or has_numbers) and left.of(profile.filled) <= profile.lines / 2
+            is_tail = not header and left.of(profile.filled) < column.of(profile.filled)
             if not (has_numbers or is_tail):
                 self.doubt = f"the blank at position {right.start} may be a space within values"
             return is_tail
         if follows:
-            return not profile.has_numbers(left)
+            return not profile.has_numbers(column)
         return leads and profile.is_right_aligned(right) and not has_numbers
 
     def _edge(self, left: Span, right: Span, signs: list[int]) -> int:

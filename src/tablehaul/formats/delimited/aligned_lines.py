@@ -135,9 +135,16 @@ class AlignedLines:
         stop = first if self._anchors else min(first + 1, len(head))
         named = list(filter(may_name, range(max(first - _HEADER_LINES, 0), stop)))
         if not named:
+            # A first record may be out of line.
+            while first and self._is_like_record(head[first - 1]):
+                first -= 1
             return "", "", first
         fullest = max(reversed(named), key=lambda n: len(head[n].split()))
         return head[fullest], "", named[-1] + 1
+
+    def _is_like_record(self, line: str) -> bool:
+        has_values = len(_value_places(line)) >= max(self._usual, 1)
+        return has_values and "  " in line.rstrip() and not line.startswith(_COMMENT)
 
     def _find_end(self, end: int) -> int:
         """Return the offset past the last record, and any padded lines straight below it."""
@@ -148,7 +155,7 @@ class AlignedLines:
         for n in reversed(range(len(lines))):
             is_apart = not (lines[n - 1].strip() or PADDED.search(lines[n]))
             if self._is_record(lines[n]) and not is_apart:
-                more = len(list(takewhile(PADDED.search, lines[n + 1 :])))
+                more = len(list(takewhile(lambda line: "  " in line.rstrip(), lines[n + 1 :])))
                 return end - sum(map(len, raw[n + 1 + more :]))
         return end
 

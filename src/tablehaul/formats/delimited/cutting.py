@@ -1,6 +1,7 @@
 """Cutting of fixed-width text, into a copy that has a separator at each edge between columns."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from operator import itemgetter
@@ -9,16 +10,16 @@ from pathlib import Path
 from tablehaul.formats.delimited.aligned_lines import FILLER, PADDED, AlignedLines, is_drawn
 from tablehaul.formats.delimited.dialect import MISFIT_MARK, Opening
 from tablehaul.formats.delimited.dialect import SEPARATOR_STAND_IN as EDGE
+from tablehaul.formats.delimited.misfits import Misfits
 from tablehaul.formats.delimited.rewriting import check_stand_ins, write_copy
 from tablehaul.formats.encoding import Utf8File
-from tablehaul.infer.cell_kinds import is_missing, is_value
 from tablehaul.messages import Message, MessageLike, counted, excerpt
 from tablehaul.records.base import Record, key_of
 from tablehaul.runtime import cache
 
 # An edge within a word, unless that is a number and then a negative one.
 _CROSSED = re.compile(rf"{EDGE}(?<=[^ {EDGE}]{EDGE})(?=[^ {EDGE}])(?!(?<=[0-9]{EDGE})-\.?[0-9])")
-_BETWEEN_WORDS = re.compile(r"(?<=[^ ]) (?=[^\W\d])")
+_PHRASE = re.compile(r"[^ ]+( [^ ]+)*")
 _RARE_SHARE = 0.1
 _FEW_LINES = 5
 
@@ -32,8 +33,11 @@ class CutText(Record):
 class Cutter:
     """The cutting of lines at given widths. The last column takes the rest of a line."""
 
-    def __init__(self, widths: tuple[int, ...], header: str) -> None:
-        self.widths, self._header = widths, header
+    def __init__(self, widths: tuple[int, ...], lines: AlignedLines) -> None:
+        self.widths, self._header = widths, lines.header
+        self._spanning = {
+            one for one, below in pairwise(lines.heading) if below == lines.header != ""
+        }
         edges = [0, *accumulate(widths[:-1]), None]
         slices = [slice(*pair) for pair in pairwise(edges)]
         self._parts = itemgetter(*slices) if len(slices) > 1 else lambda line: [line]
@@ -56,8 +60,17 @@ class Cutter:
             return EDGE.join(["---"] * len(self.widths))
         if line == self._header and self.names:
             return self.names
+        if line in self._spanning and PADDED.search(line):
+            return self._cut_spanning(line) if _CROSSED.search(cut := self.cut(line)) else cut
         is_row = PADDED.search(line) or self.cells(line) == line.split()
         return cut if is_row and not _CROSSED.search(cut := self.cut(line)) else line
+
+    def _cut_spanning(self, line: str) -> str:
+        """Return the line above the names, with each phrase in the column where it starts."""
+        edges, cells = list(accumulate(self.widths[:-1])), [""] * len(self.widths)
+        for phrase in _PHRASE.finditer(line):
+            cells[bisect_right(edges, phrase.start())] += f" {phrase[0]}"
+        return EDGE.join(cells)
 
     def _cut_header(self) -> str:
         if not _CROSSED.search(cut := self.cut(self._header)):
@@ -84,14 +97,14 @@ class _Copier:
     def __init__(self, name: str, path: Path, opening: Opening, end: int) -> None:
         self._name, self._path, self._opening, self._end = name, path, opening, end
         self.lines = lines = AlignedLines(name, path, opening, end)
-        self._cutter = cutter = Cutter(opening.dialect.widths, lines.header)
+        self._cutter = cutter = Cutter(opening.dialect.widths, lines)
         self._has_gaps, self._width = opening.dialect.delimiter == " ", sum(cutter.widths)
         touching = sum(bool(_CROSSED.search(cutter.cut(line))) for line in lines.sample)
         # Where values touch as a rule, nothing tells a title from a record.
         self._is_packed = not self._has_gaps and 2 * touching >= len(lines.sample)
-        typed = list(map(_is_typed, zip(*map(cutter.cells, lines.sample), strict=True)))
-        sides = zip(accumulate(cutter.widths), pairwise(typed), strict=False)
-        self._text_ends = [edge for edge, (left, right) in sides if right and not left]
+        self._misfits = Misfits(cutter.widths, list(map(cutter.cells, lines.sample)))
+        fitting = next((s for s in lines.sample if not self._is_misfit(s, cutter.cut(s))), "?")
+        self._misfit_prefix = cutter.cut(fitting) + MISFIT_MARK
         self._number, self._crossed, self._example = opening.line - 1, 0, ""
         self._lengths = set(map(len, lines.sample[:-1]))
 
@@ -115,30 +128,22 @@ class _Copier:
                 for number, line in enumerate(piece, self._number + 1)
             ]
             if is_unended and piece[-1] in records and self._is_cut_off(piece[-1]):
-                cut[-1] = self._cutter.cut(piece[-1]) + MISFIT_MARK
+                cut[-1] = self._misfit_prefix + piece[-1]
             self._number += len(piece)
             yield "\n".join([*cut, ""]).replace(FILLER, "").encode()
 
     def _record(self, line: str, number: int) -> str:
-        cut = self._cutter.cut(line)
-        if not self._has_gaps and line[self._width :].strip():
-            return cut + MISFIT_MARK
-        if self._is_packed or not (_CROSSED.search(cut) or "\t" in line or self._overflows(line)):
-            return cut
-        if self._has_gaps:
-            return cut + MISFIT_MARK
-        self._crossed += 1
-        self._example = self._example or f"line {number:,}: {excerpt(self._cutter.drawn(line))}"
+        if self._is_misfit(line, cut := self._cutter.cut(line)):
+            return self._misfit_prefix + line
+        if not (self._has_gaps or self._is_packed) and _CROSSED.search(cut):
+            self._crossed += 1
+            self._example = self._example or f"line {number:,}: {excerpt(self._cutter.drawn(line))}"
         return cut
 
-    def _overflows(self, line: str) -> bool:
-        """Return whether words go on from a column of text into one of numbers or dates."""
-        for edge in self._text_ends:
-            if space := _BETWEEN_WORDS.search(line, max(edge - 2, 0), edge + 2):
-                word = line[space.end() :].split()[0]
-                if not (is_missing(word) or is_value(word)):
-                    return True
-        return False
+    def _is_misfit(self, line: str, cut: str) -> bool:
+        if not self._has_gaps:
+            return bool(line[self._width :].strip())
+        return bool(_CROSSED.search(cut)) or self._misfits.has(line)
 
     def _is_cut_off(self, last: str) -> bool:
         """Return whether a last line is shorter than the first ones, which all have one length."""
@@ -155,8 +160,3 @@ class _Copier:
             example=self._example,
         )
         return [doubt]
-
-
-def _is_typed(cells: tuple[str, ...]) -> bool:
-    present = [cell for cell in cells if not is_missing(cell)]
-    return sum(not is_value(cell) for cell in present) < _RARE_SHARE * len(present)

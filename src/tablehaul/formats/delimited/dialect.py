@@ -18,8 +18,9 @@ Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
 
 SEPARATOR_STAND_IN, _QUOTE_STAND_IN, _ESCAPED_SEPARATOR_STAND_IN = "\x1f", "\x1e", "\x1d"
-MISFIT_MARK = SEPARATOR_STAND_IN + _QUOTE_STAND_IN
-"""A further field, which a line of fixed-width text gets if it does not fit the columns."""
+MISFIT_MARK = "\x1e"
+"""Precedes a line that does not fit fixed widths. In the copy, both follow a line that does fit,
+so that the layout takes it for a record, and not for a header or a note."""
 
 
 class Dialect(Record):
@@ -55,7 +56,7 @@ class Dialect(Record):
     def stand_ins(self) -> dict[str, str]:
         """The text that each stand-in character of a rewritten copy replaces."""
         if self.widths:
-            return dict.fromkeys(MISFIT_MARK, "")
+            return {SEPARATOR_STAND_IN: "", MISFIT_MARK: ""}
         long = {SEPARATOR_STAND_IN: self.delimiter} if len(self.delimiter) > 1 else {}
         return long | {stand_in: mark for mark, stand_in in self.escape_stand_ins.items()}
 

@@ -18,6 +18,7 @@ _JUDGED_BYTES = 1 << 18
 _SHOWN_LINES = 3
 _MERGED_SHARE = 0.2
 _TOUCHING = re.compile(r"\.[0-9]+-[0-9]*\.[0-9]")
+_DECIMAL = re.compile(r"(?<![^ ])-?[0-9.]+,[0-9]+(?![^ ])")
 _QUOTED = re.compile(r'(^| )"[^"]*"( |$)')
 
 
@@ -46,7 +47,7 @@ def find_widths(name: str, path: Path, opening: Opening, end: int) -> tuple[int,
     widths = columns.widths
     if len(widths) < 2 or sum(widths) >= MAX_LINE:
         return ()
-    cutter = Cutter(widths, lines.header)
+    cutter = Cutter(widths, lines)
     if _splits_as_well(delimiter, lines, profile, cutter):
         return ()
     doubt = columns.doubt or _doubt(lines, cutter)
@@ -87,7 +88,8 @@ def _splits_as_well(delimiter: str, lines: AlignedLines, profile: Profile, cutte
     """Return whether the separator gives as many columns, and a blank also the same names."""
     count = len(cutter.widths)
     if delimiter != " ":
-        separators = median_low(line.count(delimiter) for line in lines.sample)
+        rows = [lines.header] if lines.header else [_DECIMAL.sub("", s) for s in lines.sample]
+        separators = median_low(row.count(delimiter) for row in rows)
         return bool(delimiter) and separators + 1 >= count
     words = min(profile.word_counts, default=0)
     if len(profile.word_counts) > 1 or count > words or count == len(lines.ruler.split()) < words:

@@ -14,9 +14,9 @@ from tablehaul.formats.contract import (
     split_label,
 )
 from tablehaul.formats.delimited import sample
+from tablehaul.formats.delimited.cutting import cut_copy
 from tablehaul.formats.delimited.dialect import Dialect, Opening
 from tablehaul.formats.delimited.fixed_width import find_widths, looks_aligned
-from tablehaul.formats.delimited.cutting import cut_copy
 from tablehaul.formats.delimited.ranges import ranges
 from tablehaul.formats.delimited.rewriting import rewritten_copy
 from tablehaul.formats.delimited.separators import guess_escapes, looks_like_table
@@ -67,10 +67,10 @@ class _TextFile:
         self._name, reading = request.data.name, request.reading
         self._template = template = _template_for(request, text)
         self._warnings: list[MessageLike] = []
+        self._widths_finding = ""
         path = text.file.path
         opening = template.opening if template else sample.find_opening(self._name, path, reading)
         self._open(opening)
-        self._widths_finding = ""
         if not template and (dialect := self._fixed_dialect()):
             self._cut(opening.replace(dialect=dialect))
             return

@@ -151,6 +151,7 @@ class DelimitedTable(SourceTable):
         is_record = ~tokens.blank
         if self.dialect.widths:
             regular &= tokens.widths == len(self.dialect.widths)
+            regular[tokens.having(MISFIT_MARK)] = False
         if self.other_offsets:
             is_record &= ~np.isin(tokens.offsets[:-1] + records.start, self.other_offsets)
         if self.layout.has_rulers:
@@ -178,8 +179,8 @@ class DelimitedTable(SourceTable):
         fields, width = int(tokens.widths[record]), self.layout.width
         if tokens.misquoted[record]:
             return Reject(self.name, line, raw, MISQUOTED)
-        if self.dialect.widths and tokens.raw(record).endswith(MISFIT_MARK):
-            return Reject(self.name, line, raw, MISALIGNED)
+        if self.dialect.widths and (misfit := tokens.raw(record).partition(MISFIT_MARK)[2]):
+            return Reject(self.name, line, misfit, MISALIGNED)
         return Reject(self.name, line, raw, wrong_width(fields, width), is_short=fields < width)
 
     def _doubtful_quote(

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tablehaul.columnar.arrays import Array, to_numpy
 from tablehaul.formats.delimited import unclosed_quotes
-from tablehaul.formats.delimited.dialect import Dialect, Opening
+from tablehaul.formats.delimited.dialect import MISFIT_MARK, Dialect, Opening
 from tablehaul.formats.delimited.ranges import ByteRange, ranges
 from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.layout.lines import Grid, Row
@@ -57,6 +57,8 @@ class TextGrid(Grid):
 
     def _row(self, index: int) -> Row:
         cells = self.tokens.cells(index)
+        if self._dialect.widths:
+            return [cell.partition(MISFIT_MARK)[0].rstrip() for cell in cells]
         if self.is_split_at_blanks and cells[:1] in (["#"], ["//"]) and len(cells) > 1:
             cells = [f"{cells[0]} {cells[1]}", *cells[2:]]
         return list(map(self._dialect.restore, cells)) if self._dialect.stand_ins else cells

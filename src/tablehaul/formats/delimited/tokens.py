@@ -104,6 +104,10 @@ class Tokens:
             is_drawn &= self._data.take(starts + 1, mode="clip") == first
         return is_drawn
 
+    def having(self, mark: str) -> Positions:
+        """Return the records that have this ASCII character."""
+        return np.searchsorted(self.offsets, np.flatnonzero(self._data == ord(mark)), "right") - 1
+
     def short_quoted(self, records: Positions, width: int) -> Mask | None:
         """Return, by column, which of these records' values are quoted and may spell NULL.
 
