@@ -68,6 +68,7 @@ id   full name   amount
 300 Cy van Dam   -7.25""",
     "report": """\
 Accounts of 2024
+All amounts are in pounds.  Some are not yet known.
 id    full name      amount
 ===========================
 1     Ada King        12.50
@@ -125,6 +126,17 @@ def test_an_index_and_timestamps(load, db):
 def test_one_of_two_columns_is_always_empty(load, db):
     load("day          debit   credit\n" + "2024-01-01    5.10\n2024-01-02             7.25\n" * 2)
     assert texts(db)[:2] == [("2024-01-01", "5.10", None), ("2024-01-02", None, "7.25")]
+
+
+def test_first_and_last_records_with_few_values(load, db):
+    rows = [("2024-01-01", None), *[("2024-01-02", "7.5"), ("2024-01-03", "10.5")] * 3] * 2 + [
+        ("2024-01-04", None)
+    ]
+    load(
+        "day         rain\n----------  ----\n"
+        + "".join(f"{a}  {b or '':>4}".rstrip() + "\n" for a, b in rows)
+    )
+    assert texts(db) == rows
 
 
 def test_decimal_commas(load, db):

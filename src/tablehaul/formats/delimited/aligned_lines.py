@@ -112,7 +112,7 @@ class AlignedLines:
         if not self._anchors:
             return bool(PADDED.search(line))
         shared = len(_value_places(line) & self._anchors)
-        return shared > 0 and (shared >= self._usual or bool(PADDED.search(line)))
+        return shared > 0 and (shared >= self._usual or "  " in line)
 
     def _find_heading(self, head: list[str], first: int) -> tuple[str, str, int]:
         """Return the line of names and the ruler, or empty texts, and the body's first line."""
@@ -122,7 +122,8 @@ class AlignedLines:
 
         def may_name(n: int) -> bool:
             line, below = head[n], head[first : first + _HEADER_LINES]
-            if is_drawn(line) or _value_places(line):
+            # A value has two places, and a few may be parts of names.
+            if is_drawn(line) or 2 * len(_value_places(line)) > len(line.split()):
                 return False
             is_alike = any(
                 len(s) <= len(line) or len(s.split()) == len(line.split()) for s in below
@@ -139,7 +140,7 @@ class AlignedLines:
             while first and self._is_like_record(head[first - 1]):
                 first -= 1
             return "", "", first
-        fullest = max(reversed(named), key=lambda n: len(head[n].split()))
+        fullest = max(reversed(named), key=lambda n: len(re.split("  +", head[n].strip())))
         return head[fullest], "", named[-1] + 1
 
     def _is_like_record(self, line: str) -> bool:
@@ -155,9 +156,13 @@ class AlignedLines:
         for n in reversed(range(len(lines))):
             is_apart = not (lines[n - 1].strip() or PADDED.search(lines[n]))
             if self._is_record(lines[n]) and not is_apart:
-                more = len(list(takewhile(lambda line: "  " in line.rstrip(), lines[n + 1 :])))
+                more = len(list(takewhile(_may_be_record, lines[n + 1 :])))
                 return end - sum(map(len, raw[n + 1 + more :]))
         return end
+
+
+def _may_be_record(line: str) -> bool:
+    return "  " in line.rstrip() or is_value(line.strip())
 
 
 def _decoded(lines: list[bytes]) -> list[str]:
