@@ -50,8 +50,9 @@ class AlignedLines:
         filled = [line for line in head if line.strip() and not line.startswith(_COMMENT)]
         places = list(map(_value_places, filled))
         counts = Counter(place for own in places for place in own)
-        self._anchors = {place for place, count in counts.items() if 2 * count >= len(filled)}
-        self._usual = median_low([len(own & self._anchors) for own in places] or [0])
+        least = max(sum(map(bool, places)) / 2, len(filled) / 3, 2)
+        self._anchors = {place for place, count in counts.items() if count >= least}
+        self._usual = median_low([len(own & self._anchors) for own in places if own] or [0])
 
         first = next((n for n, line in enumerate(head) if self._is_record(line)), 0)
         self.header, self.ruler, first = self._find_heading(head, first)

@@ -20,6 +20,7 @@ from tablehaul.runtime import cache
 # An edge within a word, unless that is a number and then a negative one.
 _CROSSED = re.compile(rf"{EDGE}(?<=[^ {EDGE}]{EDGE})(?=[^ {EDGE}])(?!(?<=[0-9]{EDGE})-\.?[0-9])")
 _PHRASE = re.compile(r"[^ ]+( [^ ]+)*")
+_SENTENCE = re.compile(r"[^ ]( [^ ]+){3}")
 _RARE_SHARE = 0.1
 _FEW_LINES = 5
 
@@ -60,7 +61,7 @@ class Cutter:
             return EDGE.join(["---"] * len(self.widths))
         if line == self._header and self.names:
             return self.names
-        if line in self._spanning and PADDED.search(line):
+        if line in self._spanning and PADDED.search(line) and not _SENTENCE.search(line):
             return self._cut_spanning(line) if _CROSSED.search(cut := self.cut(line)) else cut
         is_row = PADDED.search(line) or self.cells(line) == line.split()
         return cut if is_row and not _CROSSED.search(cut := self.cut(line)) else line
