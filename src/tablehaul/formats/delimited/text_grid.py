@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tablehaul.columnar.arrays import Array, to_numpy
 from tablehaul.formats.delimited import unclosed_quotes
-from tablehaul.formats.delimited.dialect import Dialect, Opening
+from tablehaul.formats.delimited.dialect import MISFIT_MARK, Dialect, Opening
 from tablehaul.formats.delimited.ranges import ByteRange, ranges
 from tablehaul.formats.delimited.tokens import Tokens
 from tablehaul.layout.lines import Grid, Row
@@ -31,7 +31,7 @@ class TextGrid(Grid):
             usual = int(np.bincount(widths).argmax())
             self.tokens = unclosed_quotes.without_unclosed(tokens, data, dialect, usual)
         counts = self.tokens.filled_counts().tolist()
-        super().__init__(counts, self._row, is_split_at_blanks=dialect.delimiter == " ")
+        super().__init__(counts, self._row, is_split_at_blanks=dialect.is_split_at_blanks)
 
     def offset_of(self, index: int) -> int:
         """Return the offset in the file of a line of the grid, or of the grid's end."""
@@ -57,6 +57,8 @@ class TextGrid(Grid):
 
     def _row(self, index: int) -> Row:
         cells = self.tokens.cells(index)
+        if self._dialect.widths:
+            return [cell.partition(MISFIT_MARK)[0].rstrip() for cell in cells]
         if self.is_split_at_blanks and cells[:1] in (["#"], ["//"]) and len(cells) > 1:
             cells = [f"{cells[0]} {cells[1]}", *cells[2:]]
         return list(map(self._dialect.restore, cells)) if self._dialect.stand_ins else cells
@@ -71,7 +73,7 @@ class TextOutline(Outline):
         pieces = self._pieces(opening.offset, opening.line, end)
         with parallel_map(lambda piece: self._grid(piece).block(), pieces, _THREADS) as blocks:
             super().__init__(
-                blocks, self._cells, is_split_at_blanks=opening.dialect.delimiter == " "
+                blocks, self._cells, is_split_at_blanks=opening.dialect.is_split_at_blanks
             )
         if self.places:
             offset, line = self.places[-1]
