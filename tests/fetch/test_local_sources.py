@@ -70,7 +70,7 @@ def test_a_pattern_brings_side_files_and_skips_the_cache(write, home):
 def test_several_files_become_one_table_whatever_their_layout(ingest, write, tmp_path, db):
     write("ID,Price,City\n1,2,Bern\n2,3\n", "m/part-1.csv")
     write(
-        "Sales\n\ncity;id;price;\nZürich;3;4,5;\nGenève;4;5;\nx;y\n".encode("cp1252"),
+        "Sales\n\ncity;id;price;\nZürich;3;4,5;\nx;y\nGenève;4;5;\n".encode("cp1252"),
         "m/part-2.csv",
     )
     write("ID,Price,City\n5,6,Zug\n", "m/part-10.csv")
