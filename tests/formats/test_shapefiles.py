@@ -136,7 +136,7 @@ def test_a_change_in_a_companion_is_a_changed_source(load, db, beside, change):
 def test_rows_appended_in_another_coordinate_system_are_warned_of(load, beside):
     load(beside(layer()), mode="append")
     other = beside(layer(("point", 5, 5), stem="paths", prj=b"LOCAL_CS[]"))
-    assert "another coordinate system" in load(other, mode="append").warnings[0]
+    assert 'now describes "geometry" otherwise' in load(other, mode="append").warnings[0]
 
 
 TOUCHING = [[0, 5], [3, 4], [3, 6], [0, 5]]

@@ -290,3 +290,33 @@ def test_the_end_of_the_reading_process_is_an_error(look, write, monkeypatch, en
     monkeypatch.setattr(sys, "executable", str(program))
     with pytest.raises(TablehaulError, match=message):
         look(statistical("sav", SERIES))
+
+
+def test_a_survey_too_wide_for_its_labels_has_them_as_comments(load, db):
+    names = [f"Q{number}" for number in range(500)]
+    labels = {name: {1: "Agrees very strongly", 2: "Does not"} for name in names}
+    content = statistical("sav", {name: [1, 2] for name in names}, variable_value_labels=labels)
+    loaded = load(content, "t.sav")
+    assert (len(types(loaded)), "no room for the 500" in loaded.warnings[0]) == (500, True)
+    comment = db.one("select col_description('t'::regclass, 3)")
+    assert comment == "Q2: 1 = Agrees very strongly; 2 = Does not"
+    assert not load(content, "t.sav", columns="q7,q7_label", table="u").warnings
+    assert db("table u") == [(1, "Agrees very strongly"), (2, "Does not")]
+
+
+def test_a_replace_follows_new_labels_and_keeps_the_users_comments(load, db):
+    def delivery(label, **options):
+        labels = dict.fromkeys("AB", label)
+        values = {name: [len(label)] for name in labels}
+        return load(statistical("dta", values, column_labels=labels), "t.dta", **options)
+
+    def comments():
+        return db("select col_description('t'::regclass, n) from generate_series(1, 2) n")
+
+    delivery("In pounds")
+    db("comment on column t.b is 'Mine'")
+    assert not delivery("In euros").warnings
+    assert comments() == [("In euros",), ("Mine",)]
+    warnings = delivery("In yen", mode="append", force=True).warnings
+    assert any('now describes "a" otherwise' in warning for warning in warnings)
+    assert comments() == [("In euros",), ("Mine",)]

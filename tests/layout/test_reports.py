@@ -247,3 +247,10 @@ def test_a_report_with_too_many_unusual_lines_says_where_the_labels_end(report, 
     assert labels == [(f"Shop {n}" if n < 49 else None, n) for n in range(200)]
     assert "too many unusual lines" in found.warnings[0]
     assert aside(table, "note") == ["Source: the till"]
+
+
+def test_the_heading_of_notes_straight_below_the_records_is_no_doubt(report):
+    rows = "\n".join(f"Town {name},{n}1,{n}7" for n, name in enumerate("ABCDEFG", 1))
+    notes = "Notes,,\n1. Visits are counted at the door of each of the town's museums.,,"
+    found = report(f"Visits by town,,\n,,\nTown,Visits,Guides\n{rows}\n{notes}")
+    assert (found.tables[0].rows, found.warnings) == (7, [])

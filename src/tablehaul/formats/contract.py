@@ -136,6 +136,8 @@ class SourceTable(Record, ABC):
     """Column names as the source spells them. A name is empty where it has none."""
     descriptions: dict[int, str] = Field(default_factory=dict)
     """The comment for the column at a position, where the source says more than its name."""
+    label_bytes: dict[int, int] = Field(default_factory=dict)
+    """The longest value of each column that only spells out the codes of the one before it."""
     continued: list[int] = Field(default_factory=list)
     """Positions of the columns in which an empty cell stands for the value above it."""
     partition: dict[str, str] = Field(default_factory=dict)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from tablehaul.layout.labelling import DOUBT, Region
 from tablehaul.layout.lines import Grid
 from tablehaul.layout.model import Chances, Label
-from tablehaul.layout.notes import may_be_record
+from tablehaul.layout.notes import may_be_record, starts_like_note
 from tablehaul.messages import Message, MessageLike, listed
 
 _SET_ASIDE = {
@@ -32,6 +32,8 @@ def label_doubts(
     for index, label in labels.items():
         chance = chances.of[index]
         is_sparse = index == region.end and may_be_record(grid[index], len(grid.cells(index - 1)))
+        if is_sparse and starts_like_note(grid[index]):
+            is_sparse = labels.get(index + 1) is not Label.NOTE  # "Notes" heads those below it.
         # A header among the notes may be that of a table without rows.
         other = chance[Label.RECORD] + chance[Label.HEADER] * (label is Label.NOTE)
         if label in _SET_ASIDE and (other > DOUBT or is_sparse):

@@ -18,6 +18,7 @@ from tablehaul.plan.column_options import apply_column_options
 from tablehaul.plan.flag_names import short_names
 from tablehaul.plan.reshaping import left_out_periods, reshape, with_period_hints
 from tablehaul.plan.table_plan import READER_VERSION, Part, Plan
+from tablehaul.plan.wide_surveys import within_width
 from tablehaul.records.base import key_of
 from tablehaul.records.files import side_texts
 
@@ -82,6 +83,7 @@ def make_plan(
         warnings=_warnings(tables),
     )
     plan = apply_column_options(plan, alignment.positions, cleaning, keys, may_lack=may_lack)
+    plan = within_width(plan, _label_bytes(alignment))
     plan = sample_types(plan.replace(warnings=plan.warnings + left_out_periods(plan)))
     plan.check_width()
     return plan
@@ -206,6 +208,13 @@ def _columns(alignment: Alignment) -> list[Column]:
         )
         for position, (field, place) in enumerate(zip(fields, places, strict=True))
     ]
+
+
+def _label_bytes(alignment: Alignment) -> dict[int, int]:
+    """Return the first file's `label_bytes`, by position in the plan."""
+    first = alignment.parts[0]
+    places, sizes = first.fields or range(len(alignment.fields)), first.table.label_bytes
+    return {n: sizes[place] for n, place in enumerate(places) if place in sizes}
 
 
 def _declared_types(parts: list[Part], width: int) -> list[str | None]:

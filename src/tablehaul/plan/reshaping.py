@@ -200,6 +200,9 @@ def _after(step: Step, table: SourceTable, finding: str, option: str) -> SourceT
     return table.replace(
         names=step.spliced(table.names, step.names),
         descriptions={position: text for position, text in described.items() if text},
+        label_bytes={
+            n: table.label_bytes[o] for n, o in enumerate(origins) if o in table.label_bytes
+        },
         declared_types=types and step.spliced(types, [None] * len(step.names)),
         layout=layout,
         findings=[*table.findings, finding],

@@ -12,7 +12,7 @@ from tablehaul.infer.decision import MAX_ROW_BYTES, decide_types, row_bytes
 from tablehaul.infer.flags import mark_evidence
 from tablehaul.infer.type_counts import TypeCounts
 from tablehaul.layout.model import Label
-from tablehaul.messages import MessageLike, counted
+from tablehaul.messages import Message, MessageLike, counted
 from tablehaul.options import Reading
 from tablehaul.plan.fill_down import FillDown
 from tablehaul.plan.flag_names import with_flag_columns
@@ -209,7 +209,7 @@ class Plan(Record):
             raise TablehaulError(
                 f"{self.name}: a row takes {size:,} bytes, and PostgreSQL has room for"
                 f" {MAX_ROW_BYTES:,}.",
-                "Split the file's columns over two tables.",
+                Message.of("Pick some of its columns with {--columns}."),
             )
 
     def _absent_findings(self) -> list[str]:

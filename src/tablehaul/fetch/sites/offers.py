@@ -22,6 +22,7 @@ _FORMATS = {
     "xlsx": "xlsm xlsb excel spreadsheetml.sheet",
     "ods": "opendocument.spreadsheet",
     "xls": "ms-excel",
+    **dict.fromkeys(["feather", "orc", "dta", "sav", "zsav", "sas7bdat", "xpt"], ""),
     "xml": "",
     "txt": "plain text dat data psv",
     "zip": "zip-compressed",

@@ -15,8 +15,6 @@ from tablehaul.formats.spool.format import SpooledFormat, reporting_damage
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import FRAME_BYTES, Spool
 
-COORDINATE_SYSTEM = "Coordinate system: "
-"""The start of the geometry's comment."""
 _MEASURES = "its points have measures (M values), which are left out: GeoJSON has none."
 
 
@@ -57,7 +55,7 @@ class Shapefile(SpooledFormat):
                 ["format shapefile (by its content)", records.finding],
                 [*records.warnings, *[_MEASURES] * shapes.has_measures],
                 lines_aside=records.deleted,
-                descriptions={len(own): COORDINATE_SYSTEM + (system or "not stated")},
+                descriptions={len(own): f"Coordinate system: {system or 'not stated'}"},
             )
 
 

@@ -1,7 +1,6 @@
 """The process that reads one file, and writes what it finds to its output as pickles."""
 
 import pickle
-import resource
 import signal
 import sys
 from pathlib import Path
@@ -15,16 +14,24 @@ _LEAST_SECONDS = 60
 _BYTES_A_SECOND = 1_000_000
 
 
+def _limit(seconds: float) -> None:
+    """End this process after so much more processor time, and let no crash leave a core file."""
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+
+
 def main(kind: FileKind, path: Path, *, as_bytes: bool) -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     seconds = _LEAST_SECONDS + path.stat().st_size / _BYTES_A_SECOND
 
     def send(message: object) -> None:
         pickle.dump(message, sys.stdout.buffer)
         sys.stdout.buffer.flush()
-        signal.setitimer(signal.ITIMER_PROF, seconds)
+        _limit(seconds)
 
-    signal.setitimer(signal.ITIMER_PROF, seconds)
+    _limit(seconds)
     try:
         for message in read_tables(kind, path, as_bytes=as_bytes):
             send(message)

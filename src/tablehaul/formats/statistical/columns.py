@@ -51,6 +51,11 @@ class Columns(ABC):
         """Whether its format is that of a date or a time, and it is read as numbers."""
         return False
 
+    def code_text(self, code: str | float) -> str:
+        if isinstance(code, str):
+            return code if self.variable.is_text else f".{code}"
+        return repr(code).removesuffix(".0")
+
     @abstractmethod
     def survey(self, stored: pa.Array) -> None: ...
 

@@ -16,11 +16,13 @@ from tablehaul.formats.statistical.signatures import FileKind
 
 Table = tuple[Dictionary, Iterator[Block]]
 
-_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
-_ENDINGS = {
-    **{-fault: "its reader crashed" for fault in _FAULTS},
-    -signal.SIGPROF: "its reader made no progress",
+# By name, since not every system has each of these signals.
+_FAULTS = ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL")
+_REASONS = {
+    **dict.fromkeys(_FAULTS, "its reader crashed"),
+    "SIGPROF": "its reader made no progress",
 }
+_ENDINGS = {-one: _REASONS[one.name] for one in signal.Signals if one.name in _REASONS}
 
 
 @contextmanager

@@ -42,7 +42,7 @@ class TableSpooler:
         findings = [f"format {self._kind.value} (by its content)", finding]
         if self._kind == FileKind.POR:
             findings.append(_POR_LIMIT)
-        names, descriptions = self._heading()
+        names, descriptions, label_bytes = self._heading()
         with self._spool.table(self._name) as writer:
             writer.begin_records(names)
             empty = [from_texts([]), from_numpy(np.empty(0))]
@@ -57,6 +57,7 @@ class TableSpooler:
                 [*stored.warnings, *warnings, *self._time_warnings()],
                 title=decoder.comment(self._title),
                 descriptions=descriptions,
+                label_bytes=label_bytes,
             )
 
     def _survey(self, blocks: Iterator[Block]) -> SpooledTable:
@@ -82,21 +83,26 @@ class TableSpooler:
             arrays += columns.convert(self._decoder.column(values) if is_text else values)
         return _batch(arrays)
 
-    def _heading(self) -> tuple[list[str], dict[int, str]]:
-        """Return the names and the comments. An added column never takes a variable's name."""
+    def _heading(self) -> tuple[list[str], dict[int, str], dict[int, int]]:
+        """Return the names, comments and label sizes. No added column takes a variable's name."""
         names: list[str] = []
-        descriptions = {}
+        descriptions, label_bytes = {}, {}
         taken = {_letters(columns.variable.name) for columns in self._variables}
         for columns in self._variables:
             variable = columns.variable
             if variable.label:
                 descriptions[len(names)] = variable.label
             names.append(variable.name)
+            if labels := variable.value_labels:
+                descriptions[len(names)] = "; ".join(
+                    f"{columns.code_text(code)} = {label}" for code, label in labels.items()
+                )
+                label_bytes[len(names)] = max(len(label.encode()) for label in labels.values())
             for suffix in columns.suffixes:
                 wanted = variable.name + suffix
                 choices = (f"{wanted}_{n}" if n > 1 else wanted for n in count(1))
                 names.append(next(name for name in choices if _letters(name) not in taken))
-        return names, descriptions
+        return names, descriptions, label_bytes
 
     def _time_warnings(self) -> list[MessageLike]:
         unread = [columns.variable for columns in self._variables if columns.is_unread_time]

@@ -13,7 +13,7 @@ from sqlalchemy import (
     table,
     text,
 )
-from sqlalchemy.dialects.postgresql import OID
+from sqlalchemy.dialects.postgresql import JSONB, JSONPATH, OID
 
 from tablehaul.store.ledger.tables import (
     SCHEMA,
@@ -128,6 +128,15 @@ def has_had_title(connection: Connection, oid: int, title: str) -> bool:
     """Return whether any load of a relation had this title above its table."""
     query = select(loads.c.id).where(_oid == oid, loads.c.plan["title"].astext == title)
     return connection.scalar(query.limit(1)) is not None
+
+
+def descriptions(connection: Connection, oid: int) -> set[tuple[str, str]]:
+    """Return each column's name with each description that a load of the relation gave it."""
+    path = cast('$.columns[*] ? (@.description != "")', JSONPATH)
+    found = select(func.jsonb_path_query(loads.c.plan, path, type_=JSONB).label("one"))
+    one = found.where(_oid == oid).subquery().c.one
+    query = select(one["name"].astext, one["description"].astext).distinct()
+    return {(name, description) for name, description in connection.execute(query)}
 
 
 def source_names(connection: Connection, oid: int) -> dict[str, str]:

@@ -12,10 +12,9 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from tablehaul.errors import TablehaulError
-from tablehaul.formats.shapefile.format import COORDINATE_SYSTEM
 from tablehaul.infer.column import Column
 from tablehaul.infer.convention import CURRENCY, PERCENT
-from tablehaul.messages import Message, MessageLike, counted, joined
+from tablehaul.messages import Message, MessageLike, counted, joined, listed
 from tablehaul.store import ledger
 from tablehaul.store.copying import PART_COLUMN, ROW_COLUMN
 from tablehaul.store.delivery import Delivery
@@ -49,6 +48,9 @@ class Published:
     def ledger_facts(self) -> dict[str, Any]:
         """The fields that are columns of the load's entry in the ledger."""
         return {name: value for name, value in vars(self).items() if name in ledger.loads.c}
+
+
+_UNIT = r" ?\(.{1,3}\)"
 
 
 class Publisher:
@@ -204,7 +206,7 @@ class Publisher:
         ]
         may_comment = with_new_unit and self._is_owner(before.oid)
         self._comment(evolution.added + (with_new_unit if may_comment else []), comments)
-        self._follow_coordinate_system(before)
+        self._follow_descriptions(before)
         self._comment_on_table(before.oid)
         for name in evolution.values:
             if name in before.columns and before.columns[name].has_default:
@@ -249,20 +251,29 @@ class Publisher:
         query = f"SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = {oid}"
         return bool(run(self.connection, query).scalar_one())
 
-    def _follow_coordinate_system(self, before: Relation) -> None:
-        """Update a geometry's comment if all its rows are new, and otherwise warn of a change."""
-        for column in self.plan.table_columns:
-            old = before.columns[column.name].comment if column.name in before.columns else None
-            comments = {old or "", column.comment}
-            if len(comments) == 1 or not all(c.startswith(COORDINATE_SYSTEM) for c in comments):
-                continue
-            if self._is_replacing and self._is_owner(before.oid):
-                self._comment([column], {})
-            else:
-                self.warnings.append(
-                    f"{self.table_name}: the source's {column.name} has another coordinate system"
-                    " than the column's comment says. Coordinates are not converted."
-                )
+    def _follow_descriptions(self, before: Relation) -> None:
+        """Follow what a source says of its columns if all rows are new, or else warn."""
+        texts = {
+            name: {column.comment, re.sub(rf"{_UNIT}$", "", column.comment)}
+            for name, column in before.columns.items()
+            if column.comment
+        }
+        changed = [
+            column
+            for column in self.plan.table_columns
+            if column.description and column.description not in texts.get(column.name, ())
+        ]
+        # A comment that no load has written is the user's.
+        earlier = ledger.descriptions(self.connection, before.oid) if changed else set()
+        stale = [c for c in changed if any((c.name, t) in earlier for t in texts.get(c.name, ()))]
+        if stale and self._is_replacing and self._is_owner(before.oid):
+            self._comment(stale, {})
+        elif stale:
+            self.warnings.append(
+                f"{self.table_name}: the source now describes {listed(c.name for c in stale)}"
+                f" otherwise than the comment does, as in {listed([stale[0].description])}."
+                " No value is converted."
+            )
 
     def _comment_on_table(self, oid: int | None) -> None:
         """Make the source's title the table's comment, unless the table has one of the user's."""
@@ -281,7 +292,7 @@ class Publisher:
         for column in columns:
             old = earlier.get(column.name) or ""
             is_ours = not old or re.fullmatch(
-                rf"{re.escape(column.description or column.source_name)}( ?\(.{{1,3}}\))?", old
+                rf"{re.escape(column.description or column.source_name)}({_UNIT})?", old
             )
             if comment := column.comment if is_ours else old:
                 name = f"{self.target.sql}.{quoted(column.name)}"

@@ -78,8 +78,9 @@ _FIXES: dict[str, MessageLike] = {
     ),
     "53100": "Free some space on the database's disk.",
     "54000": Message.of(
-        "With very many columns, {--floats} may help; otherwise split the file's columns."
+        "With very many columns, {--floats} may help, or pick some with {--columns}."
     ),
+    "54011": Message.of("Pick some of the columns with {--columns}."),
     "55P03": "Another session holds the table: end it, or raise TABLEHAUL_TIMEOUT.",
     "57014": "If that is the role's or the server's statement_timeout, raise it.",
 }
