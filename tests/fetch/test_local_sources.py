@@ -93,7 +93,7 @@ def test_several_files_become_one_table_whatever_their_layout(ingest, write, tmp
     assert pq.read_table(table.parquet)["id"].to_pylist() == [1, 3, 4, 5]
     assert db("select file, line from _tablehaul.rejects order by 1") == [
         ("part-1.csv", 3),
-        ("part-2.csv", 6),
+        ("part-2.csv", 5),
     ]
     assert "line 3 of part-1.csv" in str(report.warnings)
 

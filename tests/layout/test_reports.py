@@ -254,3 +254,13 @@ def test_the_heading_of_notes_straight_below_the_records_is_no_doubt(report):
     notes = "Notes,,\n1. Visits are counted at the door of each of the town's museums.,,"
     found = report(f"Visits by town,,\n,,\nTown,Visits,Guides\n{rows}\n{notes}")
     assert (found.tables[0].rows, found.warnings) == (7, [])
+
+
+@pytest.mark.parametrize(
+    ("line", "rows"), [("x,y", 40), ("w,x,y,z", 40), ("Error,connection lost,", 41)]
+)
+def test_a_malformed_line_amid_the_records_begins_no_table(look, line, rows):
+    records = [f"Town {n},{n},4.5" for n in range(40)]
+    text = "\n".join(["Sales", "", "city,id,price", *records[:20], line, *records[20:]])
+    found = look(text, max_rejects=1).report
+    assert (found.rows, len(found.rejects)) == (rows, 41 - rows)

@@ -134,8 +134,8 @@ def _blocks(grid: Grid, labels: dict[int, Label]) -> list[list[int]]:
                 label = Label.NOTE
             elif all(_is_banner(grid[index]) for index in run):
                 label = Label.GROUP if Profile.of(grid, below).typed else Label.RECORD
-            elif not (is_apart or is_repeat or Profile.of(grid, below).typed):
-                label = Label.RECORD  # Among text, nothing shows that a line names the columns.
+            elif not (is_apart or is_repeat or _may_name(grid, run, below)):
+                label = Label.RECORD
             else:
                 start = len(blocks[-1])
                 while labels[above := blocks[-1][start - 1]] in _TITLES and not is_marked(
@@ -147,6 +147,16 @@ def _blocks(grid: Grid, labels: dict[int, Label]) -> list[list[int]]:
         has_records |= label is Label.RECORD
         blocks[-1] += run
     return blocks
+
+
+def _may_name(grid: Grid, lines: list[int], below: list[int]) -> bool:
+    """Return whether lines amid records stand over most columns of values, as a header does.
+
+    Among text, nothing shows that a line names the columns.
+    """
+    profile = Profile.of(grid, below)
+    named = {p for i in lines if len(grid.cells(i)) == profile.width for p in grid[i].filled}
+    return 2 * len(profile.typed & named) > len(profile.typed)
 
 
 def _repeats(line: Line, other: Line) -> bool:
