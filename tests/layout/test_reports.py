@@ -263,4 +263,4 @@ def test_a_malformed_line_amid_the_records_begins_no_table(look, line, rows):
     records = [f"Town {n},{n},4.5" for n in range(40)]
     text = "\n".join(["Sales", "", "city,id,price", *records[:20], line, *records[20:]])
     found = look(text, max_rejects=1).report
-    assert (found.rows, len(found.rejects)) == (rows, 41 - rows)
+    assert (found.rows, found.rejected) == (rows, 41 - rows)

@@ -173,7 +173,7 @@ class ValueReader:
                 continue
             tried, start = self._text, self._at + 1
             # What parses once it is closed has not been cut within a value.
-            ending = last if last in "]}" else ""
+            ending = last if last in ']}"' else ""
             stop = tried.rfind(f"{ending},", start) + len(ending)
             with suppress(ValueError, RecursionError):
                 run, size = decoder.raw_decode(opening + tried[start:stop] + _CLOSING[opening])
