@@ -1,6 +1,7 @@
 """Fixed-width text: its columns are found, given, pinned and remembered."""
 
 import gzip
+import json
 from decimal import Decimal
 from itertools import cycle
 
@@ -291,3 +292,9 @@ def test_round_trip(load, db, data, gap, has_ruler, is_trimmed):
     text = "".join((line.rstrip() if is_trimmed else line) + "\n" for line in lines)
     load(text.encode(), encoding="utf-8", retype=True, force=True)
     assert db("table t order by id") == rows, text
+
+
+def test_the_command_takes_widths_as_an_error_spells_them(write, capsys):
+    assert not main(["inspect", str(write("A12345x\nB 6789y\n")), "--widths", "1,5,1", "--json"])
+    (table,) = json.loads(capsys.readouterr().out)["tables"]
+    assert table["preview"] == [["A", 12345, "x"], ["B", 6789, "y"]]

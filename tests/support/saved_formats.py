@@ -1,4 +1,4 @@
-"""One small table, saved in each format."""
+"""One small table, saved in many ways."""
 
 import io
 import json
@@ -115,6 +115,8 @@ SAVINGS = {
     "json objects indented": "".join(json.dumps(one, indent=1) for one in OBJECTS),
     "json answer": json.dumps({"count": 2, "results": OBJECTS}),
     "json rows": json.dumps([HEADER, *(list(one.values()) for one in OBJECTS)]),
+    "json named rows": json.dumps({"fields": HEADER, "data": [[*o.values()] for o in OBJECTS]}),
+    "json columns": json.dumps({name: [one[name] for one in OBJECTS] for name in HEADER}),
     "json answer two deep": json.dumps({"ok": True, "result": {"n": 2.5e10, "rows": OBJECTS}}),
     "xml": f"<all>{marked_up('<sale>{}</sale>', '<{0}>{1}</{0}>')}</all>",
     "xml attributes": "<all>" + marked_up("<sale{}/>", ' {}="{}"') + "</all>",

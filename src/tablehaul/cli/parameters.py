@@ -45,7 +45,9 @@ def _group_title(model: type[Options]) -> str:
 
 
 def _parameter(option: Option, group: Group, is_positional: bool) -> inspect.Parameter:
-    kind, default = option.field.annotation, option.default
+    # A list's items stay text, which the model may split at commas.
+    kind: Any = list[str] if option.takes_list else option.field.annotation
+    default = option.default
     presentation = Parameter(
         help=str(option.help),
         group=group,
