@@ -61,6 +61,10 @@ class NoTable(Exception):
         """How it could be loaded after all, which a warning also says."""
 
 
+class Damage(Exception):
+    """A sign that a file is corrupt or cut, which `reporting_damage` makes an error of."""
+
+
 class LastResort(NoTable):
     """A file that can be read as a table, but beside other data more likely describes it."""
 

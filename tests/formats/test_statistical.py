@@ -12,9 +12,8 @@ import pytest
 from packing import COMPRESSORS, pack
 from statistical_files import WRITERS, statistical
 
-from tablehaul.errors import TablehaulError
+from tablehaul.errors import Damage, TablehaulError
 from tablehaul.formats.statistical import library
-from tablehaul.formats.statistical.dictionary import Damaged
 from tablehaul.formats.statistical.signatures import FileKind, kind_of
 
 SALES = {
@@ -230,27 +229,27 @@ def test_no_cut_gives_fewer_rows(write, suffix):
     for size in range(641, len(content), 8 if len(content) < 9999 else 2000):
         try:
             assert count_rows(content[:size], write) == 30, size
-        except Damaged:
+        except Damage:
             continue
 
 
 @pytest.mark.parametrize(("suffix", "records"), [("xpt", 1), ("xpt", 3), ("old.xpt", 1)])
 def test_a_transport_file_without_its_last_records_is_refused(write, suffix, records):
-    with pytest.raises(Damaged):
+    with pytest.raises(Damage):
         count_rows(statistical(suffix, SERIES)[: -80 * records], write)
 
 
 def test_an_old_stata_file_may_be_padded_but_must_not_miscount_its_rows(write):
     content = statistical("old.dta", SERIES)
     assert count_rows(content + bytes(50), write) == 30
-    with pytest.raises(Damaged):
+    with pytest.raises(Damage):
         count_rows(content[:6] + struct.pack("<i", 29) + content[10:], write)
 
 
 @pytest.mark.parametrize("suffix", ["dta", "old.dta"])
 def test_statas_labels_must_be_whole(write, suffix):
     content = statistical(suffix, SERIES, variable_value_labels={"ID": {1: "One"}})
-    with pytest.raises(Damaged):
+    with pytest.raises(Damage):
         count_rows(content[:-3], write)
 
 
@@ -259,7 +258,7 @@ def test_an_spss_file_may_not_count_its_rows_but_must_not_miscount_them(write, s
     content = statistical(suffix, SERIES)
     assert count_rows(content[:80] + struct.pack("<i", -1) + content[84:], write) == 30
     for rows in (29, 31, 10**9):
-        with pytest.raises(Damaged):
+        with pytest.raises(Damage):
             count_rows(content[:80] + struct.pack("<i", rows) + content[84:], write)
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from tablehaul.errors import Damage
 from tablehaul.formats.contract import FileHead
 from tablehaul.formats.spool.arrow_format import ArrowFormat, checked, empty_batch, in_slices
-from tablehaul.formats.spool.format import Damage
 
 # A stream has no name of its own: it begins with a marker, its schema's length, and an offset.
 _SIGNATURE = re.compile(rb"(?s)ARROW1\0\0|\xff{4}...\0.\0\0\0")

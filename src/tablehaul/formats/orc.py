@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from tablehaul.errors import TablehaulError
+from tablehaul.errors import Damage, TablehaulError
 from tablehaul.formats.contract import FileHead
 from tablehaul.formats.spool.arrow_format import (
     MAX_READ_ROWS,
@@ -13,7 +13,6 @@ from tablehaul.formats.spool.arrow_format import (
     checked,
     empty_batch,
 )
-from tablehaul.formats.spool.format import Damage
 
 
 class Orc(ArrowFormat):

@@ -4,8 +4,7 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-from tablehaul.errors import NoTable
-from tablehaul.formats.spool.format import Damage
+from tablehaul.errors import Damage, NoTable
 
 _HEADER = struct.Struct("<4xIHH3xB13xB2x")
 _FIELD = struct.Struct("<11sc4xBBB13x")

@@ -2,7 +2,7 @@
 
 from typing import BinaryIO
 
-from tablehaul.formats.spool.format import Damage
+from tablehaul.errors import Damage
 
 _DBASE_III_BLOCK = 512
 _DBASE_IV_MARK = b"\xff\xff\x08\0"

@@ -15,13 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablehaul.columnar.arrays import Array, from_texts, to_numpy, with_nulls
-from tablehaul.errors import NoTable, TablehaulError
+from tablehaul.errors import Damage, NoTable, TablehaulError
 from tablehaul.formats.contract import OpenRequest
 from tablehaul.formats.dbase import values
 from tablehaul.formats.dbase.code_pages import choose_encoding, decode_whole
 from tablehaul.formats.dbase.header import NULL_FLAGS, Field, read_header
 from tablehaul.formats.dbase.memos import Memos
-from tablehaul.formats.spool.format import Damage
 from tablehaul.formats.spool.writer import FRAME_BYTES
 from tablehaul.messages import Message, MessageLike, counted, excerpt, listed
 

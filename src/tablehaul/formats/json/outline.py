@@ -24,7 +24,7 @@ class Outline:
 
     def __init__(self, root: Node) -> None:
         self._root = root
-        self._tables: dict[Path, Node] = {}
+        self._tables: list[Path] = []
         """The objects that hold a table, with a member for each column or for each record."""
         self._nodes = dict(islice(self._walk(), MAX_MEMBERS))
         self.arrays = {path: node for path, node in self._nodes.items() if node.is_array}
@@ -36,7 +36,7 @@ class Outline:
             path, node = waiting.popleft()
             yield path, node
             if node.is_object and table_in(node):
-                self._tables[path] = node
+                self._tables.append(path)
                 if node.count > _MOST_SECTIONS and not column_arrays(node):
                     continue
             if len(path) < _MAX_DEPTH:

@@ -143,8 +143,8 @@ class JsonFile:
         """Set the path of the records, if the file is an answer with other details beside them."""
         may_be_pair = _PAIR_START.match(file.read(5000))
         reader = self._reader(file)
-        if reader.takes("["):
-            if may_be_pair and _count_items(reader) == 2:
+        if reader.next_character() == "[":
+            if may_be_pair and reader.skip() == 2:
                 self.records_path, self._left_out = "1", ["0"]
             elif self._has_pages:
                 self.records_path = ""
@@ -179,15 +179,6 @@ class JsonFile:
         if not number:
             paths = Outline(Node(self._reader(file))).paths
             raise no_records_at("JSON", path, [one for one in paths if one != "."])
-
-
-def _count_items(reader: ValueReader) -> int:
-    """Consume the rest of an array and return its length, without holding any item whole."""
-    count = 0
-    for _ in reader.places():
-        reader.skip()
-        count += 1
-    return count
 
 
 def _parse_line(number: int, line: str) -> JsonRecord:

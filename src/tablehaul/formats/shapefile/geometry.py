@@ -11,7 +11,7 @@ from typing import Any
 import shapefile
 
 from tablehaul.documents.json_values import json_text
-from tablehaul.formats.spool.format import Damage
+from tablehaul.errors import Damage
 
 Line = Sequence[tuple[float, ...]]
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode

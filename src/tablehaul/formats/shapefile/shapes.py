@@ -8,9 +8,9 @@ from typing import BinaryIO
 
 import shapefile
 
-from tablehaul.errors import NoTable
+from tablehaul.errors import Damage, NoTable
 from tablehaul.formats.shapefile.geometry import flat_type, geojson
-from tablehaul.formats.spool.format import Damage, reporting_damage
+from tablehaul.formats.spool.format import reporting_damage
 
 _HEADER_BYTES = 100
 # A record's header has its number and its length, and an entry of the index its offset and its

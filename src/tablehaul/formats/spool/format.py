@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tablehaul.errors import TablehaulError
+from tablehaul.errors import Damage, TablehaulError
 from tablehaul.formats.contract import Format, OpenRequest, SkippedTable
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
@@ -22,10 +22,6 @@ _VALUE_OPTIONS = {
     *("type", "null", "date_order", "first_year", "decimal_mark", "floats", "retype"),
     *("row_number", "file_column", "union_columns", "flatten"),
 }
-
-
-class Damage(Exception):
-    """A sign that a file is corrupt or cut, which `reporting_damage` makes an error of."""
 
 
 @contextmanager

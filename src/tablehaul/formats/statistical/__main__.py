@@ -5,7 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
-from tablehaul.formats.statistical.dictionary import Damaged, Undecodable
+from tablehaul.errors import Damage
+from tablehaul.formats.statistical.dictionary import Undecodable
 from tablehaul.formats.statistical.library import read_tables
 from tablehaul.formats.statistical.signatures import FileKind
 
@@ -35,10 +36,10 @@ def main(kind: FileKind, path: Path, *, as_bytes: bool) -> None:
     try:
         for message in read_tables(kind, path, as_bytes=as_bytes):
             send(message)
-    except (Damaged, Undecodable, OSError) as error:
+    except (Damage, Undecodable, OSError) as error:
         send(error)
     except Exception as error:  # Nonsense in a header can fail anywhere in the library.
-        send(Damaged(repr(error)))
+        send(Damage(repr(error)))
     else:
         send(None)
 

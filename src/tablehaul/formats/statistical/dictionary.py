@@ -49,9 +49,5 @@ class Dictionary:
     """The table's name, if the file has several."""
 
 
-class Damaged(Exception):
-    """A file that cannot be read to its end."""
-
-
 class Undecodable(Exception):
     """Text that is not in the encoding that it is read in."""

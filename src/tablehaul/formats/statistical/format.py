@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 from tablehaul.errors import TablehaulError
 from tablehaul.formats.contract import FileHead, OpenRequest, SkippedTable
-from tablehaul.formats.spool.format import SpooledFormat
+from tablehaul.formats.spool.format import SpooledFormat, reporting_damage
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
-from tablehaul.formats.statistical.dictionary import Damaged, Undecodable
+from tablehaul.formats.statistical.dictionary import Undecodable
 from tablehaul.formats.statistical.process import read_in_child
-from tablehaul.formats.statistical.signatures import FileKind, kind_of
+from tablehaul.formats.statistical.signatures import kind_of
 from tablehaul.formats.statistical.table import TableSpooler
 from tablehaul.messages import Message, printable
 
@@ -26,7 +26,8 @@ class Statistical(SpooledFormat):
         kind = kind_of(FileHead(path).data)
         assert kind
         with (
-            _reporting_damage(name, kind),
+            reporting_damage(name, kind.value),
+            _reporting_encoding(name),
             read_in_child(kind, path, as_bytes=bool(request.reading.encoding)) as tables,
         ):
             for dictionary, blocks in tables:
@@ -38,13 +39,9 @@ class Statistical(SpooledFormat):
 
 
 @contextmanager
-def _reporting_damage(name: str, kind: FileKind) -> Iterator[None]:
+def _reporting_encoding(name: str) -> Iterator[None]:
     try:
         yield
-    except Damaged as error:
-        raise TablehaulError(
-            f"{name} is a corrupt or incomplete {kind.value} file ({error}).", "Get a fresh copy."
-        ) from None
     except Undecodable as error:
         encoding = str(error) or "the encoding that it declares"
         raise TablehaulError(

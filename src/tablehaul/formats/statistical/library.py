@@ -11,12 +11,12 @@ from typing import IO, Any
 import numpy as np
 import pyreadstat
 
+from tablehaul.errors import Damage
 from tablehaul.formats.statistical import transport
 from tablehaul.formats.statistical.dictionary import (
     AS_BYTES,
     TAGGED_NANS,
     Block,
-    Damaged,
     Dictionary,
     Undecodable,
     Variable,
@@ -86,7 +86,7 @@ def _read(
         is_of_text = "encoding" in str(error) or "character set" in str(error)
         if is_of_text and not encoding and kind != FileKind.POR:
             raise Undecodable from None
-        raise Damaged(str(error)) from None
+        raise Damage(str(error)) from None
     return columns, metadata
 
 
@@ -117,7 +117,7 @@ def _dictionary(metadata: Any, encoding: str | None) -> Dictionary:
         for name in metadata.column_names
     ]
     if not variables:
-        raise Damaged("it has no variables")
+        raise Damage("it has no variables")
     return Dictionary(variables, metadata.file_label or "", encoding)
 
 
@@ -171,7 +171,7 @@ def _check_dta_end(path: Path) -> None:
             _read(FileKind.DTA, watched, AS_BYTES, metadataonly=True)
             ends_well = watched.ends_well is not False
     if not ends_well:
-        raise Damaged("it does not end where it should")
+        raise Damage("it does not end where it should")
 
 
 class _Uncounted(io.FileIO):
@@ -187,7 +187,7 @@ class _Uncounted(io.FileIO):
 def _check_sav_end(path: Path, rows: int) -> None:
     """Fail if a row follows the last that the header counts, where the library would stop."""
     columns: dict[str, list[Any]] = {}
-    with suppress(Damaged), _Uncounted(path) as file:
+    with suppress(Damage), _Uncounted(path) as file:
         columns, _ = _read(FileKind.SAV, file, AS_BYTES, row_offset=rows, row_limit=1)
     if any(columns.values()):
-        raise Damaged(f"it has more rows than the {rows:,} that its header counts")
+        raise Damage(f"it has more rows than the {rows:,} that its header counts")

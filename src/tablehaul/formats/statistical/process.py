@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from tablehaul.errors import TablehaulError
-from tablehaul.formats.statistical.dictionary import Block, Damaged, Dictionary
+from tablehaul.errors import Damage, TablehaulError
+from tablehaul.formats.statistical.dictionary import Block, Dictionary
 from tablehaul.formats.statistical.signatures import FileKind
 
 Table = tuple[Dictionary, Iterator[Block]]
@@ -54,7 +54,7 @@ def _messages(child: subprocess.Popen[bytes], log: IO[bytes]) -> Iterator[Dictio
     except (EOFError, pickle.UnpicklingError):
         child.stdout.close()
         if ending := _ENDINGS.get(child.wait()):
-            raise Damaged(ending) from None
+            raise Damage(ending) from None
         log.seek(0)
         why = log.read().decode(errors="replace").strip().rpartition("\n")[2]
         raise TablehaulError(

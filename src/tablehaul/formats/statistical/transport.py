@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tablehaul.formats.statistical.dictionary import AS_BYTES, TAGGED_NANS, Block, Damaged, Variable
+from tablehaul.errors import Damage
+from tablehaul.formats.statistical.dictionary import AS_BYTES, TAGGED_NANS, Block, Variable
 
 # A file is made of records of this size, and a member's rows are padded to fill the last.
 _RECORD = 80
@@ -46,9 +47,9 @@ def members(path: Path) -> list[Member]:
                 found.append(Member(header, offset + _RECORD, end, rows))
                 start = end
     if size % _RECORD or start != size or not found:
-        raise Damaged("its end is missing")
+        raise Damage("its end is missing")
     if any(member.header.count(b"HEADER RECORD*******MEMB") > 1 for member in found):
-        raise Damaged("a member has no header for its rows")
+        raise Damage("a member has no header for its rows")
     return found
 
 
@@ -64,7 +65,7 @@ def _headers(path: Path) -> Iterator[tuple[int, bytes, bytes]]:
 
 def blocks(path: Path, member: Member, variables: list[Variable]) -> Iterator[Block]:
     if not all(v.width > 0 if v.is_text else 2 <= v.width <= 8 for v in variables):
-        raise Damaged("a variable has an impossible width")
+        raise Damage("a variable has an impossible width")
     edges = np.cumsum([variable.width for variable in variables])
     width = int(edges[-1])
     step = max(1, _BLOCK_BYTES // width)
@@ -89,7 +90,7 @@ def _count_rows(member: Member, variables: list[Variable], last_record: bytes) -
     blanks = min(size, most, _RECORD - len(last_record.rstrip(b" ")))
     rows = member.rows or -((blanks - size) // width)
     if not 0 <= size - rows * width <= blanks:
-        raise Damaged("its rows do not end where they should")
+        raise Damage("its rows do not end where they should")
     return rows
 
 
