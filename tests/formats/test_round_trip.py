@@ -67,8 +67,9 @@ COLUMNS = {
         "timestamp": (datetime(2024, 1, 2, 3, 4), WHOLE_SECONDS),
         "interval": (timedelta(2), st.integers(0, 10**7).map(lambda n: timedelta(seconds=n))),
     },
-    **dict.fromkeys(("dta", "sav", "xpt"), STATISTICAL),
+    **dict.fromkeys(("dta", "sav", "sas7bdat", "xpt"), STATISTICAL),
 }
+COLUMNS["json"] = COLUMNS["jsonl"]
 COLUMNS["feather"] = COLUMNS["parquet"]
 # ORC has no times or durations, and pyarrow gives its timestamps in nanoseconds.
 NANOSECOND_YEARS = datetime(1970, 1, 1), datetime(2262, 1, 1)
@@ -101,6 +102,8 @@ def saved(file_format, rows):
         return xlsx(A=[names, *rows])
     if COLUMNS[file_format] is STATISTICAL:
         return statistical(file_format, dict(zip(names, zip(*rows, strict=True), strict=True)))
+    if file_format == "json":
+        return json.dumps({"columns": names, "data": rows}, default=str)
     objects = [dict(zip(names, row, strict=True)) for row in rows]
     if file_format == "jsonl":
         return "".join(json.dumps(one, default=str) + "\n" for one in objects)
