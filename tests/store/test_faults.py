@@ -39,6 +39,8 @@ MODES = {
     "history": {"mode": "history", "key": ["id"]},
     "several tables": {"mode": "replace"},
 }
+# The plain replace swaps its staging in, unless a reader is in the way.
+RANDOM_SCENES = [*MODES, "replace under a view", "several tables without keys"]
 CHECKS = {"not_null": ["id"], "check": ["n >= 0"]}
 OLD = [(n, n) for n in range(1000)]
 NEW = [(n, 3 * n) for n in range(500, 20_500)]
@@ -46,7 +48,8 @@ CHUNK_SIZE = "10kB"
 TOTALS = "select count(*), sum(id), sum(n) from t"
 OTHER_SESSIONS = "select pid from pg_stat_activity where application_name = 'tablehaul'"
 TERMINATE = OTHER_SESSIONS.replace("pid", "pg_terminate_backend(pid)")
-FAULTS = int(os.environ.get("FAULTS", 15))
+OID = "select 't'::regclass::oid"
+FAULTS = int(os.environ.get("FAULTS", 14))
 
 
 def text_of(rows):
@@ -138,7 +141,7 @@ class Scene:
 
 
 class SceneOfSeveralTables(Scene):
-    """The table u has the same rows as t, to which its foreign key points."""
+    """The table u has the same rows as t."""
 
     tables = ("t", "u")
 
@@ -148,15 +151,24 @@ class SceneOfSeveralTables(Scene):
         self.query = f"select * from ({TOTALS}) t, ({TOTALS.replace('from t', 'from u')}) u"
         self.old, self.new = self.old * 2, self.new * 2
         write(text_of(OLD), "old/u.csv")
-        self.reset()
-        db("alter table t add primary key (id); alter table u add foreign key (id) references t")
+
+
+ADDITIONS = {
+    "replace": "create index on t (n)",
+    "replace under a view": "create view v as table t",
+    "several tables": (
+        "alter table t add primary key (id); alter table u add foreign key (id) references t"
+    ),
+}
 
 
 @pytest.fixture(params=MODES)
 def scene(request, db, load_all, write):
-    kind = SceneOfSeveralTables if request.param == "several tables" else Scene
-    scene = kind(MODES[request.param], db, load_all, write)
+    kind = SceneOfSeveralTables if request.param.startswith("several tables") else Scene
+    scene = kind(MODES.get(request.param, MODES["replace"]), db, load_all, write)
+    scene.name = request.param
     scene.reset()
+    db(ADDITIONS.get(scene.name, "select"))
     with readers_seeing(db, scene.query, {scene.old, scene.new}):
         yield scene
 
@@ -233,6 +245,7 @@ def timed(forks, request):
     return time.monotonic() - started
 
 
+@pytest.mark.parametrize("scene", RANDOM_SCENES, indirect=True)
 def test_random_faults_at_random_moments(scene, db, forks, home):
     """The moments are spread over the time of a trial load with its Parquet files, and beyond."""
     scene.options["with_parquet"] = True
@@ -241,9 +254,10 @@ def test_random_faults_at_random_moments(scene, db, forks, home):
     forks(*request, False)
     scene.reset()
     duration = timed(forks, request)
-    generator, outcomes = random.Random(f"{scene.options['mode']} {scene.tables}"), Counter()
-    for _ in range(-(-FAULTS // len(MODES))):
+    generator, outcomes, swaps = random.Random(scene.name), Counter(), 0
+    for _ in range(-(-FAULTS // len(RANDOM_SCENES))):
         scene.reset()
+        oid = db.one(OID)
         fault, code = with_a_fault(db, forks, request, generator, duration)
         state = scene.state()
         assert code in (75, 130, -signal.SIGKILL) or (code, state) == (0, "new"), fault
@@ -253,12 +267,13 @@ def test_random_faults_at_random_moments(scene, db, forks, home):
         assert files == [scene.new[:3]] * len(scene.tables)
         side = "after the end" if code == 0 else "resumed" if has_resumed else state
         outcomes[fault, side] += 1
-    print(scene.options["mode"], scene.tables, sorted(outcomes.items()))
+        swaps += db.one(OID) != oid
+    print(scene.name, f"({swaps} swapped)", sorted(outcomes.items()))
 
 
 def test_a_rollback_with_faults_at_random_moments(scene, db, forks, home):
     scene.options["with_parquet"] = True
-    generator, duration = random.Random(f"{scene.options['mode']} {scene.tables}"), None
+    generator, duration = random.Random(scene.name), None
     for _ in range(1 + max(1, FAULTS // 15)):
         scene.load(force=True)
         if duration:

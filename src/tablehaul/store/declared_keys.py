@@ -20,6 +20,7 @@ from tablehaul.store.postgres.catalog import Target
 from tablehaul.store.postgres.database import literal, quoted, run, translate_errors
 from tablehaul.store.postgres.foreign_keys import SOURCE_KEY, lock_all
 from tablehaul.store.postgres.replication import give_identity, replication_of
+from tablehaul.store.postgres.savepoints import savepoint
 
 # Both comments are stored state: a key with any other counts as the user's.
 _LINK_KEY = "tablehaul: links nested lists to their records"
@@ -158,7 +159,7 @@ def _add(connection: Connection, key: TableKey, existed: set[Target]) -> Tableha
 def _attempt(connection: Connection, statement: str) -> TablehaulError | None:
     run(connection, "SET CONSTRAINTS ALL IMMEDIATE")
     try:
-        with translate_errors(), connection.begin_nested():
+        with translate_errors(), savepoint(connection):
             run(connection, statement)
     except TransientError:
         raise

@@ -56,6 +56,7 @@ class Load:
         self.mode = mode_of(connection, delivery)
         self._load_id: int | None = None
         self._conventions = Conventions()
+        self._is_swapped = False
         self.target = delivery.target
         self.table_name = delivery.table_name
         self.options = delivery.options
@@ -174,7 +175,8 @@ class Load:
                 plan = plan.replace(numbers_rows=finds_bad_rows or picks_rows)
                 load_id, resumed = self._begin(connection, plan)
                 sink = sink_for(version_of(ledger.entry(connection, load_id))) if sink_for else None
-            self._load_id, staging = load_id, Staging(self.target, load_id, resumed, sink)
+            self._load_id, replaces = load_id, not self.mode.keeps_rows
+            staging = Staging(self.target, load_id, resumed, sink, replaces=replaces)
             executor = executor or ThreadExecutor(
                 self._database, connection, self.limits.worker_count
             )
@@ -185,7 +187,7 @@ class Load:
                     found = {} if self._is_misread(self.staged) else find(connection, self.staged)
                 if found:
                     log.info("%s: loading again, because some rows are bad", plan.name)
-                    staging = Staging(self.target, load_id, None, sink)
+                    staging = Staging(self.target, load_id, None, sink, replaces=replaces)
                     plan = self.staged.plan.with_bad_rows(found)
                     self.staged = staging.fill(executor, connection, plan, self.limits)
             with connection.begin():
@@ -214,11 +216,15 @@ class Load:
             if options.key:
                 self.mode.check_keys(publisher, pending)
 
-    def publish(self) -> None:
-        """Change the table, and record that in the ledger, within the caller's transaction."""
+    def publish(self, *, swaps: bool = False) -> None:
+        """Change the table, and record that in the ledger, within the caller's transaction.
+
+        If it `swaps`, an existing table gets all but its rows, which come with the swap.
+        """
         connection, delivery, staged = self._connection, self.delivery, self.staged
         assert staged
-        publisher = Publisher(connection, delivery, staged)
+        self._is_swapped = swaps and bool(self.relation)
+        publisher = Publisher(connection, delivery, staged, swaps=self._is_swapped)
         with self._step():
             if self.version:
                 kept.record(connection, staged.load_id, self.version)
@@ -231,13 +237,19 @@ class Load:
             else:
                 published = self.mode.create(publisher)
             publisher.warnings += self._add_key_and_indexes(staged.plan)
-            catalog.analyze(connection, delivery.target, len(staged.plan.table_columns))
+            if not self._is_swapped:
+                catalog.analyze(connection, delivery.target, len(staged.plan.table_columns))
             entry = self._record(staged, published)
-            horizon = None if self.mode.keeps_rows else horizon_of_replace(connection, self.target)
         result = delivery.result(entry, "loaded", staged.plan)
         report = result.report.replace(replaced_files=published.replaced_files)
         warnings = result.warnings + publisher.warnings + self.warnings
-        self.result = result.replace(report=report, warnings=warnings, horizon=horizon)
+        self.result = result.replace(report=report, warnings=warnings)
+
+    def note_horizon(self) -> None:
+        """Give the result of a replace its horizon, once the table has its rows."""
+        if self.result and not self.mode.keeps_rows:
+            horizon = horizon_of_replace(self._connection, self.target)
+            self.result = self.result.replace(horizon=horizon)
 
     def index_unchanged(self) -> None:
         """Give a table that takes no rows its key and indexes, within the caller's transaction."""
@@ -254,7 +266,7 @@ class Load:
         """Tidy the table once its new rows are committed."""
         assert self.staged
         log.info("Loaded %s into %s", counted(self.staged.tally.rows, "row"), self.table_name)
-        if self.relation and self.mode.leaves_dead_rows:
+        if self.relation and self.mode.leaves_dead_rows and not self._is_swapped:
             catalog.vacuum(self._connection, self.target, self.table_name)
 
     def clean_up(self, error: BaseException) -> None:

@@ -27,6 +27,7 @@ from tablehaul.store.postgres.catalog import Target
 from tablehaul.store.postgres.database import Database, commit_durably, run, translate_errors
 from tablehaul.store.postgres.foreign_keys import publishing_order
 from tablehaul.store.postgres.locks import TableLocks, lock_tables
+from tablehaul.store.swapping import publish_by_swap
 
 
 def check_database() -> None:
@@ -180,6 +181,9 @@ class SourceLoad:
         with translate_errors(), connection.begin() as transaction:
             self._locks.extend(connection)
             commit_durably(connection)
+            for load in self.changed:
+                assert load.staged
+                check_source_files(self._download, load.staged.plan)
             with ExitStack() as stack:
                 for family in self._families:
                     stack.enter_context(family.publishing())
@@ -191,16 +195,17 @@ class SourceLoad:
                         lambda key: changed[key.table].keeps_key(key.columns),
                     )
                 )
-                order = publishing_order(connection, tables, list(changed), losing_rows, links)
-                for target in stack.enter_context(order):
-                    changed[target].publish()
+                if not publish_by_swap(connection, self.changed):
+                    order = publishing_order(connection, tables, list(changed), losing_rows, links)
+                    for target in stack.enter_context(order):
+                        changed[target].publish()
             for target, own in warnings.items():
                 result = changed[target].result
                 assert result
                 changed[target].result = result.replace(warnings=result.warnings + own)
             for load in self.loads:
                 if load.staged:
-                    check_source_files(self._download, load.staged.plan)
+                    load.note_horizon()
                 else:
                     load.index_unchanged()
             results = [with_rejects(connection, load.result) for load in self.loads if load.result]

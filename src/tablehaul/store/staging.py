@@ -27,6 +27,7 @@ from tablehaul.store.ledger.recorded_plan import plan_record, with_recorded_colu
 from tablehaul.store.postgres.catalog import Target, count_rows, exists, is_unlogged
 from tablehaul.store.postgres.database import quoted, run
 from tablehaul.store.postgres.replication import may_replicate
+from tablehaul.store.postgres.swap import can_swap
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,10 @@ _JOBS_BETWEEN_REVISIONS = 8
 TakeRows = Callable[[pa.RecordBatch], None]
 RowSink = Callable[[Plan], AbstractContextManager[TakeRows]]
 """A context for each pass under a plan, which takes the staged rows in their order."""
+
+
+def types_of(plan: Plan) -> list[tuple[str, str]]:
+    return [(column.name, column.type.name) for column in plan.table_columns]
 
 
 class Staged:
@@ -59,18 +64,33 @@ class Staged:
         counts = self.tally.rows_by_part
         return dict(zip(names, counts, strict=True)) if len(names) == len(counts) else {}
 
+    def drop_numbering(self, connection: Connection) -> None:
+        """Drop the columns that only staging has."""
+        if self.plan.numbers_parts:
+            run(connection, f"ALTER TABLE {self.table.sql} DROP COLUMN {PART_COLUMN}")
+        if self.plan.numbers_rows:
+            run(connection, f"ALTER TABLE {self.table.sql} DROP COLUMN {ROW_COLUMN}")
+
 
 class Staging:
     """A staging table in the target's schema, where it gets that schema's default privileges.
 
-    It is unlogged if its rows are to be copied into an existing table, which logs them. It is so
-    too where tables may be replicated, since no publication includes such a table.
+    It is logged only if it is likely to become the table. Rows that are copied into an existing
+    table are logged there. Where tables may be replicated it is unlogged too, since no publication
+    includes such a table.
     """
 
     def __init__(
-        self, target: Target, load_id: int, resumed: dict[str, Any] | None, sink: RowSink | None
+        self,
+        target: Target,
+        load_id: int,
+        resumed: dict[str, Any] | None,
+        sink: RowSink | None,
+        *,
+        replaces: bool,
     ) -> None:
         """Resume under the recorded plan `resumed`, if an earlier attempt has committed chunks."""
+        self._replaces = replaces
         self._sink = sink
         self.load_id = load_id
         self._target = target
@@ -140,10 +160,13 @@ class Staging:
         """Create an empty staging table, in place of any that this load had."""
         with connection.begin():
             recovery.discard_staging(connection, self.load_id)
-            columns = ", ".join(f"{quoted(c.name)} {c.type.name}" for c in plan.table_columns)
+            columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in types_of(plan))
             columns += f", {ROW_COLUMN} bigint" if plan.numbers_rows else ""
             columns += f", {PART_COLUMN} integer" if plan.numbers_parts else ""
-            is_logged = not (exists(connection, self._target) or may_replicate(connection))
+            if exists(connection, self._target):
+                is_logged = self._replaces and can_swap(connection, self._target, types_of(plan))
+            else:
+                is_logged = not may_replicate(connection)
             kind = "TABLE" if is_logged else "UNLOGGED TABLE"
             run(connection, f"CREATE {kind} {table.sql} ({columns})")
             ledger.update(connection, self.load_id, staging=table.name, plan=plan_record(plan))

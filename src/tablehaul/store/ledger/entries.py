@@ -71,6 +71,17 @@ def follow_renames(connection: Connection, target: Target) -> None:
     connection.execute(statement, target.model_dump())
 
 
+def follow_swap(connection: Connection, old: int, new: int) -> None:
+    """Give a relation's loads to the one that takes its place."""
+    connection.execute(loads.update().where(_oid == old).values(relation=cast(new, OID)))
+
+
+def last_chunk_transaction(connection: Connection, load_id: int) -> str | None:
+    """Return the highest id of the transactions that have staged a running load's chunks."""
+    query = f"SELECT xmin FROM {SCHEMA}.chunks WHERE load_id = :id ORDER BY age(xmin) LIMIT 1"
+    return connection.scalar(text(query), {"id": load_id})  # type: ignore[no-any-return]
+
+
 def entry(connection: Connection, load_id: int) -> Entry:
     return connection.execute(select(loads).where(loads.c.id == load_id)).one()
 

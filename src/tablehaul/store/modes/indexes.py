@@ -10,6 +10,7 @@ from tablehaul.errors import TablehaulError
 from tablehaul.store.checks.keys import is_key
 from tablehaul.store.postgres.catalog import Target
 from tablehaul.store.postgres.database import literal, quoted, run, translate_errors
+from tablehaul.store.postgres.savepoints import savepoint
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def offer_key(connection: Connection, target: Target, columns: list[str]) -> boo
         return False
     usual = run(connection, "SHOW lock_timeout").scalar_one()
     # The table may be another role's, have partitions, or be in use.
-    with suppress(TablehaulError), translate_errors(), connection.begin_nested():
+    with suppress(TablehaulError), translate_errors(), savepoint(connection):
         if is_key(connection, list(map(quoted, columns)), target.sql):
             run(connection, "SET LOCAL lock_timeout = 200")
             _add_constraint(connection, target, "PRIMARY KEY", columns)

@@ -16,7 +16,6 @@ from tablehaul.infer.column import Column
 from tablehaul.infer.convention import CURRENCY, PERCENT
 from tablehaul.messages import Message, MessageLike, counted, joined, listed
 from tablehaul.store import ledger
-from tablehaul.store.copying import PART_COLUMN, ROW_COLUMN
 from tablehaul.store.delivery import Delivery
 from tablehaul.store.modes.schema_evolution import Evolution, Widener
 from tablehaul.store.postgres.catalog import Relation, describe, is_known_empty, is_unlogged
@@ -56,7 +55,11 @@ _UNIT = r" ?\(.{1,3}\)"
 class Publisher:
     """The changes to a target table that a mode can ask for."""
 
-    def __init__(self, connection: Connection, delivery: Delivery, staged: Staged) -> None:
+    def __init__(
+        self, connection: Connection, delivery: Delivery, staged: Staged, *, swaps: bool = False
+    ) -> None:
+        self.swaps = swaps
+        """Whether staging will take the table's place, so that no rows are to be moved."""
         self.connection = connection
         self.target = delivery.target
         self.table_name = delivery.table_name
@@ -115,10 +118,7 @@ class Publisher:
     def rename_staging(self) -> Published:
         """Make the staging table the table, where there is none yet."""
         columns = self.plan.table_columns
-        if self.plan.numbers_parts:
-            self.run(f"ALTER TABLE {self.staging.sql} DROP COLUMN {PART_COLUMN}")
-        if self.plan.numbers_rows:
-            self.run(f"ALTER TABLE {self.staging.sql} DROP COLUMN {ROW_COLUMN}")
+        self.staged.drop_numbering(self.connection)
         if is_unlogged(self.connection, self.staging):
             self.run(f"ALTER TABLE {self.staging.sql} SET LOGGED")
         self.run(f"ALTER TABLE {self.staging.sql} RENAME TO {quoted(self.target.name)}")
@@ -194,7 +194,8 @@ class Publisher:
 
     def finish(self, evolution: Evolution, before: Relation) -> None:
         """Drop the staging table, tidy the target, and warn about changes to its columns."""
-        self.run(f"DROP TABLE {self.staging.sql}")
+        if not self.swaps:
+            self.run(f"DROP TABLE {self.staging.sql}")
         comments = {name: column.comment for name, column in before.columns.items()}
         with_new_unit = [
             column

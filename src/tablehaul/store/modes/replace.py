@@ -23,11 +23,11 @@ from tablehaul.store.postgres.freeze import can_truncate
 
 
 class Replace(Mode):
-    """A delete and an insert.
+    """A delete and an insert, unless staging can be swapped in.
 
-    That is slower than TRUNCATE or a rename, but only it shows every reader the old rows or the
-    new without a wait, and leaves views and grants where they are. A published table without a
-    key is truncated all the same, or a subscriber would search it once for each deleted row.
+    That is slower than TRUNCATE, but only it shows every reader the old rows or the new without a
+    wait. A published table without a key is truncated all the same, or a subscriber would search
+    it once for each deleted row.
     """
 
     keeps_rows = False
@@ -113,6 +113,15 @@ class Replace(Mode):
         self._check_replaceable(relation)
         evolution = self.evolve(publisher, relation, conventions)
         own = UserColumns(publisher, relation, self.users_columns(relation), evolution)
+        if not publisher.swaps:
+            self._move_rows(publisher, relation, evolution, own)
+        added = {name for name in evolution.values if name not in relation.columns}
+        publisher.finish(evolution, relation)
+        return Published(publisher.rows, True, added, filled_columns=own.checksums)
+
+    def _move_rows(
+        self, publisher: Publisher, relation: Relation, evolution: Evolution, own: UserColumns
+    ) -> None:
         if own.names and (key := self._key_of_rows(publisher, relation)):
             if not self.delivery.options.key and self._truncates(publisher, relation):
                 publisher.ensure_replica_identity()
@@ -121,11 +130,8 @@ class Replace(Mode):
                 insert()
         else:
             with own.refilled():
-                self._swap_rows(publisher, relation, evolution)
+                self._refill(publisher, relation, evolution)
         publisher.check_count(publisher.count_rows(), publisher.rows)
-        added = {name for name in evolution.values if name not in relation.columns}
-        publisher.finish(evolution, relation)
-        return Published(publisher.rows, True, added, filled_columns=own.checksums)
 
     def _key_of_rows(self, publisher: Publisher, relation: Relation) -> list[str]:
         """Return the delivered columns that tell the table's rows apart, if there are such."""
@@ -156,7 +162,7 @@ class Replace(Mode):
         is_better = replication.is_keyless and replication.sends_truncate
         return is_better and can_truncate(self.connection, relation)
 
-    def _swap_rows(self, publisher: Publisher, relation: Relation, evolution: Evolution) -> None:
+    def _refill(self, publisher: Publisher, relation: Relation, evolution: Evolution) -> None:
         if self._truncates(publisher, relation):
             publisher.run(f"SET CONSTRAINTS ALL IMMEDIATE; TRUNCATE {publisher.target.sql}")
             publisher.alter(evolution)

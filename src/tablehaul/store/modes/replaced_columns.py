@@ -12,6 +12,7 @@ from tablehaul.store.modes.publisher import Publisher
 from tablehaul.store.modes.schema_evolution import Change, Evolution, Misfit, Widener, cast_to
 from tablehaul.store.postgres.catalog import NUMBER_KINDS, Relation, TableColumn, Target
 from tablehaul.store.postgres.database import quoted, run, translate_errors
+from tablehaul.store.postgres.savepoints import savepoint
 
 # A column of the second type stays for values of the first, if something rests on it.
 _WIDER = {("bigint", "numeric"), ("date", "timestamp")}
@@ -96,7 +97,7 @@ def _cast_error(
     if is_checked or column.type.name == old.type:
         return None
     try:
-        with translate_errors(), connection.begin_nested():
+        with translate_errors(), savepoint(connection):
             run(connection, f"SELECT count({cast_to(column, old.type, old)}) FROM {staging.sql} s")
     except TransientError:
         raise

@@ -189,6 +189,11 @@ def exists(connection: Connection, target: Target) -> bool:
     return bool(connection.scalar(query, {"name": target.sql}))
 
 
+def oid_of(connection: Connection, target: Target) -> int:
+    query = text("SELECT CAST(:name AS regclass)::oid")
+    return int(connection.scalar(query, {"name": target.sql}))
+
+
 def is_unlogged(connection: Connection, target: Target) -> bool:
     query = text("SELECT relpersistence = 'u' FROM pg_class WHERE oid = to_regclass(:name)")
     return bool(connection.scalar(query, {"name": target.sql}))

@@ -17,6 +17,7 @@ from tablehaul.runtime.parallel import pause
 from tablehaul.runtime.settings import settings
 from tablehaul.store.postgres.catalog import Target
 from tablehaul.store.postgres.database import literal, quoted, run, translate_errors
+from tablehaul.store.postgres.savepoints import savepoint
 from tablehaul.store.postgres.sessions import describe_sessions
 
 log = logging.getLogger(__name__)
@@ -112,7 +113,7 @@ def lock_all(connection: Connection, tables: set[Target]) -> None:
     started, is_shown = time.monotonic(), False
     while True:
         try:
-            with connection.begin_nested():
+            with savepoint(connection):
                 run(
                     connection,
                     f"SET LOCAL lock_timeout = {_LOCK_ATTEMPT_MILLISECONDS}; LOCK {names};"
