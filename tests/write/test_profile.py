@@ -1,11 +1,16 @@
 """The profile of a table, and its page."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import pytest
+from prefect_api import eventually
 
+from tablehaul.store.postgres.database import Database, run
 from tablehaul.write.profile.page import render_page
 from tablehaul.write.profile.profiler import profile_of
+from tablehaul.write.profile.sessions import map_in_two_sessions
 
 
 def test_what_is_computed(db):
@@ -86,3 +91,40 @@ def test_the_page_misleads_neither_by_rounding_nor_by_cutting_nor_by_its_zone(db
     assert (len(set(urls)), {url.count("…") for url in urls}) == (4, {2})
     assert (at.range[0], at.zone) == ("2024-01-01 00:00:00+09", "Asia/Tokyo")
     assert ">2024-01-01<td>416" in page
+
+
+@pytest.mark.parametrize("count", range(39, 46))
+def test_bins_are_the_same_beside_nulls_and_infinities(db, count):
+    db(
+        f"""create table t as select x finite, x from (
+        select 7 * n::float8 x from generate_series(1, {count}) n) numbers;
+        insert into t (x) values ('NaN'), ('inf'), ('-inf'), (null)"""
+    )
+    finite, x = profile_of("t").columns
+    assert x.histogram == [("-Infinity", 1), *finite.histogram, ("Infinity", 1), ("NaN", 1)]
+    assert finite.histogram[0] == (("7 to 14", 2) if count <= 40 else ("0 to 19", 2))
+
+
+def test_both_sessions_have_the_same_snapshot_and_settings(db):
+    db("create table t as select 1 n")
+    query, both = "select count(*), max(n * interval '1 day')::text from t", Barrier(2)
+
+    def read(session, _):
+        both.wait(10)
+        return run(session, query).one()
+
+    with Database().snapshot() as first:
+        run(first, query)
+        db("insert into t values (2)")
+        assert map_in_two_sessions(read, ["a", "b"], first, "t") == [(1, "P1D")] * 2
+
+
+def test_the_second_session_does_not_queue_for_a_lock(db):
+    db("create table t as select 1 n")
+    with ThreadPoolExecutor(1) as thread, Database().snapshot() as first:
+        run(first, "select from t")
+        thread.submit(db, "truncate t")
+        eventually(
+            lambda: db("select 1 from pg_locks where relation = 't'::regclass and not granted")
+        )
+        assert map_in_two_sessions(lambda session, _: session, ["a"] * 2, first, "t") == [first] * 2

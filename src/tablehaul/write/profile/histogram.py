@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 _MAX_BINS = 20
+FEW_VALUES = 2 * _MAX_BINS
+"""With more distinct values than this, the bins' starts depend only on the first and the last."""
 _CLOCK_STEPS = [
     *(("s", size) for size in (1, 2, 5, 10, 15, 30)),
     *(("m", size) for size in (1, 2, 5, 10, 15, 30)),
@@ -34,7 +36,7 @@ def number_bins(first: Decimal, last: Decimal, distinct: int, *, are_whole: bool
     with localcontext(prec=_digits(first, last) + 10):
         spacing, rest = divmod(last - first, distinct - 1)
         # Values at equal steps, such as every fourth year, fill bins evenly only by that step.
-        is_spaced = are_whole and spacing > 1 and not rest and distinct <= 2 * _MAX_BINS
+        is_spaced = are_whole and spacing > 1 and not rest and distinct <= FEW_VALUES
         origin, unit = (first, spacing) if is_spaced else (Decimal(0), Decimal(1))
         least_power = ((last - first) / unit).adjusted() - 2
         widths = (

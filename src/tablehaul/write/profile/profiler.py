@@ -1,20 +1,19 @@
 """The profile of a table's columns, computed in the database from one snapshot."""
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
 from tablehaul.store.postgres import catalog
-from tablehaul.store.postgres.catalog import DATETIME_KINDS, NUMBER_KINDS
+from tablehaul.store.postgres.catalog import DATETIME_KINDS, TableColumn
 from tablehaul.store.postgres.database import Database, first_characters, quoted, run
-from tablehaul.write.profile.histogram import number_bins, time_bins
+from tablehaul.write.profile.axis import AMOUNT_KINDS, Axis, find_axes
+from tablehaul.write.profile.sessions import map_in_two_sessions
 
 _TOP = 10  # The number of commonest values that are listed.
 _MAX_CHARS = 2_000
-_AMOUNT_KINDS = {*NUMBER_KINDS, "money"}
 # Other kinds are compared as text.
-_ORDERED_KINDS = {*_AMOUNT_KINDS, *DATETIME_KINDS, "interval", "timetz"}
-_IS_FINITE = "x::text NOT IN ('NaN', 'Infinity', '-Infinity')"
+_ORDERED_KINDS = {*AMOUNT_KINDS, *DATETIME_KINDS, "interval", "timetz"}
 
 
 class ColumnProfile(NamedTuple):
@@ -46,62 +45,58 @@ def profile_of(table: str) -> Profile:
         rows = run(connection, f"SELECT count(*) FROM {name}").scalar_one()
         relation = catalog.describe_named(connection, name)
         assert relation
-        columns = relation.columns.items()
-        return Profile(
-            name, rows, [_profile_column(connection, name, n, c.type, c.kind) for n, c in columns]
-        )
+        # Compiling costs more than it saves here, as do workers that pass on many distinct values.
+        run(connection, "SET LOCAL jit = off; SET LOCAL parallel_tuple_cost = 1")
+        axes = find_axes(connection, name, {n: c.kind for n, c in relation.columns.items()})
+
+        def profile(session: Connection, column: str) -> ColumnProfile:
+            return _profile_column(
+                session, name, column, relation.columns[column], axes.get(column)
+            )
+
+        names = list(relation.columns)
+        if relation.is_plain_table and not relation.hides_rows:
+            return Profile(name, rows, map_in_two_sessions(profile, names, connection, name))
+        # The rows of a view or under a policy may depend on the session, as by now().
+        return Profile(name, rows, [profile(connection, column) for column in names])
 
 
 def _profile_column(
-    connection: Connection, table: str, name: str, type_name: str, kind: str
+    connection: Connection, table: str, name: str, column: TableColumn, axis: Axis | None
 ) -> ColumnProfile:
-    """Profile one column. One scan counts each distinct value, and a second fills any histogram."""
+    """Profile one column from one scan, which counts each distinct value."""
+    kind = column.kind
     value = quoted(name) if kind in _ORDERED_KINDS else f'{quoted(name)}::text COLLATE "C"'
-    counts = f"""
-        WITH counts AS MATERIALIZED (SELECT {value} AS v, count(*) AS n FROM {table} GROUP BY 1),
-        placed AS (SELECT ({_position(kind)})::text::numeric AS x, v, n FROM counts),
-        finite AS (SELECT * FROM placed WHERE {_IS_FINITE})
-    """
+    # Most columns with an axis get a histogram, and no list of their commonest values.
+    needs_top = f"count(v) <= {_TOP}" if axis else "true"
+    # This makes the planner sort values that are mostly distinct, which is quicker than to hash.
+    order = "ORDER BY 1" if axis else ""
     found: Any = run(
         connection,
-        f"""{counts}
-        SELECT * FROM (
-            SELECT coalesce(sum(n) FILTER (WHERE v IS NULL), 0), count(v),
-                {_shown("min(v)")}, {_shown("max(v)")}, current_setting('TimeZone'),
-                (SELECT json_agg(json_build_array({_shown("v")}, n) ORDER BY n DESC, v) FROM (
+        f"""
+        WITH counts AS MATERIALIZED (
+            SELECT {value} AS v, count(*) AS n FROM {table} GROUP BY 1 {order})
+        SELECT coalesce(sum(n) FILTER (WHERE v IS NULL), 0), count(v),
+            {_shown("min(v)")}, {_shown("max(v)")}, current_setting('TimeZone'),
+            CASE WHEN {needs_top} THEN (
+                SELECT json_agg(json_build_array({_shown("v")}, n) ORDER BY n DESC, v) FROM (
                     SELECT * FROM counts WHERE v IS NOT NULL ORDER BY n DESC, v LIMIT {_TOP}) top)
-            FROM counts) facts,
-            (SELECT min(x), max(x), count(*), bool_and(x = trunc(x)) FROM finite) span
+            END,
+            CASE WHEN NOT {needs_top} THEN ({axis.clusters_query() if axis else "NULL"}) END
+        FROM counts
         """,
     ).one()
-    nulls, distinct, low, high, zone, top, first, last, finite, are_whole = found
-    extent, zone = (low, high) if distinct else None, zone if kind == "timestamptz" else ""
-    profile = ColumnProfile(name, type_name, int(nulls), distinct, extent, [], [], zone)
-    if distinct <= _TOP or first == last:
-        return profile._replace(top=[(value, count) for value, count in top or []])
-    if kind in _AMOUNT_KINDS:
-        bins = number_bins(first, last, finite, are_whole=are_whole)
-    else:
-        bins = time_bins(first, last, finite, kind)
-    starts = f"'{{{','.join(map(str, bins.starts))}}}'::numeric[]"
-    query = f"""{counts}
-        SELECT width_bucket(x, {starts}), CASE WHEN NOT {_IS_FINITE} THEN v::text END, sum(n)
-        FROM placed WHERE x IS NOT NULL GROUP BY 1, 2 ORDER BY 1, 2
-    """
-    rows = cast(Any, run(connection, query)).all()
-    filled = {place: int(n) for place, label, n in rows if not label}
-    bars = [(label, filled.get(place, 0)) for place, label in enumerate(bins.labels, 1)]
-    # NaN and the infinities have bars of their own. Only -Infinity is below the first bin.
-    below = [(label, int(n)) for place, label, n in rows if label and not place]
-    above = [(label, int(n)) for place, label, n in rows if label and place]
-    return profile._replace(histogram=below + bars + above)
-
-
-def _position(kind: str) -> str:
-    """Return the SQL for where the value `v` lies on an axis. A timestamptz is in local time."""
-    if kind in DATETIME_KINDS:
-        return f"extract(epoch FROM v{'::timestamp' if kind == 'timestamptz' else ''})"
-    return "v::numeric" if kind == "money" else "v" if kind in NUMBER_KINDS else "NULL"
+    nulls, distinct, low, high, zone, top, clusters = found
+    return ColumnProfile(
+        name,
+        column.type,
+        int(nulls),
+        distinct,
+        range=(low, high) if distinct else None,
+        top=[(value, count) for value, count in top or []],
+        histogram=axis.histogram(clusters) if axis and clusters else [],
+        zone=zone if kind == "timestamptz" else "",
+    )
 
 
 def _shown(value: str) -> str:
