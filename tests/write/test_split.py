@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from depth import examples
@@ -11,8 +12,11 @@ from hypothesis import strategies as st
 from packing import pack
 
 from tablehaul.errors import TablehaulError, UsageError
-from tablehaul.options import IngestOptions, SplitOptions
+from tablehaul.options import IngestOptions, SplitOptions, Splitting
 from tablehaul.write.outputs import write_split_output
+from tablehaul.write.rows.base import Field
+from tablehaul.write.split import sorter
+from tablehaul.write.split.assignment import Assignment
 from tablehaul.write.split.splitter import split_table
 
 SORTED = "id,price,label\n" + "".join(
@@ -166,3 +170,26 @@ def test_a_part_that_would_be_empty_or_is_stale_is_named(load, split):
             split(**options)
     split(validation_size=5)
     assert "validation.csv is not of this split" in split().warnings[0]
+
+
+@pytest.mark.parametrize("run_rows", [8, 1000])
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ({}, "22000210100010002200012000212000110010020001100002"),
+        ({"stratify": "c", "seed": 7}, "01000000002120102200000102112000000002012102200110"),
+        ({"group": "g"}, "01020000020110200000201010200000201102000002010102"),
+        ({"group": "g", "stratify": "c"}, "01200100200000020010021012001002000000200100210120"),
+    ],
+)
+def test_each_row_keeps_its_part_from_release_to_release(
+    tmp_path, monkeypatch, run_rows, values, expected
+):
+    monkeypatch.setattr(sorter, "_RUN_ROWS", run_rows)
+    monkeypatch.setattr(sorter, "_SAMPLE_STEP", 2)
+    rows = pa.table({"g": [str(n * n % 23) for n in range(50)], "c": list("aabcb" * 10)})
+    fields = [Field(name, "text") for name in rows.column_names]
+    assignment = Assignment(fields, Splitting(validation_size=0.2, **values), tmp_path)
+    for batch in rows.to_batches(3):
+        assignment.add(batch)
+    assert "".join(map(str, assignment.parts())) == expected

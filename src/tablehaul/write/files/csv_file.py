@@ -16,10 +16,12 @@ from tablehaul.columnar.arrays import repeated, scalar, string_parts
 from tablehaul.columnar.column_types import INTEGER_TYPES
 from tablehaul.errors import TablehaulError
 from tablehaul.messages import listed
+from tablehaul.runtime.parallel import parallel_map
 from tablehaul.write.rows.base import Field
 
 # Values of these types need neither quotes nor protection from a spreadsheet.
 _PLAIN_KINDS = {*INTEGER_TYPES, "boolean", "real", "double precision", "numeric", "date", "time"}
+_WORKERS = 2
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 
 
@@ -56,6 +58,10 @@ def write_csv(
         ended = pc.binary_join_element_wise(rows, scalar(""), scalar("\n"))
         return string_parts(ended)[1].data
 
+    def format_batch(batch: pa.RecordBatch) -> tuple[int, memoryview]:
+        cells = [format_cells(column.texts(batch), column) for column in fields]
+        return batch.num_rows, join_lines(cells)
+
     header = join_lines(
         [format_cells(repeated(column.name, 1), Field("", "text")) for column in fields]
     )
@@ -70,9 +76,10 @@ def write_csv(
                 file.write(b"\n")
         else:
             file.write((codecs.BOM_UTF8 if for_spreadsheet else b"") + header)
-        for batch in batches:
-            file.write(join_lines([format_cells(column.texts(batch), column) for column in fields]))
-            count += batch.num_rows
+        with parallel_map(format_batch, batches, _WORKERS) as formatted:
+            for rows, lines in formatted:
+                file.write(lines)
+                count += rows
     return count
 
 

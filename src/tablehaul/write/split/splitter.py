@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablehaul.columnar.arrays import Array, from_numpy, scalar
-from tablehaul.errors import TablehaulError, data_state
+from tablehaul.errors import data_state
 from tablehaul.messages import Message, MessageLike, listed
 from tablehaul.options import SplitOptions, Splitting
 from tablehaul.report import PartReport, SplitReport
@@ -117,26 +116,21 @@ def _spool(rows: Rows, scratch: Path, options: Splitting, typing: SchemaBuilder)
     """Copy the rows to a scratch file while observing their types, and return each row's part."""
     budget, spool = DiskBudget(scratch, "Splitting"), None
     packed = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-    try:
-        with (
-            closing(sqlite3.connect(scratch / "ranks")) as sorter,
-            pa.OSFile(str(scratch / "rows"), "wb") as file,
-            closing(rows.batches(as_text=options.format == "csv")) as batches,
-            track("Ranking rows", None) as advance,
-        ):
-            assignment = Assignment(rows.fields, options, sorter)
-            for batch in batches:
-                budget.expect(file.tell())
-                spool = spool or pa.ipc.new_stream(file, batch.schema, options=packed)
-                spool.write_batch(batch)
-                assignment.add(batch)
+    with (
+        pa.OSFile(str(scratch / "rows"), "wb") as file,
+        closing(rows.batches(as_text=options.format == "csv")) as batches,
+        track("Ranking rows", None) as advance,
+    ):
+        assignment = Assignment(rows.fields, options, scratch)
+        for batch in batches:
+            budget.expect(file.tell() + assignment.disk_size)
+            spool = spool or pa.ipc.new_stream(file, batch.schema, options=packed)
+            spool.write_batch(batch)
+            assignment.add(batch)
+            if options.format == "parquet":
                 typing.observe(batch)
-                advance(batch.nbytes)
-            return assignment.parts()
-    except sqlite3.OperationalError as error:
-        raise TablehaulError(
-            f"The rows could not be ranked: {error}.", "Free some disk space."
-        ) from None
+            advance(batch.nbytes)
+        return assignment.parts()
 
 
 def _read_part(
