@@ -1,19 +1,31 @@
-"""Timing of commands against one server, and checks of the rows that they load."""
+"""Timing of commands against one server, and checks of their results."""
 
 import json
 import os
-import statistics
+import re
 import subprocess
 import sys
 import time
-from collections import defaultdict
+from collections.abc import Sequence
 from decimal import Decimal
+from html import unescape
 from pathlib import Path
+from typing import NamedTuple
 
 from workloads import Workload
 
 SCHEMA = "tablehaul_benchmark"
 TABLE = f"{SCHEMA}.t"
+_CARD = re.compile(
+    r"<h2>(\w+) .*<dt>Nulls</dt><dd>0</dd><dt>Distinct</dt><dd>([\d,]+)</dd>"
+    r"<dt>Range</dt><dd>(.*) <small>to</small> (.*?)</dd></dl>(.*)"
+)
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The peak resident memory, which is never reported below this process's."""
 
 
 def psql_command(*statements: str) -> list[str]:
@@ -23,9 +35,9 @@ def psql_command(*statements: str) -> list[str]:
 
 
 def run_sql(*statements: str) -> str:
-    """Run the statements with psql, and return their output."""
-    quiet = "set client_min_messages = warning"
-    return subprocess.check_output(psql_command(quiet, *statements), text=True).strip()
+    """Run the statements with psql in the benchmark's schema, and return their output."""
+    settings = f"set client_min_messages = warning; set search_path = {SCHEMA}"
+    return subprocess.check_output(psql_command(settings, *statements), text=True).strip()
 
 
 def peer_command(
@@ -43,42 +55,37 @@ def peer_command(
     return [str(python), str(Path(__file__).with_name("peers.py")), name, json.dumps(job)]
 
 
-def check_totals(contender: str, workload: Workload, found: str | None = None) -> None:
+def measure(command: Sequence[str]) -> Run:
+    """Time a command from start to exit, after a checkpoint."""
+    run_sql("checkpoint")
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"The command ended with the status {process.returncode}.")
+    return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
+def check_totals(workload: Workload, found: str | None = None) -> None:
     """Exit unless the totals are the workload's. Unless `found` is given, the table is queried."""
-    found = found or run_sql(f"select {workload.sums} from {TABLE}")
-    if list(map(Decimal, found.split("|"))) != workload.totals:
-        sys.exit(f"{contender} gave the totals {found} for {workload.name}, not {workload.totals}")
+    found = found or run_sql(f"select {workload.sums} from {workload.relation}")
+    if [Decimal(total or "NaN") for total in found.split("|")] != workload.totals:
+        sys.exit(f"The totals are {found.strip()}, not {workload.totals}.")
 
 
-class Results:
-    """The time and the peak memory of each run, by case and contender."""
-
-    def __init__(self) -> None:
-        self._runs: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
-
-    def measure(self, case: str, contender: str, command: list[str]) -> None:
-        """Run a command, and record its seconds from start to exit and its peak resident memory."""
-        run_sql("checkpoint")
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit(f"{contender} failed on {case}")
-        megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-        self._runs[case, contender].append((seconds, megabytes))
-        print(
-            f"{case}, {contender}: {seconds:.2f} s, {megabytes:.0f} MB", file=sys.stderr, flush=True
+def check_profile(workload: Workload, page: str) -> None:
+    """Exit unless the page has the workload's figures, and each column's bars have every row."""
+    found = {
+        name: (
+            int(distinct.replace(",", "")),
+            unescape(least),
+            unescape(greatest),
+            sum(int(count.replace(",", "")) for count in re.findall(r"<td>([\d,]+)", bars)),
         )
-
-    def has(self, case: str, contender: str = "tablehaul") -> bool:
-        return (case, contender) in self._runs
-
-    def seconds(self, case: str, contender: str = "tablehaul") -> float:
-        """Return the median time of the runs."""
-        return statistics.median(seconds for seconds, _ in self._runs[case, contender])
-
-    def megabytes(self, case: str, contender: str = "tablehaul") -> float:
-        """Return the highest peak memory of the runs."""
-        return max(megabytes for _, megabytes in self._runs[case, contender])
+        for name, distinct, least, greatest, bars in _CARD.findall(page)
+    }
+    expected = {name: (*facts, workload.totals[0]) for name, facts in workload.profile.items()}
+    if not found or found != expected:
+        sys.exit(f"The profile has {found}, not {expected}.")

@@ -9,7 +9,6 @@ import json
 import os
 import sys
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -33,21 +32,20 @@ def pandas_to_sql(job: SimpleNamespace) -> None:
 
     engine = create_engine(job.url.replace("postgresql:", "postgresql+psycopg2:"))
     with engine.begin() as connection:
-        for path in job.paths:
-            for frame in pandas.read_csv(
-                path,
-                header=0,
-                names=list(job.columns),
-                sep=job.delimiter,
-                decimal=job.decimal,
-                encoding=job.encoding,
-                parse_dates=[name for name, kind in job.columns.items() if kind == "date"],
-                date_format=job.dates,
-                chunksize=2_000_000 // len(job.columns),
-            ):
-                frame.to_sql(
-                    "t", connection, schema=job.schema, if_exists="append", index=False, method=copy
-                )
+        for frame in pandas.read_csv(
+            job.source,
+            header=0,
+            names=list(job.columns),
+            sep=job.delimiter,
+            decimal=job.decimal,
+            encoding=job.encoding,
+            parse_dates=[name for name, kind in job.columns.items() if kind == "date"],
+            date_format=job.dates,
+            chunksize=2_000_000 // len(job.columns),
+        ):
+            frame.to_sql(
+                "t", connection, schema=job.schema, if_exists="append", index=False, method=copy
+            )
 
 
 def _duckdb(job: SimpleNamespace) -> Any:
@@ -65,7 +63,7 @@ def _duckdb(job: SimpleNamespace) -> Any:
 def duckdb_defaults(job: SimpleNamespace, extra_options: str = "") -> None:
     """Load with DuckDB's `read_csv`, which infers the types from a sample by default."""
     _duckdb(job).execute(
-        f"CREATE TABLE pg.{job.schema}.t AS FROM read_csv({job.paths}, normalize_names = true,"
+        f"CREATE TABLE pg.{job.schema}.t AS FROM read_csv('{job.source}', normalize_names = true,"
         f" encoding = '{job.encoding}', decimal_separator = '{job.decimal}',"
         f" dateformat = '{job.dates}'{extra_options})"
     )
@@ -80,18 +78,13 @@ def duckdb_exact(job: SimpleNamespace) -> None:
     duckdb_defaults(job, extra_options)
 
 
-def duckdb_any_file(job: SimpleNamespace) -> None:
-    """Load JSON Lines or Parquet with DuckDB's defaults."""
-    _duckdb(job).execute(f"CREATE TABLE pg.{job.schema}.t AS FROM '{job.source}'")
-
-
 def duckdb_export(job: SimpleNamespace) -> None:
     """Export the table `declared` to Parquet with DuckDB."""
     _duckdb(job).execute(f"COPY pg.{job.schema}.declared TO '{job.source}' (COMPRESSION zstd)")
 
 
-def parquet_sums(job: SimpleNamespace) -> None:
-    """Print the totals of a Parquet file, in the form in which psql prints them."""
+def file_sums(job: SimpleNamespace) -> None:
+    """Print the totals of Parquet or CSV files, in the form in which psql prints them."""
     print(*_duckdb(job).execute(f"SELECT {job.sums} FROM '{job.source}'").fetchone(), sep="|")
 
 
@@ -107,20 +100,19 @@ def dlt_arrow(job: SimpleNamespace) -> None:
     types = {name: kinds.get(kind, pa.timestamp("us")) for name, kind in job.columns.items()}
 
     def batches() -> Iterator[Any]:
-        for path in job.paths:
-            yield from pyarrow.csv.open_csv(
-                path,
-                pyarrow.csv.ReadOptions(
-                    column_names=list(types), skip_rows=1, encoding=job.encoding, block_size=8 << 20
-                ),
-                pyarrow.csv.ParseOptions(delimiter=job.delimiter, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(
-                    column_types=types,
-                    decimal_point=job.decimal,
-                    timestamp_parsers=[job.dates],
-                    strings_can_be_null=True,
-                ),
-            )
+        yield from pyarrow.csv.open_csv(
+            job.source,
+            pyarrow.csv.ReadOptions(
+                column_names=list(types), skip_rows=1, encoding=job.encoding, block_size=8 << 20
+            ),
+            pyarrow.csv.ParseOptions(delimiter=job.delimiter, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                column_types=types,
+                decimal_point=job.decimal,
+                timestamp_parsers=[job.dates],
+                strings_can_be_null=True,
+            ),
+        )
 
     # dlt insists on a password and a host. The socket in the URL's query overrides them.
     destination = dlt.destinations.postgres(job.url.replace("@/", ":unused@localhost/"))
@@ -131,8 +123,4 @@ def dlt_arrow(job: SimpleNamespace) -> None:
 if __name__ == "__main__":
     given = SimpleNamespace(**_DIALECT | json.loads(sys.argv[2]))
     with tempfile.TemporaryDirectory() as given.scratch:
-        given.paths = [given.source]
-        if given.source.endswith(".zip"):
-            with zipfile.ZipFile(given.source) as archive:
-                given.paths = [archive.extract(name, given.scratch) for name in archive.namelist()]
         globals()[sys.argv[1]](given)
