@@ -114,9 +114,9 @@ def test_both_sessions_have_the_same_snapshot_and_settings(db):
         return run(session, query).one()
 
     with Database().snapshot() as first:
-        run(first, query)
+        run(first, f"set local IntervalStyle = postgres; {query}")
         db("insert into t values (2)")
-        assert map_in_two_sessions(read, ["a", "b"], first, "t") == [(1, "P1D")] * 2
+        assert map_in_two_sessions(read, ["a", "b"], first, "t") == [(1, "1 day")] * 2
 
 
 def test_the_second_session_does_not_queue_for_a_lock(db):

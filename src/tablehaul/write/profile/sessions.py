@@ -47,11 +47,11 @@ def map_in_two_sessions(
 
 @contextmanager
 def _joining(first: Connection, table: str) -> Iterator[Connection]:
-    """Yield another session with the snapshot of `first` and a lock on the table."""
+    """Yield another session with the snapshot and settings of `first`, and the table's lock."""
     with Database().snapshot() as second:
-        # Only a transaction that has run no query can take over a snapshot.
-        settings = run(second, _LOCAL_SETTINGS).mappings().all()
+        settings = [dict(row) for row in run(first, _LOCAL_SETTINGS).mappings()]
         snapshot = literal(run(first, "SELECT pg_export_snapshot()").scalar_one())
+        # Only a transaction that has run no query can take over a snapshot.
         run(second, f"ROLLBACK AND CHAIN; SET TRANSACTION SNAPSHOT {snapshot}")
         second.execute(text("SELECT set_config(:name, :setting, true)"), settings)
         # Waiting here would be for a session that is itself waiting for the first one's lock.
