@@ -1,28 +1,25 @@
 """SQLite databases, which are only ever read."""
 
-import math
 import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from tablehaul.columnar.arrays import from_numpy
-from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType, from_cells
 from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.formats.contract import FileHead, Key, OpenRequest, SkippedTable
 from tablehaul.formats.geopackage import bookkeeping_tables, geometry_warnings
 from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import FRAME_BYTES, Spool, TableWriter
+from tablehaul.formats.sqlite_values import Column, batch_of
 from tablehaul.messages import printable
 
-_MAX_BATCH_ROWS = 8_192
+_MAX_BATCH_ROWS = 2_048
 # As in SQLite's own rules, the first of these that a declared type contains decides.
 _DECLARED_TYPES = {
     "BOOL": "boolean",
@@ -32,15 +29,6 @@ _DECLARED_TYPES = {
     "REAL|FLOA|DOUB": "double precision",
     "NUM|DEC|MONEY": "numeric",
 }
-# SQLite has no type for dates, so they are kept in text columns.
-_MAY_BE_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|$")
-
-
-class _Column(NamedTuple):
-    name: str
-    declared: str | None
-    stored: set[str]
-    """Storage classes of its values, whatever the declared type."""
 
 
 class Sqlite(SpooledFormat):
@@ -130,76 +118,51 @@ def _write_table(database: sqlite3.Connection, table: str, writer: TableWriter) 
     columns, longest_row = _describe(database, table)
     names = [column.name for column in columns]
     writer.begin_records(names, [column.declared for column in columns])
+    # Text is not decoded, and its type tells it from a blob's bytes.
+    decode, database.text_factory = database.text_factory, bytearray
     cursor = database.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(table)}")
     done, size = 0, max(1, min(_MAX_BATCH_ROWS, FRAME_BYTES // longest_row))
     while rows := cursor.fetchmany(size):
         try:
-            batch = _batch(rows, columns)
-        except UnicodeEncodeError:
-            batch = _batch(list(_valid_rows(rows, done + 1, writer)), columns)
+            batch = batch_of(rows, columns)
+        except pa.ArrowInvalid:
+            batch = batch_of(list(_valid_rows(rows, done + 1, writer)), columns)
         writer.add_batch(batch)
         done += len(rows)
+    database.text_factory = decode
 
 
-def _describe(database: sqlite3.Connection, table: str) -> tuple[list[_Column], int]:
+def _describe(database: sqlite3.Connection, table: str) -> tuple[list[Column], int]:
     """Return a table's columns, and a bound on the size of a row."""
     declared = database.execute("SELECT name, type FROM pragma_table_xinfo(?)", [table]).fetchall()
-    measures = ", ".join(
-        f"coalesce(max(length({name})), 0) || ',' || group_concat(DISTINCT typeof({name}))"
-        for name in (_quoted(name) for name, _ in declared)
-    )
-    found = database.execute(f"SELECT {measures} FROM {_quoted(table)}").fetchone()
-    columns, longest_row = [], 0
-    for (name, own_type), measure in zip(declared, found, strict=True):
-        length, *stored = (measure or "0").split(",")
+
+    def measured(aggregate: str) -> Any:
+        each = ", ".join(aggregate.format(_quoted(name)) for name, _ in declared)
+        return database.execute(f"SELECT {each} FROM {_quoted(table)}").fetchone()
+
+    columns, classes = [], measured("group_concat(DISTINCT typeof({0}))")
+    for (name, own_type), stored in zip(declared, classes, strict=True):
         kinds = (
             kind for parts, kind in _DECLARED_TYPES.items() if re.search(parts, own_type.upper())
         )
-        columns.append(_Column(name, next(kinds, None), set(stored) - {"null"}))
-        longest_row += int(length) + 8
-    return columns, longest_row
+        columns.append(Column(name, next(kinds, None), frozenset((stored or "null").split(","))))
+    # Numbers sort before any text. To find their lengths, SQLite would print them, which is slow.
+    lengths = measured("max(CASE WHEN +{0} >= '' COLLATE BINARY THEN length({0}) END)")
+    return columns, sum((length or 8) + 8 for length in lengths)
 
 
 def _valid_rows(rows: list[Any], first: int, writer: TableWriter) -> Iterator[Any]:
     """Yield the rows whose text is valid, and reject the others. A row's line is its number."""
     for number, row in enumerate(rows, first):
-        text = ",".join("" if value is None else str(value) for value in row)
-        raw = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-        if raw == text:
+        data = b",".join(
+            value if isinstance(value, bytearray) else b"" if value is None else b"%a" % value
+            for value in row
+        )
+        raw = data.decode(errors="backslashreplace")
+        if raw.encode() == data:
             yield row
         else:
             writer.reject(number, raw, "text that is not UTF-8")
-
-
-def _batch(rows: list[Any], columns: list[_Column]) -> pa.RecordBatch:
-    arrays = [_array([row[n] for row in rows], column) for n, column in enumerate(columns)]
-    return pa.RecordBatch.from_arrays(arrays, [column.name for column in columns])
-
-
-def _array(values: list[Any], column: _Column) -> pa.Array:
-    """Return the values with the one type that they all have, or else as cells."""
-    is_integer = column.stored == {"integer"} and column.declared not in ("boolean", "numeric")
-    is_double = column.stored == {"real"} and column.declared == "double precision"
-    if is_integer or is_double:
-        numbers = np.array([value or 0 for value in values], np.int64 if is_integer else float)
-        return from_numpy(numbers, valid=np.array([value is not None for value in values], bool))
-    if column.stored == {"blob"}:
-        return pa.array(values, pa.binary())
-    cells = [_cell(value, column.declared) for value in values]
-    return from_cells([cell_type for cell_type, _ in cells], [text for _, text in cells])
-
-
-def _cell(value: Any, declared: str | None) -> Cell:
-    if value is None:
-        return EMPTY_CELL
-    if isinstance(value, str):
-        is_text = declared == "text" and not _MAY_BE_DATE.match(value)
-        return CellType.TEXT if is_text else CellType.STRING, value
-    if isinstance(value, bytes):
-        return CellType.TEXT, f"\\x{value.hex()}"
-    if declared == "boolean" and value in (0, 1):
-        return CellType.BOOLEAN, "true" if value else "false"
-    return CellType.NUMBER if math.isfinite(value) else CellType.STRING, repr(value)
 
 
 def _quoted(name: str) -> str:
