@@ -2,31 +2,39 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.columnar.arrays import from_numpy, from_texts, to_numpy
+from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType, cells_of, from_cells
 from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.formats.contract import FileHead, OpenRequest, wrong_width
 from tablehaul.formats.encoding import as_text
 from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.table import SpooledTable
-from tablehaul.formats.spool.writer import Spool, TableWriter
+from tablehaul.formats.spool.writer import FRAME_BYTES, Spool, TableWriter
 from tablehaul.messages import listed
 from tablehaul.options import MAX_RECORD_BYTES
 
 _START = re.compile(r"(?i)(\s*+%.*+)*+\s*@relation\s")
-_NUMBER = re.compile(r"(?a)[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
+_IS_QUOTED = re.compile(_QUOTED).fullmatch
 _ATTRIBUTE = re.compile(rf"(?ia)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)\s*(.*)")
-_VALUE = re.compile(rf"""[ \t]*({_QUOTED}|(?!['"])[^,]*?)[ \t]*(,|$)""")
+# A value with its comma, or else the rest of the line.
+_VALUE = re.compile(rf"""[ \t]*({_QUOTED}|(?!['"])(?:[ \t]*+[^, \t]++)*+)[ \t]*,|(.+)""")
 _SPARSE_VALUE = re.compile(rf"""(?a)\s*(\d{{1,6}})\s+({_QUOTED}|[^,]*?)\s*(?:,|$)""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _TYPES = {"numeric": "numeric", "real": "numeric", "integer": "numeric", "string": "text"}
 _DATE_PARTS = {"yyyy": "%Y", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S", "'T'": "T"}
 _BLANKS = " \t\r\n"
+_CELL_BYTES = 5
 
 
 class _Attribute(NamedTuple):
@@ -35,20 +43,6 @@ class _Attribute(NamedTuple):
     default: str
     """Value of the attribute in a sparse row that leaves it out."""
     date_format: str
-
-    def cell(self, text: str) -> Cell:
-        """Return a value with its declared type, or as a string if it is not of that type."""
-        if self.type == "text":
-            return CellType.TEXT, text
-        if self.type == "numeric" and _NUMBER.fullmatch(text):
-            return CellType.NUMBER, text
-        if self.date_format:
-            with suppress(ValueError):
-                parsed = datetime.strptime(text, self.date_format)
-                if "%H" in self.date_format:
-                    return CellType.TIMESTAMP, str(parsed)
-                return CellType.DATE, str(parsed.date())
-        return (CellType.STRING, text) if text else EMPTY_CELL
 
 
 class Arff(SpooledFormat):
@@ -63,8 +57,8 @@ class Arff(SpooledFormat):
         names = [attribute.name for attribute in attributes]
         with spool.table(data.name) as writer:
             writer.begin_records(names, [attribute.type for attribute in attributes])
-            for number, line in lines:
-                _add_record(writer, attributes, number, line)
+            for values in _batches(writer, attributes, lines):
+                writer.add_cells(_columns(values, attributes))
             findings = ["format ARFF (by its content)", text.finding(reading)]
             yield writer.finish(findings, text.warnings(reading), null_markers=["?"])
 
@@ -96,8 +90,10 @@ def _read_header(name: str, lines: Iterator[tuple[int, str]]) -> list[_Attribute
 
 
 def _unquote(text: str) -> str:
-    if not re.fullmatch(_QUOTED, text):
+    if not _IS_QUOTED(text):
         return text
+    if "\\" not in text:
+        return text[1:-1]
     return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), text[1:-1])
 
 
@@ -114,20 +110,18 @@ def _attribute(name: str, kind: str, rest: str) -> _Attribute:
 
 def _dense(text: str) -> list[str] | None:
     """Return the values between commas, or None if a quote is not closed."""
-    if "'" not in text and '"' not in text:
-        return [value.strip(_BLANKS) for value in text.split(",")]
-    values, at = [], 0
-    while found := _VALUE.match(text, at):
-        values.append(_unquote(found[1]))
-        if not found[2]:
-            return values
-        at = found.end()
-    return None
+    if "'" in text or '"' in text:
+        found = _VALUE.findall(f"{text},")
+        if found[-1][1]:
+            return None
+        return [_unquote(value) if value[:1] in "'\"" else value for value, _ in found]
+    values = text.split(",")
+    return [value.strip(_BLANKS) for value in values] if " " in text or "\t" in text else values
 
 
-def _sparse(text: str, attributes: list[_Attribute]) -> list[str] | None:
+def _sparse(text: str, defaults: list[str]) -> list[str] | None:
     """Return the values of a sparse row, or None if an index is wrong."""
-    values, at = [attribute.default for attribute in attributes], 0
+    values, at = defaults.copy(), 0
     while at < len(text):
         if not (found := _SPARSE_VALUE.match(text, at)) or int(found[1]) >= len(values):
             return None
@@ -135,19 +129,73 @@ def _sparse(text: str, attributes: list[_Attribute]) -> list[str] | None:
     return values
 
 
-def _add_record(writer: TableWriter, attributes: list[_Attribute], number: int, line: str) -> None:
-    width = len(attributes)
+def _values(line: str, defaults: list[str]) -> list[str] | None:
     if line.startswith("{") and line.endswith("}"):
-        values = _sparse(line[1:-1].strip(_BLANKS), attributes)
-    elif "," in line or width == 1:
-        values = _dense(line)
-    else:
-        values = list(map(_unquote, re.findall(rf"{_QUOTED}|[^ \t]+", line)))
-    if values and len(values) == width + 1 and not values[-1]:
-        values.pop()
-    if not values:
-        writer.reject(number, line, "a quote or an index that is wrong")
-    elif len(values) != width:
-        writer.reject(number, line, wrong_width(len(values), width), is_short=len(values) < width)
-    else:
-        writer.add_row(list(map(_Attribute.cell, attributes, values)))
+        return _sparse(line[1:-1].strip(_BLANKS), defaults)
+    if "," in line or len(defaults) == 1:
+        return _dense(line)
+    return list(map(_unquote, re.findall(rf"{_QUOTED}|[^ \t]+", line)))
+
+
+def _batches(
+    writer: TableWriter, attributes: list[_Attribute], lines: Iterator[tuple[int, str]]
+) -> Iterator[list[str]]:
+    """Yield the values of some records at a time, row after row, and reject malformed ones."""
+    width, defaults = len(attributes), [attribute.default for attribute in attributes]
+    unwritten_bytes = sum(map(len, defaults)) + _CELL_BYTES * width
+    batch, size = list[str](), 0
+    for number, line in lines:
+        values = _values(line, defaults)
+        if values and len(values) == width + 1 and not values[-1]:
+            values.pop()
+        if not values:
+            writer.reject(number, line, "a quote or an index that is wrong")
+        elif (count := len(values)) != width:
+            writer.reject(number, line, wrong_width(count, width), is_short=count < width)
+        else:
+            batch += values
+            size += len(line) + unwritten_bytes
+        if size >= FRAME_BYTES // 4:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _columns(values: list[str], attributes: list[_Attribute]) -> list[pa.Array]:
+    """Return cells of the declared types. A value that is not of its type is a string."""
+    width, count = len(attributes), len(values) // len(attributes)
+    by_column = np.arange(len(values)).reshape(count, width).T.ravel()
+    texts = from_texts(values).take(from_numpy(by_column))
+    is_text, is_numeric = (
+        np.repeat([attribute.type == kind for attribute in attributes], count)
+        for kind in ("text", "numeric")
+    )
+    is_number = is_numeric & to_numpy(pc.match_substring_regex(texts, _NUMBER), bool)
+    is_filled = to_numpy(pc.binary_length(texts), np.int32) > 0
+    cell_types = np.select(
+        [is_text, is_number, is_filled], [CellType.TEXT, CellType.NUMBER, CellType.STRING]
+    )
+    cells = cells_of(cell_types.astype(np.uint8), texts)
+    return [
+        _dates(values[n::width], date_format) if date_format else cells.slice(n * count, count)
+        for n, (*_, date_format) in enumerate(attributes)
+    ]
+
+
+def _dates(texts: list[str], date_format: str) -> pa.Array:
+    cells = []
+    for text in texts:
+        try:
+            cells.append(_date(text, date_format))
+        except ValueError:
+            cells.append((CellType.STRING, text) if text else EMPTY_CELL)
+    return from_cells([cell[0] for cell in cells], [cell[1] for cell in cells])
+
+
+@lru_cache(maxsize=1 << 14)
+def _date(text: str, date_format: str) -> Cell:
+    parsed = datetime.strptime(text, date_format)
+    if "%H" in date_format:
+        return CellType.TIMESTAMP, str(parsed)
+    return CellType.DATE, str(parsed.date())
