@@ -24,7 +24,8 @@ from tablehaul.formats.statistical.dictionary import (
 from tablehaul.formats.statistical.signatures import FileKind
 
 # Each read of a compressed file starts at its first row, so reads are as large as memory allows.
-_READ_BYTES = 48_000_000
+# Stata's files are never compressed, and their reads are a share of that.
+_READ_BYTES, _DTA_SHARE = 192_000_000, 4
 _BLOCK_BYTES = 8_000_000
 # What a value takes as a Python object, and a guess at a Stata string that has no width.
 _NUMBER_BYTES, _TEXT_BYTES, _LONG_TEXT_BYTES = 32, 64, 2_000
@@ -47,7 +48,8 @@ def read_tables(kind: FileKind, path: Path, *, as_bytes: bool) -> Iterator[Dicti
         _check_sav_end(path, metadata.number_rows)
     yield dictionary
     row_bytes = sum(map(_value_bytes, dictionary.variables))
-    limit, step = (max(1, size // row_bytes) for size in (_READ_BYTES, _BLOCK_BYTES))
+    read_bytes = _READ_BYTES // _DTA_SHARE if kind == FileKind.DTA else _READ_BYTES
+    limit, step = (max(1, size // row_bytes) for size in (read_bytes, _BLOCK_BYTES))
     for offset in count(0, limit):
         columns = _read_rows(kind, path, encoding, dictionary.variables, offset, limit)
         rows = len(columns[0])
@@ -137,7 +139,8 @@ def _read_rows(
 ) -> Block:
     columns, metadata = _read(kind, path, encoding, row_offset=offset, row_limit=limit)
     block: Block = []
-    for variable, (name, values) in zip(variables, columns.items(), strict=True):
+    for variable, name in zip(variables, list(columns), strict=True):
+        values = columns.pop(name)  # Each list is freed once it is converted.
         if variable.is_text:
             block.append([text or "" for text in values])
         elif name in metadata.missing_user_values:
