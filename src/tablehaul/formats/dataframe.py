@@ -55,7 +55,7 @@ def _array(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype) or _has_ranges(column):
         return _texts(column, str)
     if column.dtype == object:
-        kinds = set(map(_kind, column.dropna()))
+        kinds = _kinds(column.dropna().tolist())
         if kinds == {"nested"}:
             return pa.ExtensionArray.from_storage(pa.json_(), _texts(column, json_text))
         if kinds == {"date", "datetime"}:
@@ -74,6 +74,13 @@ def _has_ranges(column: pd.Series) -> bool:
     """Return whether the column has categories that are intervals or periods, as from `pd.cut`."""
     categories = getattr(column.dtype, "categories", None)
     return isinstance(categories, pd.IntervalIndex | pd.PeriodIndex)
+
+
+def _kinds(values: list[object]) -> set[str]:
+    """Return the kinds of the values. One of each class tells, unless it may have a time zone."""
+    examples = dict(zip(map(type, values), values, strict=True)).values()
+    has_times = any(isinstance(one, datetime.datetime | datetime.time) for one in examples)
+    return set(map(_kind, values if has_times else examples))
 
 
 def _kind(value: object) -> str:
