@@ -64,6 +64,43 @@ def test_each_table_of_an_sqlite_file_is_loaded_and_the_file_is_left_alone(load_
     assert list(load_all(path, select="iris", schema="other")) == ["iris"]
 
 
+def test_an_sqlite_column_may_mix_storage_classes(load_all, db, tmp_path, monkeypatch):
+    monkeypatch.setattr("tablehaul.formats.sqlite._MAX_BATCH_ROWS", 4)
+    values = "(1), (0), (1), (2), (null), (x'00ff'), (2.0), ('é'), (1e-5), (1.0), (9e999), (0.1)"
+    script = f"""
+        create table t (untyped, flag boolean);
+        insert into t select column1, column1 from (values {values});
+    """
+    load_all(database(tmp_path / "d.sqlite", script))
+    untyped, flags = zip(*db("select untyped, flag from t"), strict=True)
+    assert untyped == (
+        "1",
+        "0",
+        "1",
+        "2",
+        None,
+        "\\x00ff",
+        "2.0",
+        "é",
+        "1e-05",
+        "1.0",
+        "inf",
+        "0.1",
+    )
+    assert flags == (
+        "true",
+        "false",
+        "true",
+        *untyped[3:6],
+        "2",
+        "é",
+        "1e-05",
+        "true",
+        "inf",
+        "0.1",
+    )
+
+
 def test_an_sqlite_file_that_is_in_use_or_damaged_is_refused(load_all, tmp_path, write):
     path = database(tmp_path / "shop.db", f"pragma journal_mode = wal; {SHOP}")
     with pytest.raises(TablehaulError, match="damaged SQLite"):

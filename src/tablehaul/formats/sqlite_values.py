@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from tablehaul.columnar.arrays import Array, from_numpy, from_texts, strings, to_numpy
 from tablehaul.columnar.cells import CellType, cells_of
 from tablehaul.columnar.texts import as_texts
+from tablehaul.formats.spool.arrow_json import float_texts
 
 _CLASSES = {NoneType: "null", int: "integer", float: "real", bytearray: "text", bytes: "blob"}
 _CODES = {kind: code for code, kind in enumerate(_CLASSES)}
@@ -82,14 +83,8 @@ def _of_class(values: list[Any], stored: str, column: Column) -> pa.Array:
 
 
 def _number_cells(numbers: Array, column: Column) -> pa.Array:
-    """Return numbers with the texts that `repr` gives them."""
-    texts = from_numpy(numbers).cast(pa.string())
-    if numbers.dtype == float:
-        # Arrow is faster and has the same digits, but writes exponents and whole numbers otherwise.
-        differs = (numbers == np.floor(numbers)) | (np.abs(numbers) < 1e-4)
-        differs |= to_numpy(pc.match_substring(texts, "e"), bool)
-        own = from_texts(list(map(repr, numbers[differs].tolist())))
-        texts = pc.replace_with_mask(texts, from_numpy(differs), own)
+    is_real = numbers.dtype == float
+    texts = float_texts(numbers) if is_real else from_numpy(numbers).cast(pa.string())
     cell_types = np.where(np.isfinite(numbers), CellType.NUMBER, CellType.STRING)
     if column.declared == "boolean":
         is_boolean = (numbers == 0) | (numbers == 1)

@@ -1,8 +1,5 @@
 """Lossless reduction of Arrow's many types to the few that the reader handles."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,8 +8,9 @@ from tablehaul.columnar.arrays import from_texts, string_parts, validity
 from tablehaul.columnar.cells import CELLS, cell_parts, from_cells
 from tablehaul.columnar.column_types import column_type_for
 from tablehaul.columnar.intervals import INTERVAL, intervals
-from tablehaul.documents.json_values import json_text
+from tablehaul.formats.spool.arrow_json import json_texts
 
+_SIMPLE_TYPES = (CELLS, pa.int64(), pa.float64(), pa.string(), INTERVAL, pa.uuid(), pa.null())
 _WIDER_TYPES = (
     (lambda kind: pa.types.is_integer(kind) and kind != pa.uint64(), pa.int64()),
     (pa.types.is_date64, pa.date32()),
@@ -31,7 +29,7 @@ def simplify(values: pa.Array) -> pa.Array:
     Nested values become JSON. Values of a type that PostgreSQL lacks become text.
     """
     kind = values.type
-    if kind in (CELLS, INTERVAL, pa.uuid(), pa.null()):
+    if kind in _SIMPLE_TYPES:
         return values
     if pa.types.is_dictionary(kind):
         dictionary = values.dictionary
@@ -47,7 +45,7 @@ def simplify(values: pa.Array) -> pa.Array:
     if isinstance(kind, pa.BaseExtensionType):
         return simplify(values.storage)
     if pa.types.is_nested(kind):
-        return as_json(_as_texts(values, _python_values(values), json_text))
+        return as_json(json_texts(values))
     if pa.types.is_timestamp(kind) and kind.tz:
         return values.cast(pa.timestamp(kind.unit, "UTC"))
     if pa.types.is_floating(kind) and kind != pa.float64():
@@ -57,7 +55,9 @@ def simplify(values: pa.Array) -> pa.Array:
         return exact
     if wider := next((wider for matches, wider in _WIDER_TYPES if matches(kind)), None):
         return values.cast(wider)
-    return values if column_type_for(kind) else _as_texts(values, values.to_pylist(), str)
+    if column_type_for(kind):
+        return values
+    return from_texts(list(map(str, values.to_pylist())), validity(values))
 
 
 def count_nuls(values: pa.Array) -> int:
@@ -80,20 +80,6 @@ def without_nuls(values: pa.Array) -> pa.Array:
         cell_types, texts = cell_parts(values)
         return from_cells(cell_types.tolist(), without_nuls(texts).fill_null("").to_pylist())
     return pc.replace_substring(values, "\0", "") if values.type == pa.string() else values
-
-
-def _python_values(values: pa.Array) -> list[Any]:
-    """Return nested values with maps as objects or, if a key is repeated, as lists of pairs."""
-    try:
-        return list(values.to_pylist(maps_as_pydicts="strict"))
-    except KeyError:
-        if len(values) == 1:
-            return list(values.to_pylist())
-    return [_python_values(values.slice(row, 1))[0] for row in range(len(values))]
-
-
-def _as_texts(values: pa.Array, items: list[Any], write: Callable[[Any], str]) -> pa.Array:
-    return from_texts(["" if item is None else write(item) for item in items], validity(values))
 
 
 def as_json(texts: pa.Array) -> pa.Array:
