@@ -3,9 +3,10 @@
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import groupby
 from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import FRAME_BYTES, Spool, TableWriter
 from tablehaul.formats.sqlite_values import Column, batch_of
 from tablehaul.messages import printable
+from tablehaul.runtime.parallel import parallel_map
 
 _MAX_BATCH_ROWS = 2_048
 # As in SQLite's own rules, the first of these that a declared type contains decides.
@@ -29,6 +31,9 @@ _DECLARED_TYPES = {
     "REAL|FLOA|DOUB": "double precision",
     "NUM|DEC|MONEY": "numeric",
 }
+_CLASSES = "group_concat(DISTINCT typeof({0}))"
+# Numbers sort before any text. To find their lengths, SQLite would print them, which is slow.
+_LONGEST = "max(CASE WHEN +{0} >= '' COLLATE BINARY THEN length({0}) END)"
 
 
 class Sqlite(SpooledFormat):
@@ -40,14 +45,13 @@ class Sqlite(SpooledFormat):
         return head.data.startswith(b"SQLite format 3\0")
 
     def parse(self, request: OpenRequest, spool: Spool) -> Iterator[SpooledTable | SkippedTable]:
-        name = request.data.name
-        # Opened as immutable, the file gets no lock and no journal beside it.
-        address = f"{request.data.file.path.absolute().as_uri()}?mode=ro&immutable=1"
+        name, path = request.data.name, request.data.file.path
         try:
-            with closing(sqlite3.connect(address, uri=True)) as database:
-                database.execute("PRAGMA trusted_schema = OFF")
+            with _connect(path) as database, _connect(path) as raw:
                 database.text_factory = lambda data: data.decode(errors="surrogateescape")
-                yield from _tables(database, request, spool)
+                # The rows' text is not decoded, and its type tells it from a blob's bytes.
+                raw.text_factory = bytearray
+                yield from _tables(database, raw, request, spool)
         except (sqlite3.DatabaseError, UnicodeError) as error:
             raise TablehaulError(
                 f"{name} is a damaged SQLite database ({printable(str(error))}).",
@@ -55,8 +59,17 @@ class Sqlite(SpooledFormat):
             ) from None
 
 
+@contextmanager
+def _connect(path: Path) -> Iterator[sqlite3.Connection]:
+    # Opened as immutable, the file gets no lock and no journal beside it.
+    address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+    with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
+        database.execute("PRAGMA trusted_schema = OFF")
+        yield database
+
+
 def _tables(
-    database: sqlite3.Connection, request: OpenRequest, spool: Spool
+    database: sqlite3.Connection, raw: sqlite3.Connection, request: OpenRequest, spool: Spool
 ) -> Iterator[SpooledTable | SkippedTable]:
     listing = "SELECT name, rootpage FROM sqlite_master WHERE type = 'table' ORDER BY name"
     found = [row for row in database.execute(listing) if not row[0].startswith("sqlite_")]
@@ -78,7 +91,7 @@ def _tables(
             yield SkippedTable(name=label, what="a virtual table, or a part of one")
         else:
             with spool.table(label) as writer:
-                _write_table(database, table, writer)
+                _write_table(database, raw, table, writer)
                 yield writer.finish(
                     ["format SQLite (by its content)"],
                     geometry_warnings(database, table),
@@ -114,13 +127,13 @@ def _keys(database: sqlite3.Connection, labels: dict[str, str]) -> dict[str, lis
     return keys
 
 
-def _write_table(database: sqlite3.Connection, table: str, writer: TableWriter) -> None:
-    columns, longest_row = _describe(database, table)
+def _write_table(
+    database: sqlite3.Connection, raw: sqlite3.Connection, table: str, writer: TableWriter
+) -> None:
+    columns, longest_row = _describe(database, raw, table)
     names = [column.name for column in columns]
     writer.begin_records(names, [column.declared for column in columns])
-    # Text is not decoded, and its type tells it from a blob's bytes.
-    decode, database.text_factory = database.text_factory, bytearray
-    cursor = database.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(table)}")
+    cursor = raw.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(table)}")
     done, size = 0, max(1, min(_MAX_BATCH_ROWS, FRAME_BYTES // longest_row))
     while rows := cursor.fetchmany(size):
         try:
@@ -129,25 +142,27 @@ def _write_table(database: sqlite3.Connection, table: str, writer: TableWriter) 
             batch = batch_of(list(_valid_rows(rows, done + 1, writer)), columns)
         writer.add_batch(batch)
         done += len(rows)
-    database.text_factory = decode
 
 
-def _describe(database: sqlite3.Connection, table: str) -> tuple[list[Column], int]:
+def _describe(
+    database: sqlite3.Connection, raw: sqlite3.Connection, table: str
+) -> tuple[list[Column], int]:
     """Return a table's columns, and a bound on the size of a row."""
     declared = database.execute("SELECT name, type FROM pragma_table_xinfo(?)", [table]).fetchall()
 
-    def measured(aggregate: str) -> Any:
+    def measure(job: tuple[sqlite3.Connection, str]) -> Any:
+        connection, aggregate = job
         each = ", ".join(aggregate.format(_quoted(name)) for name, _ in declared)
-        return database.execute(f"SELECT {each} FROM {_quoted(table)}").fetchone()
+        return connection.execute(f"SELECT {each} FROM {_quoted(table)}").fetchone()
 
-    columns, classes = [], measured("group_concat(DISTINCT typeof({0}))")
+    with parallel_map(measure, [(database, _CLASSES), (raw, _LONGEST)], workers=2) as results:
+        classes, lengths = results
+    columns = []
     for (name, own_type), stored in zip(declared, classes, strict=True):
         kinds = (
             kind for parts, kind in _DECLARED_TYPES.items() if re.search(parts, own_type.upper())
         )
         columns.append(Column(name, next(kinds, None), frozenset((stored or "null").split(","))))
-    # Numbers sort before any text. To find their lengths, SQLite would print them, which is slow.
-    lengths = measured("max(CASE WHEN +{0} >= '' COLLATE BINARY THEN length({0}) END)")
     return columns, sum((length or 8) + 8 for length in lengths)
 
 

@@ -33,14 +33,14 @@ class Column(NamedTuple):
         stored = self.stored - {"null"}
         if stored == {"integer"}:
             return self.declared not in ("boolean", "numeric")
-        return stored == {"blob"} or (stored, self.declared) == ({"real"}, "double precision")
+        return stored == {"blob"} or (stored == {"real"} and self.declared == "double precision")
 
 
 def batch_of(rows: list[Any], columns: list[Column]) -> pa.RecordBatch:
     """Return rows whose texts are bytearrays. Raise `ArrowInvalid` if one is not UTF-8."""
     values, count, width = list(chain.from_iterable(rows)), len(rows), len(columns)
     # Columns of one kind are converted together, since those of a wide table are short.
-    alike, arrays = defaultdict(list), {}
+    alike, arrays = defaultdict(list), dict[int, pa.Array]()
     for position, column in enumerate(columns):
         alike[column._replace(name="")].append(position)
     for kind, positions in alike.items():
@@ -52,7 +52,7 @@ def batch_of(rows: list[Any], columns: list[Column]) -> pa.RecordBatch:
 def _array(values: list[Any], column: Column) -> pa.Array:
     """Convert the values of each storage class together, and put them back in order."""
     if len(column.stored) == 1:
-        return _of_class(values, *column.stored, column)
+        return _of_class(values, next(iter(column.stored)), column)
     codes = np.frombuffer(bytes(map(_CODES.__getitem__, map(type, values))), np.uint8)
     pieces, order, done = [], np.zeros(len(values), np.int64), 0
     for code, stored in enumerate(_CLASSES.values()):

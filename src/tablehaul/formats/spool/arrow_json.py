@@ -52,7 +52,7 @@ def _arrays(lists: pa.Array) -> pa.Array:
 
 
 def _objects(structs: pa.Array) -> pa.Array:
-    parts = []
+    parts: list[pa.Array | str] = []
     for name, child in zip(structs.type.names, structs.flatten(), strict=True):
         parts += [f"{',' if parts else '{'}{json_text(name)}:", _members(child)]
     return _with_nulls_of(structs, _joined(*parts, "}"))
