@@ -1,28 +1,27 @@
 """SQLite databases, which are only ever read."""
 
-import math
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from tablehaul.columnar.arrays import from_numpy
-from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType, from_cells
 from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.formats.contract import FileHead, Key, OpenRequest, SkippedTable
 from tablehaul.formats.geopackage import bookkeeping_tables, geometry_warnings
 from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import FRAME_BYTES, Spool, TableWriter
+from tablehaul.formats.sqlite_values import Column, batch_of
 from tablehaul.messages import printable
+from tablehaul.runtime.parallel import parallel_map
 
-_MAX_BATCH_ROWS = 8_192
+_MAX_BATCH_ROWS = 2_048
 # As in SQLite's own rules, the first of these that a declared type contains decides.
 _DECLARED_TYPES = {
     "BOOL": "boolean",
@@ -32,15 +31,9 @@ _DECLARED_TYPES = {
     "REAL|FLOA|DOUB": "double precision",
     "NUM|DEC|MONEY": "numeric",
 }
-# SQLite has no type for dates, so they are kept in text columns.
-_MAY_BE_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|$")
-
-
-class _Column(NamedTuple):
-    name: str
-    declared: str | None
-    stored: set[str]
-    """Storage classes of its values, whatever the declared type."""
+_CLASSES = "group_concat(DISTINCT typeof({0}))"
+# Numbers sort before any text. To find their lengths, SQLite would print them, which is slow.
+_LONGEST = "max(CASE WHEN +{0} >= '' COLLATE BINARY THEN length({0}) END)"
 
 
 class Sqlite(SpooledFormat):
@@ -52,14 +45,13 @@ class Sqlite(SpooledFormat):
         return head.data.startswith(b"SQLite format 3\0")
 
     def parse(self, request: OpenRequest, spool: Spool) -> Iterator[SpooledTable | SkippedTable]:
-        name = request.data.name
-        # Opened as immutable, the file gets no lock and no journal beside it.
-        address = f"{request.data.file.path.absolute().as_uri()}?mode=ro&immutable=1"
+        name, path = request.data.name, request.data.file.path
         try:
-            with closing(sqlite3.connect(address, uri=True)) as database:
-                database.execute("PRAGMA trusted_schema = OFF")
+            with _connect(path) as database, _connect(path) as raw:
                 database.text_factory = lambda data: data.decode(errors="surrogateescape")
-                yield from _tables(database, request, spool)
+                # The rows' text is not decoded, and its type tells it from a blob's bytes.
+                raw.text_factory = bytearray
+                yield from _tables(database, raw, request, spool)
         except (sqlite3.DatabaseError, UnicodeError) as error:
             raise TablehaulError(
                 f"{name} is a damaged SQLite database ({printable(str(error))}).",
@@ -67,8 +59,17 @@ class Sqlite(SpooledFormat):
             ) from None
 
 
+@contextmanager
+def _connect(path: Path) -> Iterator[sqlite3.Connection]:
+    # Opened as immutable, the file gets no lock and no journal beside it.
+    address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+    with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
+        database.execute("PRAGMA trusted_schema = OFF")
+        yield database
+
+
 def _tables(
-    database: sqlite3.Connection, request: OpenRequest, spool: Spool
+    database: sqlite3.Connection, raw: sqlite3.Connection, request: OpenRequest, spool: Spool
 ) -> Iterator[SpooledTable | SkippedTable]:
     listing = "SELECT name, rootpage FROM sqlite_master WHERE type = 'table' ORDER BY name"
     found = [row for row in database.execute(listing) if not row[0].startswith("sqlite_")]
@@ -90,7 +91,7 @@ def _tables(
             yield SkippedTable(name=label, what="a virtual table, or a part of one")
         else:
             with spool.table(label) as writer:
-                _write_table(database, table, writer)
+                _write_table(database, raw, table, writer)
                 yield writer.finish(
                     ["format SQLite (by its content)"],
                     geometry_warnings(database, table),
@@ -126,80 +127,57 @@ def _keys(database: sqlite3.Connection, labels: dict[str, str]) -> dict[str, lis
     return keys
 
 
-def _write_table(database: sqlite3.Connection, table: str, writer: TableWriter) -> None:
-    columns, longest_row = _describe(database, table)
+def _write_table(
+    database: sqlite3.Connection, raw: sqlite3.Connection, table: str, writer: TableWriter
+) -> None:
+    columns, longest_row = _describe(database, raw, table)
     names = [column.name for column in columns]
     writer.begin_records(names, [column.declared for column in columns])
-    cursor = database.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(table)}")
+    cursor = raw.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(table)}")
     done, size = 0, max(1, min(_MAX_BATCH_ROWS, FRAME_BYTES // longest_row))
     while rows := cursor.fetchmany(size):
         try:
-            batch = _batch(rows, columns)
-        except UnicodeEncodeError:
-            batch = _batch(list(_valid_rows(rows, done + 1, writer)), columns)
+            batch = batch_of(rows, columns)
+        except pa.ArrowInvalid:
+            batch = batch_of(list(_valid_rows(rows, done + 1, writer)), columns)
         writer.add_batch(batch)
         done += len(rows)
 
 
-def _describe(database: sqlite3.Connection, table: str) -> tuple[list[_Column], int]:
+def _describe(
+    database: sqlite3.Connection, raw: sqlite3.Connection, table: str
+) -> tuple[list[Column], int]:
     """Return a table's columns, and a bound on the size of a row."""
     declared = database.execute("SELECT name, type FROM pragma_table_xinfo(?)", [table]).fetchall()
-    measures = ", ".join(
-        f"coalesce(max(length({name})), 0) || ',' || group_concat(DISTINCT typeof({name}))"
-        for name in (_quoted(name) for name, _ in declared)
-    )
-    found = database.execute(f"SELECT {measures} FROM {_quoted(table)}").fetchone()
-    columns, longest_row = [], 0
-    for (name, own_type), measure in zip(declared, found, strict=True):
-        length, *stored = (measure or "0").split(",")
+
+    def measure(job: tuple[sqlite3.Connection, str]) -> Any:
+        connection, aggregate = job
+        each = ", ".join(aggregate.format(_quoted(name)) for name, _ in declared)
+        return connection.execute(f"SELECT {each} FROM {_quoted(table)}").fetchone()
+
+    with parallel_map(measure, [(database, _CLASSES), (raw, _LONGEST)], workers=2) as results:
+        classes, lengths = results
+    columns = []
+    for (name, own_type), stored in zip(declared, classes, strict=True):
         kinds = (
             kind for parts, kind in _DECLARED_TYPES.items() if re.search(parts, own_type.upper())
         )
-        columns.append(_Column(name, next(kinds, None), set(stored) - {"null"}))
-        longest_row += int(length) + 8
-    return columns, longest_row
+        columns.append(Column(name, next(kinds, None), frozenset((stored or "null").split(","))))
+    return columns, sum((length or 8) + 8 for length in lengths)
 
 
 def _valid_rows(rows: list[Any], first: int, writer: TableWriter) -> Iterator[Any]:
     """Yield the rows whose text is valid, and reject the others. A row's line is its number."""
     for number, row in enumerate(rows, first):
-        text = ",".join("" if value is None else str(value) for value in row)
-        raw = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-        if raw == text:
+        data = b",".join(
+            value if isinstance(value, bytearray) else b"" if value is None else b"%a" % value
+            for value in row
+        )
+        raw = data.decode(errors="backslashreplace")
+        if raw.encode() == data:
             yield row
         else:
             writer.reject(number, raw, "text that is not UTF-8")
-
-
-def _batch(rows: list[Any], columns: list[_Column]) -> pa.RecordBatch:
-    arrays = [_array([row[n] for row in rows], column) for n, column in enumerate(columns)]
-    return pa.RecordBatch.from_arrays(arrays, [column.name for column in columns])
-
-
-def _array(values: list[Any], column: _Column) -> pa.Array:
-    """Return the values with the one type that they all have, or else as cells."""
-    is_integer = column.stored == {"integer"} and column.declared not in ("boolean", "numeric")
-    is_double = column.stored == {"real"} and column.declared == "double precision"
-    if is_integer or is_double:
-        numbers = np.array([value or 0 for value in values], np.int64 if is_integer else float)
-        return from_numpy(numbers, valid=np.array([value is not None for value in values], bool))
-    if column.stored == {"blob"}:
-        return pa.array(values, pa.binary())
-    cells = [_cell(value, column.declared) for value in values]
-    return from_cells([cell_type for cell_type, _ in cells], [text for _, text in cells])
-
-
-def _cell(value: Any, declared: str | None) -> Cell:
-    if value is None:
-        return EMPTY_CELL
-    if isinstance(value, str):
-        is_text = declared == "text" and not _MAY_BE_DATE.match(value)
-        return CellType.TEXT if is_text else CellType.STRING, value
-    if isinstance(value, bytes):
-        return CellType.TEXT, f"\\x{value.hex()}"
-    if declared == "boolean" and value in (0, 1):
-        return CellType.BOOLEAN, "true" if value else "false"
-    return CellType.NUMBER if math.isfinite(value) else CellType.STRING, repr(value)
 
 
 def _quoted(name: str) -> str:
