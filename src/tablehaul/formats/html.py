@@ -7,17 +7,23 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from html.parser import HTMLParser
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
-from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
+import numpy as np
+
+from tablehaul.columnar.arrays import from_texts, string_parts
+from tablehaul.columnar.cells import CellType
 from tablehaul.errors import NoTable, TablehaulError
 from tablehaul.formats.contract import FileHead, OpenRequest, SkippedTable, table_label
 from tablehaul.formats.encoding import as_text
+from tablehaul.formats.spool.cell_block import CellBlock, MergedDown, batched_rows
 from tablehaul.formats.spool.format import SpooledFormat
-from tablehaul.formats.spool.grid import GridRow, GridSpooler
+from tablehaul.formats.spool.grid import GridSpooler
+from tablehaul.formats.spool.scratch import Scratch
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
+from tablehaul.layout.lines import padded
 from tablehaul.layout.table_layout import MAX_COLUMNS
 
 _page = partial(
@@ -33,6 +39,7 @@ _ERROR_HEADING = re.compile(
     r"(?i)\b(error|(log|sign) ?[io]n|not found|forbidden|denied|unauthori[sz]ed|unavailable"
     r"|expired|maintenance)\b"
 )
+_BLANKS = re.compile(r"[ \t\r\n\f]{2,}|[\t\r\n\f]")
 _BLOCKS = {"p", "div", "br", "li", "caption", "h1", "h2", "h3", "h4", "h5", "h6"}
 _HEADINGS = {"title", "h1", "h2", "h3"}
 _HIDDEN = {"script", "style", "title", "xml"}
@@ -40,6 +47,9 @@ _HIDDEN = {"script", "style", "title", "xml"}
 _FEW_ROWS = 20
 _MAX_SECTIONS = 50
 _BLOCK = 1 << 16
+
+_Row = tuple[int, list[str], MergedDown]
+"""A row's number from 1, its texts, and its cells that are merged downwards."""
 
 
 class Html(SpooledFormat):
@@ -56,26 +66,22 @@ class Html(SpooledFormat):
         if self.why_no_table(data.name, data.file.path):
             raise _page()
         text = as_text(data.name, data.file, data.sha256, reading.encoding)
-        page = _Page()
-        try:
-            count = sum(1 for _ in page.rows(text.file.path))
-        except AssertionError:  # This is how the parser reports a malformed <![ section.
-            raise NoTable("a damaged HTML page") from None
-        _check_is_export(data.name, page)
-
-        def rows(start: int, end: int) -> Iterator[GridRow]:
-            for row in islice(_Page().rows(text.file.path), start, end):
-                yield row._replace(cells=row.cells + [EMPTY_CELL] * (page.width - len(row.cells)))
-
         findings = ["format HTML table (by its content)", text.finding(reading)]
-        sections = list(pairwise([0, *page.section_starts, count]))
-        for number, section in enumerate(sections, 1):
-            label = table_label(data.name, number, len(sections))
-            if len(sections) > 1 and not request.selection.may_match_within(label):
-                yield SkippedTable(name=label)
-            else:
-                grid = GridSpooler(label, partial(rows, *section), request)
-                yield from grid.tables(spool, findings, text.warnings(reading))
+        with Scratch(data.name) as scratch:
+            page = _Page(scratch)
+            try:
+                page.read(text.file.path)
+            except AssertionError:  # This is how the parser reports a malformed <![ section.
+                raise NoTable("a damaged HTML page") from None
+            _check_is_export(data.name, page)
+            sections = list(pairwise([0, *page.section_starts, page.count]))
+            for number, section in enumerate(sections, 1):
+                label = table_label(data.name, number, len(sections))
+                if len(sections) > 1 and not request.selection.may_match_within(label):
+                    yield SkippedTable(name=label)
+                else:
+                    grid = GridSpooler(label, partial(page.blocks, *section), request)
+                    yield from grid.tables(spool, findings, text.warnings(reading))
 
 
 def _check_is_export(name: str, page: "_Page") -> None:
@@ -92,17 +98,18 @@ def _check_is_export(name: str, page: "_Page") -> None:
 class _Page(HTMLParser):
     """Parser of HTML into rows. A line of text outside the tables is a row of one cell."""
 
-    def __init__(self) -> None:
+    def __init__(self, scratch: Scratch) -> None:
         super().__init__()
+        self._scratch = scratch
         self.width = self.depth = self.table_rows = self.table_text = self.other_text = 0
         self.has_password = self.has_controls = self.has_error_heading = False
         self.section_starts: list[int] = []
         """First row, titles included, of each table whose header differs from the previous one."""
-        self._ready: list[GridRow] = []
-        self._count = self._last_table_end = 0
-        self._header: list[Cell] | None = None
+        self._ready: list[_Row] = []
+        self.count = self._last_table_end = 0
+        self._header: list[str] | None = None
         self._is_first_row = self._is_header_row = self._is_heading = self._is_hidden = False
-        self._cells: list[Cell] = []
+        self._cells: list[str] = []
         self._pieces: list[str] = []
         self._span: tuple[int, int] | None = None
         """Column span and row span of the open cell."""
@@ -110,28 +117,40 @@ class _Page(HTMLParser):
         """Last line that a cell from above covers, by column."""
         self._merged_down: list[tuple[int, int]] = []
 
-    def rows(self, path: Path) -> Iterator[GridRow]:
-        """Yield the rows of a UTF-8 file."""
+    def read(self, path: Path) -> None:
+        """Parse a UTF-8 file."""
         with path.open(encoding="utf-8-sig") as file:
             while block := file.read(_BLOCK):
                 self.feed(block)
-                ready, self._ready = self._ready, []
-                yield from ready
+                self._scratch.append(self._ready)
+                self._ready = []
         self.close()
         self._end_text()
-        yield from self._ready
+        self._scratch.append(self._ready)
+
+    def blocks(self, start: int, end: int) -> Iterator[CellBlock]:
+        """Yield the rows between two indexes, each as wide as the widest of the page."""
+        width = max(self.width, 1)
+        rows = islice(chain.from_iterable(self._scratch.items()), start, end)
+        for batch in batched_rows(rows, lambda row: (width, sum(map(len, row[1])))):
+            lines, cells, merged_down = zip(*batch, strict=True)
+            texts = from_texts(list(chain.from_iterable(padded(row, width) for row in cells)))
+            codes = (np.diff(string_parts(texts)[0]) > 0) * np.uint8(CellType.UNTYPED)
+            yield CellBlock(lines, np.full(len(lines), width), codes, texts, merged_down)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = {name: value or "" for name, value in attrs}
         self._is_hidden |= tag in _HIDDEN
         self._is_heading |= tag in _HEADINGS
-        if tag in ("input", "button") and (kind := given.get("type", "").lower()) != "hidden":
-            self.has_controls = True
-            self.has_password |= kind == "password"
-        elif tag in ("td", "th"):
+        if tag in ("td", "th"):
             self._end_text()
             self._is_header_row = tag == "th" and (self._is_header_row or not self._cells)
-            self._span = min(_span(given, "colspan"), MAX_COLUMNS), _span(given, "rowspan")
+            self._span, given = (1, 1), dict(attrs)
+            if "colspan" in given or "rowspan" in given:
+                self._span = min(_span(given, "colspan"), MAX_COLUMNS), _span(given, "rowspan")
+        elif tag in ("input", "button"):
+            kind = (dict(attrs).get("type") or "").lower()
+            self.has_controls |= kind != "hidden"
+            self.has_password |= kind == "password"
         elif tag == "tr":
             self._end_row()
         elif tag == "table":
@@ -150,14 +169,14 @@ class _Page(HTMLParser):
         elif tag == "table" and self.depth:
             self._end_row()
             self._add_row([])
-            self.depth, self._covered, self._last_table_end = self.depth - 1, {}, self._count
+            self.depth, self._covered, self._last_table_end = self.depth - 1, {}, self.count
         elif tag in _BLOCKS - {"br"}:
             self._break_line()
 
     def handle_data(self, data: str) -> None:
         self.has_error_heading |= self._is_heading and bool(_ERROR_HEADING.search(data))
         if not self._is_hidden:
-            self._pieces.append(re.sub(r"[ \t\r\n\f]+", " ", data))
+            self._pieces.append(_BLANKS.sub(" ", data))
 
     def _break_line(self) -> None:
         if self._span:
@@ -167,25 +186,26 @@ class _Page(HTMLParser):
 
     def _end_text(self) -> None:
         """End the open cell, or the line of text outside any cell."""
-        lines = (line.strip() for line in "".join(self._pieces).split("\n"))
-        text = "\n".join(filter(None, lines))
-        cell = (CellType.UNTYPED, text) if text else EMPTY_CELL
+        if not (self._pieces or self._span):
+            return
+        if "\n" in (text := "".join(self._pieces).strip()):
+            text = "\n".join(filter(None, map(str.strip, text.split("\n"))))
         if self._span:
-            self._add_cell(cell, *self._span)
+            self._add_cell(text, *self._span)
             self.table_text += len(text)
         elif text:
-            self._add_row([cell])
+            self._add_row([text])
             self.other_text += len(text)
         self._pieces, self._span = [], None
 
-    def _add_cell(self, cell: Cell, columns: int, rows: int) -> None:
-        cells, line = self._cells, self._count + 1
+    def _add_cell(self, cell: str, columns: int, rows: int) -> None:
+        cells, line = self._cells, self.count + 1
         while self._covered.get(len(cells), 0) >= line:
-            cells.append(EMPTY_CELL)
+            cells.append("")
         if rows > 1:
             self._merged_down.append((len(cells), line + rows - 1))
             self._covered |= {len(cells) + n: line + rows - 1 for n in range(columns)}
-        cells += [cell] + [EMPTY_CELL] * (columns - 1)
+        cells += [cell] + [""] * (columns - 1)
         if len(cells) > MAX_COLUMNS:
             raise NoTable(f"an HTML table of more than {MAX_COLUMNS:,} columns")
 
@@ -198,16 +218,16 @@ class _Page(HTMLParser):
                 self.section_starts.append(self._last_table_end)
             self._header = cells
         self.width = max(self.width, len(cells))
-        self.table_rows += any(text for _, text in cells)
+        self.table_rows += any(cells)
         self._add_row(cells, tuple(self._merged_down))
         self._cells, self._merged_down, self._is_first_row = [], [], False
 
-    def _add_row(self, cells: list[Cell], merged_down: tuple[tuple[int, int], ...] = ()) -> None:
-        self._count += 1
-        self._ready.append(GridRow(self._count, cells, merged_down=merged_down))
+    def _add_row(self, cells: list[str], merged_down: MergedDown = ()) -> None:
+        self.count += 1
+        self._ready.append((self.count, cells, merged_down))
 
 
-def _span(attributes: dict[str, str], name: str) -> int:
+def _span(attributes: dict[str, str | None], name: str) -> int:
     """Return a cell's colspan or rowspan."""
-    found = re.match(r"\s*([0-9]{1,6})", attributes.get(name, ""))
+    found = re.match(r"\s*([0-9]{1,6})", attributes.get(name) or "")
     return max(1, int(found[1])) if found else 1

@@ -4,20 +4,25 @@ A grid has titles, headers and notes as delimited text does, and the same code f
 """
 
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, tee
-from operator import itemgetter
-from typing import NamedTuple
 
-from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
-from tablehaul.formats.contract import OpenRequest, SkippedTable, numbered, wrong_width
+from tablehaul.formats.contract import OpenRequest, SkippedTable, numbered
+from tablehaul.formats.spool.cell_block import (
+    BlockRow,
+    CellBlock,
+    GridRow,
+    block_rows,
+    outline_block,
+    runs,
+    texts_of,
+)
+from tablehaul.formats.spool.grid_body import GridBody
 from tablehaul.formats.spool.table import SpooledTable
-from tablehaul.formats.spool.writer import Spool, TableWriter
-from tablehaul.layout.header_names import is_ruler
+from tablehaul.formats.spool.writer import Spool
 from tablehaul.layout.lines import Grid, Row
 from tablehaul.layout.notes import MAX_NOTE_LINES
-from tablehaul.layout.outline import Block, Outline, picked
+from tablehaul.layout.outline import Outline, picked
 from tablehaul.layout.plain import find_plain_table
 from tablehaul.layout.plain_table import PlainTable
 from tablehaul.layout.table_layout import (
@@ -32,42 +37,32 @@ from tablehaul.options import Reading
 from tablehaul.records.base import key_of
 from tablehaul.records.files import side_texts
 
+__all__ = ["GridRow", "GridSpooler"]
+
 # A grid of up to this many cells is kept in memory.
 _WHOLE_CELLS = 150_000
 _LEAST_HEAD_ROWS = 400
 _BLOCK_ROWS = 5_000
 
 
-class GridRow(NamedTuple):
-    line: int
-    cells: list[Cell]
-    raw: str = ""
-    """The row's text in the file, which is kept if the row is rejected."""
-    merged_down: tuple[tuple[int, int], ...] = ()
-    """Column and last line of each cell that is merged downwards."""
-    trimmed: tuple[int, ...] = ()
-    """The columns whose text had blanks around it."""
-
-    @property
-    def texts(self) -> Row:
-        return [text for _, text in self.cells]
-
-
 class GridSpooler:
     """Writer of each table of one grid into a spool."""
 
     def __init__(
-        self, name: str, read_rows: Callable[[], Iterable[GridRow]], request: OpenRequest
+        self,
+        name: str,
+        read: Callable[[], Iterable[CellBlock] | Iterable[GridRow]],
+        request: OpenRequest,
     ) -> None:
-        """Start reading. `read_rows` is called again for a long report, or a total."""
-        self._name, self._read_rows, self._request = name, read_rows, request
-        self._rest = iter(read_rows())
+        """Start reading. `read` is called again for a long report, or a total."""
+        self._name, self._read, self._request = name, read, request
+        self._rest = self._read_rows()
         count = request.reading.skip_lines or 0
         self._skipped = list(islice(self._rest, count))
         if len(self._skipped) < count:
             raise too_few_lines_to_skip(name, len(self._skipped))
         self._rows_above = count
-        self._head: list[GridRow] = []
+        self._head: list[BlockRow] = []
         self._texts: list[Row] = []
         self._lines_below = 0
         self._numbers: Sequence[int] = range(sys.maxsize)
@@ -80,7 +75,10 @@ class GridSpooler:
         tables = [self._spool(spool, *found, findings, warnings) for found in self._find_tables()]
         yield from numbered(tables, self._request.selection)
 
-    def _find_tables(self) -> Iterator[tuple[GridTable, Iterable[GridRow]]]:
+    def _read_rows(self) -> Iterator[BlockRow]:
+        return block_rows(self._read())
+
+    def _find_tables(self) -> Iterator[tuple[GridTable, Iterable[BlockRow]]]:
         """Yield each table with its rows, which must be read before the next is found."""
         reading, sides = self._request.reading, side_texts(self._request.data.side_files)
         while True:
@@ -104,19 +102,19 @@ class GridSpooler:
 
     def _report_tables(
         self, reading: Reading, sides: list[str], template: TableLayout | None, *, is_whole: bool
-    ) -> Iterator[tuple[GridTable, Iterable[GridRow]]]:
-        def rows(start: int, end: int | None) -> Iterator[GridRow]:
+    ) -> Iterator[tuple[GridTable, Iterable[BlockRow]]]:
+        def rows(start: int, end: int | None) -> Iterator[BlockRow]:
             again = self._head if is_whole else islice(self._read_rows(), self._rows_above, None)
             return islice(again, start, end)
 
         def cells(start: int, end: int, positions: list[int]) -> Iterable[Sequence[str]]:
-            return picked((row.texts for row in rows(numbers[start], numbers[end])), positions)
+            return picked(map(texts_of, rows(numbers[start], numbers[end])), positions)
 
         footer = reading.skip_footer or 0
-        all_texts, ahead = tee(chain(self._texts, (row.texts for row in self._rest)))
-        texts = (row for row, _ in zip(all_texts, islice(ahead, footer, None), strict=False))
-        blocks = iter(lambda: list(islice(texts, _BLOCK_ROWS)), [])
-        outline = Outline(map(Block.of, blocks), cells)
+        all_rows, ahead = tee(chain(self._head, self._rest))
+        kept = (row for row, _ in zip(all_rows, islice(ahead, footer, None), strict=False))
+        blocks = iter(lambda: list(islice(kept, _BLOCK_ROWS)), [])
+        outline = Outline(map(outline_block, blocks), cells)
         if not any(outline.counts):
             raise too_few_footer_lines(self._name, footer)
         numbers = self._numbers = outline.numbers
@@ -133,7 +131,7 @@ class GridSpooler:
         self._head, self._texts, cells, filled = [], [], 0, 0
         for row in self._rest:
             self._head.append(row)
-            self._texts.append(texts := row.texts)
+            self._texts.append(texts := texts_of(row))
             cells, filled = cells + len(texts), filled + any(texts)
             if cells > _WHOLE_CELLS and filled >= _LEAST_HEAD_ROWS:
                 return False
@@ -143,7 +141,7 @@ class GridSpooler:
         self,
         spool: Spool,
         table: GridTable,
-        rows: Iterable[GridRow],
+        rows: Iterable[BlockRow],
         findings: list[str],
         warnings: list[MessageLike],
     ) -> SpooledTable:
@@ -151,16 +149,16 @@ class GridSpooler:
         region, layout, top = table.region, table.layout, self._rows_above
         is_first = top + region.start == len(self._skipped)
         skipped = self._skipped if is_first else []
-        table.add_titles(Grid.of([row.texts for row in skipped[:_LEAST_HEAD_ROWS]]))
+        table.add_titles(Grid.of(list(map(texts_of, skipped[:_LEAST_HEAD_ROWS]))))
         if isinstance(table, PlainTable) and table.may_start_with_total:
             # Whether the first row is a record is known only after the last.
             start, count = top + layout.first_record, sum(1 for _ in rows)
             rows = islice(self._read_rows(), start, start + count)
         with spool.table(self._name) as writer:
             writer.begin_records(table.names)
-            body = _Body(writer, table, self._numbers, self._request.reading.pad_short_rows)
-            for index, row in enumerate(rows, self._numbers[layout.first_record]):
-                body.add(index, row)
+            body = GridBody(writer, table, self._numbers, self._request.reading.pad_short_rows)
+            for block, part in runs(rows):
+                body.add(block, part)
             lines_above = len(skipped) + layout.first_row - region.start
             return writer.finish(
                 [*findings, *table.findings],
@@ -188,7 +186,7 @@ class GridSpooler:
         is_alike = key_of(self._texts[: template.layout.first_record]) == template.heading_key
         return template.layout if is_alike else None
 
-    def _open_rows(self, table: PlainTable) -> Iterator[GridRow]:
+    def _open_rows(self, table: PlainTable) -> Iterator[BlockRow]:
         """Yield the rows of a plain table, and count those below them.
 
         The last rows are held back until it is known which of them are records.
@@ -196,36 +194,39 @@ class GridSpooler:
         footer, first = self._request.reading.skip_footer, table.layout.first_record
         start = end = self._rows_above + first
         self._rest = chain(self._head[first:], self._rest)
-        rows: Iterator[GridRow] = self._rest
+        rows: Iterator[BlockRow] = self._rest
         if footer is None:
             rows = self._until_next_table(table)
-        held: deque[GridRow] = deque()
-        for row in rows:
-            held.append(row)
-            if len(held) > (MAX_NOTE_LINES if footer is None else footer):
-                end += 1
-                yield held.popleft()
+        held: list[BlockRow] = []
+        count = MAX_NOTE_LINES if footer is None else footer
+        while more := list(islice(rows, MAX_NOTE_LINES)):
+            held += more
+            if (ready := len(held) - count) > 0:
+                end += ready
+                yield from held[:ready]
+                del held[:ready]
         self._rows_above = end + len(held)
         if footer is None:
 
             def columns(positions: list[int]) -> Iterable[Sequence[str]]:
                 rows = islice(self._read_rows(), start, end + table.region.end)
-                return picked((row.texts for row in rows), positions)
+                return picked(map(texts_of, rows), positions)
 
-            for _ in range(table.close_with_tail(Grid.of([row.texts for row in held]), columns)):
-                yield held.popleft()
+            records = table.close_with_tail(Grid.of(list(map(texts_of, held))), columns)
+            yield from held[:records]
+            del held[:records]
         elif len(held) < footer:
             raise too_few_footer_lines(self._name, footer)
         self._lines_below = len(held)
 
-    def _until_next_table(self, table: PlainTable) -> Iterator[GridRow]:
+    def _until_next_table(self, table: PlainTable) -> Iterator[BlockRow]:
         """Yield the remaining rows, but leave those of a table that follows the first gap."""
         has_records = False
         for row in self._rest:
-            is_blank = not any(map(itemgetter(1), row.cells))
+            is_blank = row[0].are_blank[row[1]]
             if is_blank and has_records:
                 following = [row, *islice(self._rest, _LEAST_HEAD_ROWS)]
-                start = table.next_table(Grid.of([one.texts for one in following]))
+                start = table.next_table(Grid.of(list(map(texts_of, following))))
                 yield from following[:start]
                 if start is None:
                     yield from self._rest
@@ -234,61 +235,3 @@ class GridSpooler:
                 return
             has_records |= not is_blank
             yield row
-
-
-class _Body:
-    """Sorter of the rows below a header into records, rejects and skipped rows."""
-
-    def __init__(
-        self, writer: TableWriter, table: GridTable, numbers: Sequence[int], pads_short_rows: bool
-    ) -> None:
-        self._writer = writer
-        self._width = table.layout.width
-        self._least_width = 0 if pads_short_rows else table.layout.least_width
-        self._repeats, self._has_rulers = table.layout.repeated_rows, table.layout.has_rulers
-        self._other_lines = {numbers[index] for index in table.region.inner}
-        self._groups = {numbers[index]: label for index, label in table.groups}
-        self._group = [EMPTY_CELL] if table.groups else []
-        # Each merged cell and the last line that it covers, by column.
-        self._merged: dict[int, tuple[Cell, int]] = {}
-        self.skipped = 0
-        self.last_row: Row = []
-        self.trimmed: set[int] = set()
-
-    def add(self, index: int, row: GridRow) -> None:
-        """Take the next row, which has this index in the grid."""
-        cells, texts = self._fill_merged(row), row.texts
-        lacking = self._width - len(cells)
-        if index in self._groups:
-            self._group = [(CellType.TEXT, label) if (label := self._groups[index]) else EMPTY_CELL]
-        is_other = not any(texts) or texts in self._repeats or index in self._other_lines
-        if is_other or (self._has_rulers and is_ruler(texts)):
-            self.skipped += 1
-        elif lacking < 0 or len(cells) < self._least_width:
-            reason = wrong_width(len(cells), self._width)
-            self._writer.reject(row.line, row.raw, reason, is_short=lacking > 0)
-        else:
-            is_whole = not (lacking or self._group)
-            self._writer.add_row(
-                cells if is_whole else cells + [EMPTY_CELL] * lacking + self._group
-            )
-            self.last_row = texts
-            self.trimmed.update(row.trimmed)
-
-    def _fill_merged(self, row: GridRow) -> list[Cell]:
-        """Return the row's cells, with the value of each cell that is merged down into it.
-
-        A row without a value of its own stays blank: it only makes the record above it taller.
-        """
-        cells = row.cells
-        if self._merged:
-            self._merged = {
-                n: merged for n, merged in self._merged.items() if merged[1] >= row.line
-            }
-            if self._merged and any(row.texts):
-                cells = list(cells)
-                for column, (cell, _) in self._merged.items():
-                    cells[column] = cell
-        for column, last_line in row.merged_down:
-            self._merged[column] = row.cells[column], last_line
-        return cells

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from tablehaul.formats.spool.grid import GridRow
+from tablehaul.formats.spool.cell_block import CellBlock
 from tablehaul.infer.cell_kinds import kind_of
 
 _FRONT_MATTER = re.compile(
@@ -16,9 +16,9 @@ _PROSE_WORDS = 5
 _NUMBER_SHARE = 0.25
 
 
-def is_table(name: str, sheet: Iterable[GridRow], titles: list[str]) -> bool | None:
+def is_table(name: str, sheet: Iterable[CellBlock], titles: list[str]) -> bool | None:
     """Return whether one of the sheets with these titles holds a table, or None if it is empty."""
-    filled = (list(filter(None, row.texts)) for row in sheet)
+    filled = (list(filter(None, row)) for block in sheet for row in block.rows)
     rows = list(islice(filter(None, filled), _EXAMINED_ROWS))
     if not rows:
         return None

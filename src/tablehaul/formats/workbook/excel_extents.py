@@ -7,9 +7,10 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import reduce
+from dataclasses import dataclass, field
+from functools import lru_cache, reduce
 from io import BufferedReader
 from pathlib import Path
 from typing import IO
@@ -20,9 +21,11 @@ from tablehaul.formats.workbook.extent import Extent
 from tablehaul.runtime.disk import BLOCK
 
 _ROW = re.compile(rb"<(?:\w+:)?row\b([^>]*)>")
+_BARE_ROW = re.compile(rb"<row\b([^>]*)>")  # This is found five times as fast.
 _CELL = re.compile(rb"<(?:\w+:)?c\b")
 _LAST_FILLED = re.compile(rb"(?s).*<(?:\w+:)?c\b([^>]*)(?<!/)>\s*<(?!/)")
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)""")
+_UNCALCULATED = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*</f>(<v\s*/>|<v></v>)?</c>')
 
 # Record types, from [MS-XLSB] 2.3 and [MS-XLS] 2.3.
 _XLSB_ROW, _XLSB_VALUES, _XLSB_SHEET = 0, range(2, 12), 156
@@ -32,9 +35,20 @@ _XLS_97 = b"\0\6"
 _PAIR = struct.Struct("<HH")
 
 
-def zipped_extents(path: Path) -> dict[str, Extent]:
-    """Return the extent of each sheet of an xlsx or xlsb file, by title."""
-    extents: dict[str, Extent] = {}
+@dataclass
+class SheetSurvey:
+    """What one pass over a sheet shows."""
+
+    extent: Extent = field(default_factory=Extent)
+    may_have_merges: bool = True
+    """calamine parses a sheet a second time to find its merged cells."""
+    has_uncalculated: bool = False
+    """Whether a library wrote formulas without results, which calamine reads as empty."""
+
+
+def survey_sheets(path: Path) -> dict[str, SheetSurvey]:
+    """Survey each sheet of an xlsx or xlsb file, by title."""
+    surveys: dict[str, SheetSurvey] = {}
     damage = ""
     with suppress(Exception), zipfile.ZipFile(path) as archive:  # calamine reports other damage.
         members = {member.lower().replace("\\", "/"): member for member in archive.namelist()}
@@ -48,14 +62,14 @@ def zipped_extents(path: Path) -> dict[str, Extent]:
             target = targets.get(link, "").removeprefix("/").removeprefix("xl/")
             if member := members.get(f"xl/{target}"):
                 with archive.open(member) as file:
-                    extent = extents[title] = Extent()
+                    survey = surveys[title] = SheetSurvey()
                     try:
-                        (_measure_xlsb if is_binary else _measure_xlsx)(file, extent)
+                        (_survey_xlsb if is_binary else _survey_xlsx)(file, survey)
                     except (zipfile.BadZipFile, zlib.error) as error:
                         damage = str(error)
     if damage:
         raise NoTable(f"a damaged workbook ({damage})")
-    return extents
+    return surveys
 
 
 def _xlsx_sheets(book: IO[bytes]) -> Iterator[tuple[str, str]]:
@@ -64,31 +78,43 @@ def _xlsx_sheets(book: IO[bytes]) -> Iterator[tuple[str, str]]:
         yield attributes["name"], attributes.get("id", "")
 
 
-def _measure_xlsx(sheet: IO[bytes], extent: Extent) -> None:
+def _survey_xlsx(sheet: IO[bytes], survey: SheetSurvey) -> None:
     """Look only at the last filled cell of each row. A parser would take as long as the load."""
-    line = 0
-    for attributes, cells in _xlsx_rows(sheet):
-        line = int(own[2]) if (own := _REFERENCE.search(attributes)) else line + 1
-        if not (last := _LAST_FILLED.match(cells)):
-            continue
-        if place := _REFERENCE.search(last[1]):
-            column = reduce(lambda number, letter: 26 * number + letter % 32, place[1], 0)
-        else:
-            column = len(_CELL.findall(last[0]))
-        filled = last[0].count(b"v>") // 2 + last[0].count(b"is>") // 2 + 1
-        extent.add(int(place[2]) if place else line, column, filled)
+    line, has_merges = 0, False
+    for data, rows in _xlsx_blocks(sheet):
+        has_merges |= b"mergeCell" in data
+        if not survey.has_uncalculated and b"<f>" in data:
+            survey.has_uncalculated = bool(_UNCALCULATED.search(data))
+        has_inline_strings = b"is>" in data
+        for attributes, cells in rows:
+            line = int(own[2]) if (own := _REFERENCE.search(attributes)) else line + 1
+            if not (last := _LAST_FILLED.match(cells)):
+                continue
+            filled = last[0].count(b"v>") // 2 + 1
+            if has_inline_strings:
+                filled += last[0].count(b"is>") // 2
+            if place := _REFERENCE.search(last[1]):
+                survey.extent.add(int(place[2]), _column_number(place[1]), filled)
+            else:
+                survey.extent.add(line, len(_CELL.findall(last[0])), filled)
+    survey.may_have_merges = has_merges
 
 
-def _xlsx_rows(sheet: IO[bytes]) -> Iterator[tuple[bytes, bytes]]:
-    """Yield the attributes of each row, and what follows up to the next."""
+@lru_cache(maxsize=1 << 10)
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter % 32, letters, 0)
+
+
+def _xlsx_blocks(sheet: IO[bytes]) -> Iterator[tuple[bytes, Iterable[tuple[bytes, bytes]]]]:
+    """Yield overlapping blocks, each with the attributes and the content of the rows it ends."""
     attributes, rest = b' r="0"', b""
     # A long row is read in growing blocks, so that it is not searched again and again.
     while block := sheet.read(max(BLOCK, len(rest))):
-        *pieces, rest = _ROW.split(rest + block)
-        for cells, following in zip(pieces[::2], pieces[1::2], strict=True):
-            yield attributes, cells
-            attributes = following
-    yield attributes, rest
+        data = rest + block
+        row = _ROW if b":row" in data else _BARE_ROW
+        *pieces, attributes, rest = attributes, *row.split(data)
+        yield data, zip(pieces[::2], pieces[1::2], strict=True)
+    yield rest, [(attributes, rest)]
 
 
 def _xlsb_sheets(book: IO[bytes]) -> Iterator[tuple[str, str]]:
@@ -98,11 +124,11 @@ def _xlsb_sheets(book: IO[bytes]) -> Iterator[tuple[str, str]]:
             yield data[end + 4 :].decode("utf-16-le"), data[12:end].decode("utf-16-le")
 
 
-def _measure_xlsb(sheet: IO[bytes], extent: Extent) -> None:
+def _survey_xlsb(sheet: IO[bytes], survey: SheetSurvey) -> None:
     line = 0
     for kind, data in _xlsb_records(sheet):
         if kind in _XLSB_VALUES:
-            extent.add(line, int.from_bytes(data[:4], "little") + 1)
+            survey.extent.add(line, int.from_bytes(data[:4], "little") + 1)
         elif kind == _XLSB_ROW:
             line = int.from_bytes(data[:4], "little") + 1
 

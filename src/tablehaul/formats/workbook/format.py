@@ -1,11 +1,9 @@
 """Opening of a workbook, with a table for each sheet that has data."""
 
-import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError
@@ -15,19 +13,17 @@ from tablehaul.formats.contract import FileHead, OpenRequest, SkippedTable
 from tablehaul.formats.spool.format import SpooledFormat
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
-from tablehaul.formats.workbook.excel_extents import xls_extents, zipped_extents
-from tablehaul.formats.workbook.extent import Extent, check_extents
+from tablehaul.formats.workbook.excel_extents import SheetSurvey, survey_sheets, xls_extents
+from tablehaul.formats.workbook.extent import check_extents
 from tablehaul.formats.workbook.opendocument import MergedRange, OpenDocumentSurvey
 from tablehaul.formats.workbook.sheet import SheetRow
 from tablehaul.formats.workbook.tables import book_tables
-from tablehaul.runtime.disk import BLOCK
 
 # calamine holds the file, and a whole sheet, in memory.
 MAX_UNPACKED_BYTES = 2 << 30
 
 _EXCEL_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin"}
 _OPENDOCUMENT_MEMBERS = {"content.xml", "mimetype"}
-_UNCALCULATED = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*</f>(<v\s*/>|<v></v>)?</c>')
 
 
 class Workbook(SpooledFormat):
@@ -43,14 +39,14 @@ class Workbook(SpooledFormat):
         name, path = request.data.name, request.data.file.path
         _check_size(name, path)
         members = {member.filename for member in _members(path)}
-        merged, extents = None, {}
+        merged, surveys = None, {}
         # calamine loads all the sheets of an ods or xls file at once, and others one by one.
         if members >= _OPENDOCUMENT_MEMBERS:
             survey = OpenDocumentSurvey(path)
             check_extents(name, survey.extents)
             merged = survey.merged
         elif members & _EXCEL_MEMBERS:
-            extents = zipped_extents(path)
+            surveys = survey_sheets(path)
         else:
             check_extents(name, xls_extents(path))
         with (
@@ -58,7 +54,7 @@ class Workbook(SpooledFormat):
             path.open("rb") as file,
             CalamineWorkbook.from_filelike(file) as opened,
         ):
-            book = _Book(name, opened, extents, merged, _has_uncalculated(path))
+            book = _Book(name, opened, surveys, merged)
             yield from book_tables(book, request, spool, "format workbook (by its content)")
 
 
@@ -69,21 +65,22 @@ class _Book:
         self,
         name: str,
         book: CalamineWorkbook,
-        extents: dict[str, Extent],
+        surveys: dict[str, SheetSurvey],
         merged: dict[str, list[MergedRange]] | None,
-        has_uncalculated: bool,
     ) -> None:
-        """Take the extents that are yet to be checked, and merged cells if calamine has none."""
-        self._name, self._book, self._extents, self._merged = name, book, extents, merged
+        """Take the surveys that are yet to be checked, and merged cells if calamine has none."""
+        self._name, self._book, self._surveys, self._merged = name, book, surveys, merged
         self._last: CalamineSheet | None = None
         self.titles = book.sheet_names
-        self.has_uncalculated = has_uncalculated
+        self.has_uncalculated = any(survey.has_uncalculated for survey in surveys.values())
 
     def rows(self, title: str) -> Iterator[SheetRow]:
         sheet = self._load(title)
         if not (sheet.start and sheet.end):
             return
-        merged = sheet.merged_cell_ranges if self._merged is None else self._merged.get(title, [])
+        merged = (self._merged or {}).get(title, [])
+        if self._loads_merged(title):
+            merged = sheet.merged_cell_ranges
         merged_down = defaultdict(list)
         for (top, left), (bottom, _) in merged:
             column = left - sheet.start[1]
@@ -97,10 +94,15 @@ class _Book:
 
     def _load(self, title: str) -> CalamineSheet:
         if not self._last or self._last.name != title:
-            check_extents(self._name, {title: self._extents.get(title, Extent())})
+            check_extents(self._name, {title: self._surveys.get(title, SheetSurvey()).extent})
             self._last = None  # This frees its memory before the next is loaded.
-            self._last = self._book.get_sheet_by_name(title, load_merged_cells=self._merged is None)
+            self._last = self._book.get_sheet_by_name(
+                title, load_merged_cells=self._loads_merged(title)
+            )
         return self._last
+
+    def _loads_merged(self, title: str) -> bool:
+        return self._merged is None and self._surveys.get(title, SheetSurvey()).may_have_merges
 
 
 def _members(path: Path) -> list[zipfile.ZipInfo]:
@@ -120,17 +122,6 @@ def _check_size(name: str, path: Path) -> None:
             f"{name} unpacks to more than 2 GiB, which is the limit for a workbook.",
             "Save its sheets as CSV.",
         )
-
-
-def _has_uncalculated(path: Path) -> bool:
-    """Return whether a library wrote formulas without results, which calamine reads as empty."""
-    with suppress(Exception), zipfile.ZipFile(path) as archive:  # calamine reports any damage.
-        for member in archive.namelist():
-            if member.startswith("xl/worksheets/"):
-                with archive.open(member) as sheet:
-                    if any(map(_UNCALCULATED.search, iter(partial(sheet.read, BLOCK), b""))):
-                        return True
-    return False
 
 
 @contextmanager

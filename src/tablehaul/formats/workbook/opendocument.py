@@ -12,16 +12,15 @@ from tablehaul.formats.workbook.extent import Extent
 MergedRange = tuple[tuple[int, int], tuple[int, int]]
 """Row and column, counted from 0, of the first cell and of the last."""
 
-_TABLE = "urn:oasis:names:tc:opendocument:xmlns:table:1.0 "
-_SHEET, _ROW = f"{_TABLE}table", f"{_TABLE}table-row"
-_CELLS = {f"{_TABLE}table-cell", f"{_TABLE}covered-table-cell"}
+# calamine knows these by their usual prefixes too, whatever namespaces they stand for.
+_SHEET, _ROW, _NAME = "table:table", "table:table-row", "table:name"
+_CELLS = {"table:table-cell", "table:covered-table-cell"}
 _CONTENT = {
-    f"{_TABLE}formula",
-    *(
-        f"urn:oasis:names:tc:opendocument:xmlns:office:1.0 {name}"
-        for name in ("value-type", "value", "string-value", "date-value", "time-value")
-    ),
+    *("office:value-type", "office:value", "office:string-value"),
+    *("office:date-value", "office:time-value", "table:formula"),
 }
+_ROWS_SPANNED, _COLUMNS_SPANNED = "table:number-rows-spanned", "table:number-columns-spanned"
+_ROWS_REPEATED, _COLUMNS_REPEATED = "table:number-rows-repeated", "table:number-columns-repeated"
 _MANIFEST = "META-INF/manifest.xml"
 
 
@@ -34,7 +33,7 @@ class OpenDocumentSurvey:
         """The cells that are merged over several rows, by sheet."""
         self._title = ""
         self._row = self._next_row = self._column = 0
-        parser = expat.ParserCreate(namespace_separator=" ")
+        parser = expat.ParserCreate()
         parser.StartElementHandler = self._start_element
         try:
             with zipfile.ZipFile(path) as archive:
@@ -49,19 +48,18 @@ class OpenDocumentSurvey:
             raise NoTable(f"a damaged workbook ({error})") from None
 
     def _start_element(self, name: str, attributes: dict[str, str]) -> None:
-        def number(attribute: str) -> int:
-            return int(attributes.get(f"{_TABLE}number-{attribute}", 1))
-
         if name in _CELLS:
-            if (rows := number("rows-spanned")) > 1:
-                last = self._row + rows - 1, self._column + number("columns-spanned") - 1
+            if _ROWS_SPANNED in attributes and (rows := int(attributes[_ROWS_SPANNED])) > 1:
+                columns = int(attributes.get(_COLUMNS_SPANNED, 1))
+                last = self._row + rows - 1, self._column + columns - 1
                 self.merged[self._title].append(((self._row, self._column), last))
-            self._column += (repeats := number("columns-repeated"))
+            repeats = int(attributes[_COLUMNS_REPEATED]) if _COLUMNS_REPEATED in attributes else 1
+            self._column += repeats
             if not _CONTENT.isdisjoint(attributes):
                 # A repeated row counts once, or a few bytes could stand for a full sheet.
                 self.extents[self._title].add(self._next_row, self._column, repeats)
         elif name == _ROW:
             self._row, self._column = self._next_row, 0
-            self._next_row += number("rows-repeated")
-        elif name == _SHEET and f"{_TABLE}name" in attributes:
-            self._title, self._next_row = attributes[f"{_TABLE}name"], 0
+            self._next_row += int(attributes.get(_ROWS_REPEATED, 1))
+        elif name == _SHEET and _NAME in attributes:
+            self._title, self._next_row = attributes[_NAME], 0

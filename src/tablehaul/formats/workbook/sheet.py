@@ -1,29 +1,47 @@
 """A sheet as rows of cells, each with the type that the workbook gives it."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
-from typing import Protocol
+from functools import lru_cache
+from itertools import chain
+from operator import attrgetter, length_hint
+from typing import Any, Protocol
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CellError
 
-from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
-from tablehaul.formats.spool.grid import GridRow
+from tablehaul.columnar.arrays import Array, from_numpy, from_texts, string_parts
+from tablehaul.columnar.cells import CellType
+from tablehaul.formats.spool.cell_block import CellBlock, MergedDown, batched_rows
 from tablehaul.options import Reading
 
-SheetRow = tuple[int, Sequence[object], tuple[tuple[int, int], ...]]
+SheetRow = tuple[int, Sequence[object], MergedDown]
 """A row's number from 1, its values, and the column and last row of each that is merged down."""
 
 _LONGEST_GAP = 1_000
-# Looking up a member of an enumeration is slow enough to matter for each cell.
-_STRING, _NUMBER = CellType.STRING, CellType.NUMBER
-_CELL_TYPES = {
-    bool: CellType.BOOLEAN,
-    int: CellType.NUMBER,
-    date: CellType.DATE,
-    time: CellType.TIME,
-    datetime: CellType.TIMESTAMP,
+# Between these, Arrow prints a fraction as Python does.
+_LEAST_FRACTION, _GREATEST_FRACTION = 1e-4, 1e9
+
+
+def _interval(value: timedelta) -> str:
+    minutes, seconds = divmod(abs(value), timedelta(minutes=1))
+    sign = "-" if value < timedelta() else ""
+    return f"{sign}{minutes // 60:02}:{minutes % 60:02}:{str(seconds)[5:]}"
+
+
+# The cell type and the text of the values that are neither strings nor floats.
+_FORMS: dict[type, tuple[CellType, Callable[[Any], str]]] = {
+    bool: (CellType.BOOLEAN, str),
+    int: (CellType.NUMBER, str),
+    date: (CellType.DATE, lru_cache(1 << 14)(str)),
+    time: (CellType.TIME, str),
+    datetime: (CellType.TIMESTAMP, str),
+    timedelta: (CellType.INTERVAL, _interval),
+    CellError: (CellType.STRING, attrgetter("value")),
 }
+_KINDS = {kind: number for number, kind in enumerate([str, float, *_FORMS])}
 
 
 class Book(Protocol):
@@ -37,35 +55,91 @@ class Book(Protocol):
         """Yield rows without the empty columns at the left. Blank rows may be left out."""
 
 
-def grid_rows(rows: Iterable[SheetRow], reading: Reading) -> Iterator[GridRow]:
+def sheet_blocks(rows: Iterable[SheetRow], reading: Reading) -> Iterator[CellBlock]:
     """Yield the rows from row 1 on. A very long run of blank ones is shortened."""
+
+    def measure(row: SheetRow) -> tuple[int, int]:
+        return len(row[1]), sum(map(length_hint, row[1]))
+
+    return map(_block, batched_rows(_with_blank_rows(rows, reading), measure))
+
+
+def _with_blank_rows(rows: Iterable[SheetRow], reading: Reading) -> Iterator[SheetRow]:
     # The options that count rows must still end among the blank ones.
     longest = _LONGEST_GAP + (reading.skip_lines or 0) + (reading.skip_footer or 0)
     previous = 0
-    for line, values, merged_down in rows:
-        if line > previous + 1:
-            blank = [EMPTY_CELL] * len(values)
-            yield from (GridRow(n, blank) for n in range(previous + 1, line)[:longest])
-        previous = line
-        cells = list(map(_cell, values))
-        if not any(text.strip() for _, text in cells):
-            cells = [EMPTY_CELL] * len(cells)
-        trimmed = [n for n, v in enumerate(values) if type(v) is str and v != cells[n][1]]
-        yield GridRow(line, cells, "", merged_down, tuple(trimmed))
+    for row in rows:
+        if row[0] > previous + 1:
+            blank = [""] * len(row[1])
+            yield from ((line, blank, ()) for line in range(previous + 1, row[0])[:longest])
+        previous = row[0]
+        yield row
 
 
-def _cell(value: object) -> Cell:
-    if isinstance(value, str):
+def _block(rows: list[SheetRow]) -> CellBlock:
+    """Convert rows of one width, all the values of each type at once."""
+    lines, own_values, merged_down = zip(*rows, strict=True)
+    width = len(own_values[0])
+    values = list(chain.from_iterable(own_values))
+    kinds = np.frombuffer(bytes(map(_KINDS.__getitem__, map(type, values))), np.uint8)
+    cells = _Cells(np.fromiter(values, object, len(values)))
+    cells.add_strings(np.flatnonzero(kinds == _KINDS[str]), width)
+    cells.add_floats(np.flatnonzero(kinds == _KINDS[float]))
+    for kind, form in _FORMS.items():
+        if len(places := np.flatnonzero(kinds == _KINDS[kind])):
+            cells.add_others(places, *form)
+    widths = np.full(len(rows), width)
+    return CellBlock(lines, widths, cells.codes, cells.texts(), merged_down, (), cells.is_trimmed)
+
+
+class _Cells:
+    """The cells of some values, which are empty until their places are added."""
+
+    def __init__(self, values: Array) -> None:
+        self._values = values
+        self.codes = np.zeros(len(values), np.uint8)
+        self.is_trimmed = np.zeros(len(values), bool)
+        self._texts = [from_texts([""])]
+        self._indexes = np.zeros(len(values), int)
+        """Where each cell's text is in `_texts`, taken as one array."""
+
+    def texts(self) -> pa.Array:
+        return pa.concat_arrays(self._texts).take(from_numpy(self._indexes))
+
+    def add_strings(self, places: Array, width: int) -> None:
+        """Add strings, but leave empty a row that has nothing else and only white space."""
+        places = places[self._values[places].astype(bool)]
+        strings = self._values[places].tolist()
+        is_space = np.frombuffer(bytes(map(str.isspace, strings)), bool)
+        if is_space.any():
+            is_seen = self._values != ""
+            is_seen[places[is_space]] = False
+            places = places[is_seen.reshape(-1, width).any(axis=1)[places // width]]
+            strings = self._values[places].tolist()
         # Nobody sees the blanks around a cell's text, and they would keep equal values apart.
-        return (_STRING, value.strip(" \t") or value) if value else EMPTY_CELL
-    if isinstance(value, float):
-        if value.is_integer() and abs(value) < 1e16:
-            return _NUMBER, str(int(value))
-        return _NUMBER if math.isfinite(value) else _STRING, repr(value)
-    if isinstance(value, CellError):
-        return _STRING, value.value
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(abs(value), timedelta(minutes=1))
-        sign = "-" if value < timedelta() else ""
-        return CellType.INTERVAL, f"{sign}{minutes // 60:02}:{minutes % 60:02}:{str(seconds)[5:]}"
-    return _CELL_TYPES[type(value)], str(value)
+        whole = from_texts(strings)
+        bare = pc.ascii_trim(whole, " \t")
+        sizes, bare_sizes = (np.diff(string_parts(texts)[0]) for texts in (whole, bare))
+        self.is_trimmed[places] = is_trimmed = (bare_sizes > 0) & (bare_sizes < sizes)
+        self._add(places, CellType.STRING, pc.if_else(from_numpy(is_trimmed), bare, whole))
+
+    def add_floats(self, places: Array) -> None:
+        numbers = self._values[places].astype(float)
+        sizes = np.abs(numbers)
+        is_whole = (np.trunc(numbers) == numbers) & (sizes < 1e16)
+        is_fraction = ~is_whole & (sizes >= _LEAST_FRACTION) & (sizes < _GREATEST_FRACTION)
+        for marks, dtype in ((is_whole, np.int64), (is_fraction, np.float64)):
+            texts = from_numpy(numbers[marks].astype(dtype)).cast(pa.string())
+            self._add(places[marks], CellType.NUMBER, texts)
+        is_other = ~(is_whole | is_fraction)
+        codes = np.where(np.isfinite(numbers[is_other]), CellType.NUMBER, CellType.STRING)
+        self._add(places[is_other], codes, from_texts(list(map(repr, numbers[is_other].tolist()))))
+
+    def add_others(self, places: Array, code: CellType, write: Callable[[Any], str]) -> None:
+        values = self._values[places].tolist()
+        self._add(places, code, from_texts(list(map(write, values))))
+
+    def _add(self, places: Array, codes: Array | CellType, texts: pa.Array) -> None:
+        self.codes[places] = codes
+        self._indexes[places] = sum(map(len, self._texts)) + np.arange(len(places))
+        self._texts.append(texts)

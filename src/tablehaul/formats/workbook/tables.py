@@ -5,12 +5,13 @@ from functools import partial
 
 from tablehaul.errors import NoTable
 from tablehaul.formats.contract import OpenRequest, SkippedTable
-from tablehaul.formats.spool.grid import GridRow, GridSpooler
+from tablehaul.formats.spool.cell_block import CellBlock
+from tablehaul.formats.spool.grid import GridSpooler
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
 from tablehaul.formats.workbook.covers import is_table
 from tablehaul.formats.workbook.extent import SheetTooLarge
-from tablehaul.formats.workbook.sheet import Book, grid_rows
+from tablehaul.formats.workbook.sheet import Book, sheet_blocks
 from tablehaul.messages import MessageLike, printable
 
 _UNCALCULATED = "some formulas have no saved result, and are NULL. Open it and save it again."
@@ -23,12 +24,12 @@ def book_tables(
     name = request.data.name
     warnings: list[MessageLike] = [_UNCALCULATED] if book.has_uncalculated else []
 
-    def rows(title: str) -> Iterator[GridRow]:
-        return grid_rows(book.rows(title), request.reading)
+    def blocks(title: str) -> Iterator[CellBlock]:
+        return sheet_blocks(book.rows(title), request.reading)
 
     def verdict(title: str) -> bool | None:
         try:
-            return is_table(title, rows(title), book.titles)
+            return is_table(title, blocks(title), book.titles)
         except SheetTooLarge:
             return True  # It is an error only if it is selected.
 
@@ -47,5 +48,5 @@ def book_tables(
         if title not in tables and not request.selection.names_exactly(label):
             yield SkippedTable(name=label, what="a sheet without a table")
             continue
-        grid = GridSpooler(label, partial(rows, title), request)
+        grid = GridSpooler(label, partial(blocks, title), request)
         yield from grid.tables(spool, [finding], warnings)

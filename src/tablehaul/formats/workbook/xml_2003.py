@@ -1,17 +1,15 @@
 """Workbooks in Excel's XML format of 2003, SpreadsheetML, which are often named .xls."""
 
-import pickle
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import IO
 from xml.etree.ElementTree import Element
 
 from tablehaul.documents.xml_tree import XmlTree, local_name
 from tablehaul.errors import TablehaulError
 from tablehaul.formats.contract import FileHead, OpenRequest, SkippedTable
 from tablehaul.formats.spool.format import SpooledFormat
+from tablehaul.formats.spool.scratch import Scratch
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
 from tablehaul.formats.workbook.extent import Extent, check_extents
@@ -19,7 +17,6 @@ from tablehaul.formats.workbook.sheet import SheetRow
 from tablehaul.formats.workbook.tables import book_tables
 from tablehaul.formats.workbook.xml_2003_values import Styles, attributes_of
 from tablehaul.messages import listed
-from tablehaul.runtime.settings import home_folder
 
 _START = re.compile(
     r"(?s)\s*(<\?.*?\?>\s*|<!--.*?-->\s*|<!DOCTYPE[^>]*>\s*)*+<(\w+:)?Workbook\b"
@@ -43,7 +40,7 @@ class Xml2003(SpooledFormat):
 
     def parse(self, request: OpenRequest, spool: Spool) -> Iterator[SpooledTable | SkippedTable]:
         data = request.data
-        with tempfile.TemporaryFile(dir=home_folder("unpacked")) as scratch:
+        with Scratch(data.name) as scratch:
             book = _Book(data.name, scratch)
             book.read(XmlTree(data.name, data.file.path, request.reading.encoding))
             yield from book_tables(book, request, spool, "format Excel 2003 XML (by its content)")
@@ -54,7 +51,7 @@ class _Sheet:
     title: str
     start: int
     """Where its rows begin in the scratch file."""
-    count: int = 0
+    end: int = 0
     line: int = 0
     """The last row so far."""
     left: int | None = None
@@ -70,7 +67,7 @@ class _Sheet:
 class _Book:
     """The sheets of one file. It is parsed once, and their filled cells wait in a scratch file."""
 
-    def __init__(self, name: str, scratch: IO[bytes]) -> None:
+    def __init__(self, name: str, scratch: Scratch) -> None:
         self._name, self._scratch = name, scratch
         self._sheets: dict[str, _Sheet] = {}
         self._styles = Styles()
@@ -97,12 +94,9 @@ class _Book:
     def rows(self, title: str) -> Iterator[SheetRow]:
         sheet = self._sheets[title]
         check_extents(self._name, {title: sheet.extent}, are_held=False)
-        position, left = sheet.start, sheet.left or 1
+        left = sheet.left or 1
         columns = range(left, sheet.extent.columns + 1)
-        for _ in range(sheet.count):
-            self._scratch.seek(position)  # Several passes may be under way.
-            line, values, merged = pickle.load(self._scratch)
-            position = self._scratch.tell()
+        for line, values, merged in self._scratch.items(sheet.start, sheet.end):
             merged_down = tuple((column - left, last) for column, last in merged)
             yield line, [values.get(column, "") for column in columns], merged_down
 
@@ -111,7 +105,7 @@ class _Book:
         while title in self._sheets:
             title += f" ({len(self.titles) + 1})"
         self.titles.append(title)
-        sheet = self._sheets[title] = _Sheet(title, self._scratch.tell())
+        sheet = self._sheets[title] = _Sheet(title, self._scratch.end)
         return sheet
 
     def _add_row(self, sheet: _Sheet, row: Element) -> None:
@@ -148,8 +142,8 @@ class _Book:
         if values:
             sheet.left = min(sheet.left or column, *values)
             sheet.extent.add(lines[0], max(values), len(values))
-            sheet.count += 1
-            pickle.dump((lines[0], values, merged), self._scratch)
+            self._scratch.append((lines[0], values, merged))
+            sheet.end = self._scratch.end
 
 
 def _add_column(sheet: _Sheet, column: Element) -> None:

@@ -8,11 +8,14 @@ from pathlib import Path
 from tablehaul.documents.xml_tree import XmlTree
 from tablehaul.errors import NoTable
 from tablehaul.formats.contract import FileHead, NoRecords, OpenRequest
+from tablehaul.formats.spool.cell_block import batched_rows
 from tablehaul.formats.spool.format import SpooledFormat
+from tablehaul.formats.spool.scratch import Scratch
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
-from tablehaul.formats.xml.outline import Outline, dotted, name_of
-from tablehaul.formats.xml.records import CellMaker
+from tablehaul.formats.xml.draft import Draft
+from tablehaul.formats.xml.outline import dotted, name_of
+from tablehaul.formats.xml.records import RowMaker, cell_columns
 from tablehaul.layout.table_layout import MAX_COLUMNS
 from tablehaul.messages import Message, MessageLike, listed
 
@@ -31,9 +34,14 @@ class Xml(SpooledFormat):
         return None if name.lower().endswith(".xml") else NoTable("XML")
 
     def parse(self, request: OpenRequest, spool: Spool) -> Iterator[SpooledTable]:
+        with Scratch(request.data.name) as scratch:
+            yield self._table(request, spool, scratch)
+
+    def _table(self, request: OpenRequest, spool: Spool, scratch: Scratch) -> SpooledTable:
         name, given = request.data.name, request.reading.records
         read = partial(XmlTree, name, request.data.file.path, request.reading.encoding)
-        outline = Outline(read())
+        draft = Draft(read(), given, scratch)
+        outline = draft.outline
         if not given and ("svg",) in outline.paths:
             raise NoTable("an image")
         record = outline.record_path(given)
@@ -47,9 +55,11 @@ class Xml(SpooledFormat):
         if others := outline.left_out(record):
             warning = "{example} left out, as no part of the records."
             warnings.append(Message.of(warning, example=listed(others)))
+        if (rows := draft.rows(record, list(columns))) is None:
+            maker = RowMaker(outline.paths[record], list(columns))
+            rows = (maker.row(element) for _, element in read().elements({record}, name_of))
         with spool.table(name) as writer:
             writer.begin_records(names, ["jsonb" if many else None for many in columns.values()])
-            maker = CellMaker(outline.paths[record], list(columns))
-            for _, element in read().elements({record}, name_of):
-                writer.add_row(maker.cells(element))
-            yield writer.finish(findings, warnings, records_path=dotted(record))
+            for batch in batched_rows(rows, lambda row: (len(columns), len(row))):
+                writer.add_cells(cell_columns(batch, columns.values()))
+            return writer.finish(findings, warnings, records_path=dotted(record))

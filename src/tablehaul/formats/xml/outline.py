@@ -4,7 +4,7 @@ import re
 from xml.etree.ElementTree import Element
 
 from tablehaul.documents.xml_parser import MARKUP_ATTRIBUTE, MAX_DEPTH, too_deep
-from tablehaul.documents.xml_tree import XmlTree, local_name
+from tablehaul.documents.xml_tree import local_name
 from tablehaul.errors import NoTable
 from tablehaul.formats.contract import NoRecords, RecordsInDoubt, no_records_at
 
@@ -55,27 +55,27 @@ def attribute_key(element: Element, name: str) -> str | None:
 class Outline:
     """What one pass shows about each path in the document."""
 
-    def __init__(self, tree: XmlTree) -> None:
+    def __init__(self) -> None:
         self.paths: dict[Path, Node] = {}
+        self.changes = 0
+        """A count that grows with each new fact."""
         self._size = 0
-        top = Node(())
-        for edge in tree.grow():
-            self._add_children(tree.top, top)
-            for element in edge:
-                # One child of each name stays, so that a later one is seen to repeat it.
-                element[:-1] = {name_of(child): child for child in element[:-1]}.values()
-                for child in element[:-1]:
-                    del child[:]
-                    child.text = child.tail = None
+        self._top = Node(())
+
+    def add(self, top: Element) -> None:
+        """Note a tree, which may have grown and been pruned since the last call."""
+        self._add_children(top, self._top)
 
     def _add_children(self, element: Element, parent: Node) -> None:
         """Note all that lies within an element. Noting it twice changes nothing."""
         seen, by_tag = set(), parent.by_tag
         for child in element:
             node = by_tag.get(child.tag) or self._node(child, parent)
-            if node in seen:
-                node.is_repeated = True
-            seen.add(node)
+            if not node.is_repeated:
+                if node in seen:
+                    node.is_repeated = True
+                    self.changes += 1
+                seen.add(node)
             for name in child.keys():  # noqa: SIM118
                 if f"@{name}" not in node.values and (key := attribute_key(child, name)):
                     self._add_value(node, key)
@@ -101,6 +101,7 @@ class Outline:
         return node
 
     def _add_mixed(self, node: Node) -> None:
+        self.changes += not node.is_mixed
         node.is_mixed = True
         if TEXT not in node.values:
             self._add_value(node, TEXT)
@@ -110,6 +111,7 @@ class Outline:
         self._count()
 
     def _count(self) -> None:
+        self.changes += 1
         self._size += 1
         if self._size > _MAX_PATHS:
             raise NoTable(f"XML with more than {_MAX_PATHS:,} kinds of element")
@@ -155,6 +157,16 @@ class Outline:
         """Return where the document has values outside its records."""
         others = (node for path, node in self.paths.items() if path[: len(record)] != record)
         return [dotted((*node.path, key)) for node in others for key in node.values]
+
+
+def prune(edge: list[Element]) -> None:
+    """Forget the finished children of these elements, once an outline has noted them."""
+    for element in edge:
+        # One child of each name stays, so that a later one is seen to repeat it.
+        element[:-1] = {name_of(child): child for child in element[:-1]}.values()
+        for child in element[:-1]:
+            del child[:]
+            child.text = child.tail = None
 
 
 def dotted(path: Path) -> str:

@@ -1,19 +1,25 @@
 """The cells of the elements that are an XML document's records."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablehaul.columnar.arrays import from_numpy, from_texts, string_parts
+from tablehaul.columnar.cells import CellType, cells_of
 from tablehaul.documents.json_values import json_text
 from tablehaul.formats.xml.outline import TEXT, Node, Path, attribute_key, name_of
 
-# Looking up a member of an enumeration is slow enough to matter for each cell.
-_UNTYPED = CellType.UNTYPED
+SEPARATOR = "\0"
+"""What lies between the texts of a row. XML has no way to write it."""
 
 
-class CellMaker:
-    """Maker of a record's cells, for the columns that the outline gives."""
+class RowMaker:
+    """Maker of a record's row, with a text for each of the columns that the outline gives."""
 
     def __init__(self, record: Node, columns: list[Path]) -> None:
         self._record, self._width = record, len(columns)
@@ -31,31 +37,49 @@ class CellMaker:
                 self._attributes.setdefault(node, {})[key[1:]] = position
             else:
                 self._lists[node.children[key]] = position
+        # The column of each child that has nothing but text, by its tag.
+        self._leaves: dict[Node, dict[str, int]] = {}
 
-    def cells(self, record: Element) -> list[Cell]:
-        cells = [EMPTY_CELL] * self._width
-        self._fill(cells, record, self._record)
-        return cells
+    def row(self, record: Element) -> str:
+        texts = [""] * self._width
+        self._fill(texts, record, self._record)
+        return SEPARATOR.join(map(str.strip, texts))
 
-    def _fill(self, cells: list[Cell], element: Element, node: Node) -> None:
-        texts, attributes, by_tag = self._texts, self._attributes, node.by_tag
-        for name, position in attributes[node].items() if node in attributes else ():
-            value = element.get(name, "").strip()
-            if value and (name != "name" or attribute_key(element, name)):
-                cells[position] = _UNTYPED, value
-        if node in texts and (text := _text(element, node)):
-            cells[texts[node]] = _UNTYPED, text
+    def _fill(self, texts: list[str], element: Element, node: Node) -> None:
+        if attributes := self._attributes.get(node):
+            for name, value in element.items():
+                if name in attributes and (name != "name" or attribute_key(element, name)):
+                    texts[attributes[name]] = value
+        if node in self._texts:
+            texts[self._texts[node]] = _text(element, node)
+        if (leaves := self._leaves.get(node)) is None:
+            leaves = self._leaves[node] = {
+                tag: self._texts[inner]
+                for tag, inner in node.by_tag.items()
+                if not (inner.is_repeated or inner.is_parent)
+            }
         lists: dict[Node, list[Any]] = {}
         for child in element:
-            inner = by_tag.get(child.tag) or node.children[name_of(child)]
+            if (position := leaves.get(child.tag)) is not None:
+                texts[position] = child.text or ""
+                continue
+            inner = node.by_tag.get(child.tag) or node.children[name_of(child)]
             if inner.is_repeated:
                 lists.setdefault(inner, []).append(_plain(child, inner))
-            elif inner.children or inner in attributes:
-                self._fill(cells, child, inner)
-            elif (own := child.text) and (own := own.strip()):
-                cells[texts[inner]] = _UNTYPED, own
+            else:
+                self._fill(texts, child, inner)
         for inner, items in lists.items():
-            cells[self._lists[inner]] = CellType.JSONB, json_text(items)
+            texts[self._lists[inner]] = json_text(items)
+
+
+def cell_columns(rows: list[str], are_lists: Collection[bool]) -> list[pa.Array]:
+    """Return the cells of each column of these rows."""
+    flat, columns = pc.split_pattern(from_texts(rows), SEPARATOR).flatten(), []
+    for position, is_list in enumerate(are_lists):
+        texts = flat.take(from_numpy(np.arange(position, len(flat), len(are_lists))))
+        code = np.uint8(CellType.JSONB if is_list else CellType.UNTYPED)
+        columns.append(cells_of((np.diff(string_parts(texts)[0]) > 0) * code, texts))
+    return columns
 
 
 def _text(element: Element, node: Node) -> str:
