@@ -7,11 +7,12 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import reduce
 from io import BufferedReader
+from operator import itemgetter
 from pathlib import Path
 from typing import IO
 from xml.etree import ElementTree
@@ -80,41 +81,48 @@ def _xlsx_sheets(book: IO[bytes]) -> Iterator[tuple[str, str]]:
 
 def _survey_xlsx(sheet: IO[bytes], survey: SheetSurvey) -> None:
     """Look only at the last filled cell of each row. A parser would take as long as the load."""
-    line, has_merges = 0, False
-    for data, rows in _xlsx_blocks(sheet):
-        has_merges |= b"mergeCell" in data
-        if not survey.has_uncalculated and b"<f>" in data:
+    line, has_merges, extent = 0, False, survey.extent
+    for data, heads, rows in _xlsx_blocks(sheet):
+        has_merges |= _has(data, b"g", b"mergeCell")
+        if not survey.has_uncalculated and _has(data, b"f", b"<f>"):
             survey.has_uncalculated = bool(_UNCALCULATED.search(data))
-        has_inline_strings = b"is>" in data
-        for attributes, cells in rows:
-            line = int(own[2]) if (own := _REFERENCE.search(attributes)) else line + 1
-            if not (last := _LAST_FILLED.match(cells)):
-                continue
-            filled = last[0].count(b"v>") // 2 + 1
-            if has_inline_strings:
-                filled += last[0].count(b"is>") // 2
-            if place := _REFERENCE.search(last[1]):
-                survey.extent.add(int(place[2]), _column_number(place[1]), filled)
-            else:
-                survey.extent.add(line, len(_CELL.findall(last[0])), filled)
+        lasts = list(map(_LAST_FILLED.match, rows))
+        filled = list(filter(None, lasts))
+        others = b"".join(map(itemgetter(0), filled))
+        inline = others.count(b"is>") if b"i" in others else 0
+        extent.filled += len(filled) + others.count(b"v>") // 2 + inline // 2
+        places = _REFERENCE.findall(b"\0".join(map(itemgetter(1), filled)))
+        if places:
+            letters, numbers = zip(*places, strict=True)
+            extent.add(max(map(int, numbers)), max(map(_column_number, set(letters))), 0)
+        if len(places) == len(filled) and heads and _REFERENCE.search(heads[-1]):
+            heads, lasts = heads[-1:], [None]
+        # A row or a cell that does not say where it is follows the one before.
+        for head, last in zip(heads, lasts, strict=True):
+            line = int(own[2]) if (own := _REFERENCE.search(head)) else line + 1
+            if last and not _REFERENCE.search(last[1]):
+                extent.add(line, len(_CELL.findall(last[0])), 0)
     survey.may_have_merges = has_merges
 
 
-@lru_cache(maxsize=1 << 10)
+def _has(data: bytes, letter: bytes, text: bytes) -> bool:
+    """Return whether `text` occurs. Its rare letter is looked for first, which is far faster."""
+    return letter in data and text in data
+
+
 def _column_number(letters: bytes) -> int:
     return reduce(lambda number, letter: 26 * number + letter % 32, letters, 0)
 
 
-def _xlsx_blocks(sheet: IO[bytes]) -> Iterator[tuple[bytes, Iterable[tuple[bytes, bytes]]]]:
-    """Yield overlapping blocks, each with the attributes and the content of the rows it ends."""
-    attributes, rest = b' r="0"', b""
+def _xlsx_blocks(sheet: IO[bytes]) -> Iterator[tuple[bytes, list[bytes], list[bytes]]]:
+    """Yield overlapping blocks, with the attributes and the content of the rows that each ends."""
+    head, rest = b' r="0"', b""
     # A long row is read in growing blocks, so that it is not searched again and again.
     while block := sheet.read(max(BLOCK, len(rest))):
         data = rest + block
-        row = _ROW if b":row" in data else _BARE_ROW
-        *pieces, attributes, rest = attributes, *row.split(data)
-        yield data, zip(pieces[::2], pieces[1::2], strict=True)
-    yield rest, [(attributes, rest)]
+        *pieces, head, rest = head, *(_ROW if b":row" in data else _BARE_ROW).split(data)
+        yield data, pieces[::2], pieces[1::2]
+    yield rest, [head], [rest]
 
 
 def _xlsb_sheets(book: IO[bytes]) -> Iterator[tuple[str, str]]:

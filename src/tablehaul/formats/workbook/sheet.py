@@ -16,6 +16,7 @@ from tablehaul.columnar.arrays import Array, from_numpy, from_texts, string_part
 from tablehaul.columnar.cells import CellType
 from tablehaul.formats.spool.cell_block import CellBlock, MergedDown, batched_rows
 from tablehaul.options import Reading
+from tablehaul.runtime.parallel import parallel_map
 
 SheetRow = tuple[int, Sequence[object], MergedDown]
 """A row's number from 1, its values, and the column and last row of each that is merged down."""
@@ -61,7 +62,9 @@ def sheet_blocks(rows: Iterable[SheetRow], reading: Reading) -> Iterator[CellBlo
     def measure(row: SheetRow) -> tuple[int, int]:
         return len(row[1]), sum(map(length_hint, row[1]))
 
-    return map(_block, batched_rows(_with_blank_rows(rows, reading), measure))
+    batches = batched_rows(_with_blank_rows(rows, reading), measure)
+    with parallel_map(_block, batches, 1) as blocks:
+        yield from blocks
 
 
 def _with_blank_rows(rows: Iterable[SheetRow], reading: Reading) -> Iterator[SheetRow]:
