@@ -4,10 +4,11 @@ Changing one means training the model again: see scripts/train_layout.py.
 """
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -53,11 +54,17 @@ def line_features(grid: Grid) -> list[list[str]]:
             is_there = 0 <= other < len(lines)
             own.append(f"{side} line: {forms[other] if is_there else 'none'}")
             own += [f"{side} line {text}" for text in texts[other][1:]] if is_there else []
-        # A feature may mean one thing for a lone text above the table, and another within it.
-        kind = f"{forms[n]}, {zone}"
-        joined = (f"{first}: {feature}" for first in (forms[n], kind) for feature in own)
-        features.append([kind, forms[n], *own, *joined])
+        features.append(_combined(forms[n], zone, tuple(own)))
     return features
+
+
+@lru_cache(maxsize=1 << 12)
+def _combined(form: str, zone: str, own: tuple[str, ...]) -> list[str]:
+    """Return all of a line's features. Alike lines share the list, and all lines the strings."""
+    # A feature may mean one thing for a lone text above the table, and another within it.
+    kind = f"{form}, {zone}"
+    joined = (sys.intern(f"{first}: {feature}") for first in (form, kind) for feature in own)
+    return [kind, form, *own, *joined]
 
 
 def _with_sentences_joined(lines: list[Line]) -> list[Line]:
@@ -147,7 +154,8 @@ def _context(lines: list[Line], follows_gap: Array) -> Iterator[list[str]]:
     """Yield features of each line that compare it with the others."""
     used = sorted({position for line in lines for position in line.filled})[:_COLUMNS]
     rows = [[line.cell(position) for position in used] for line in lines]
-    kinds, shapes = np.moveaxis(np.array([list(map(_kind_and_shape, row)) for row in rows]), 2, 0)
+    looks = chain.from_iterable(map(_kind_and_shape, chain.from_iterable(rows)))
+    kinds, shapes = np.moveaxis(np.fromiter(looks, int).reshape(len(rows), len(used), 2), 2, 0)
     # A footnote's number may have been saved as the fifth digit of a year.
     for row, own in zip(rows, kinds, strict=True):
         numbers = np.flatnonzero((own == _NUMBER) | (own == _YEAR))

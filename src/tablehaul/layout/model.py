@@ -8,8 +8,10 @@ from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pycrfsuite
 
+from tablehaul.columnar.arrays import Array
 from tablehaul.layout.features import line_features
 from tablehaul.layout.lines import Grid
 
@@ -35,13 +37,11 @@ class Chances:
 
     def __init__(self, grid: Grid) -> None:
         features = line_features(grid)
-        tagger = _tagger()
-        tagger.set(features)
-        labels = list(map(Label, tagger.labels()))
+        labels, chances = _marginals(features)
         self._features = dict(zip(grid.filled(0), features, strict=True))
         self.of: dict[int, dict[Label, float]] = {
-            index: {label: tagger.marginal(label.value, n) for label in labels}
-            for n, index in enumerate(self._features)
+            index: dict(zip(labels, own, strict=True))
+            for index, own in zip(self._features, chances.tolist(), strict=True)
         }
 
     def reasons(self, lines: list[int], label: Label) -> str:
@@ -53,6 +53,35 @@ class Chances:
                 name = feature.removeprefix(f"{kind}: ").removeprefix(f"{form}: ")
                 gains[name] += weights[0] - weights[1]
         return "; ".join(sorted(gains, key=gains.__getitem__, reverse=True)[:_SHOWN_FEATURES])
+
+
+def _marginals(features: list[list[str]]) -> tuple[list[Label], Array]:
+    """Return the labels, and each line's chance of each.
+
+    Given a whole report, the tagger takes 50 kB a line. So it weighs each distinct line alone, and
+    each pair of labels, and the forward-backward algorithm combines those.
+    """
+    tagger = _tagger()
+    labels = tagger.labels()
+    tagger.set([[], []])
+    steps = np.array([[tagger.probability([one, other]) for other in labels] for one in labels])
+
+    @cache
+    def weigh(line: tuple[str, ...]) -> Array:
+        tagger.set([list(line)])
+        return np.array([tagger.marginal(label, 0) for label in labels])
+
+    def sweep(lines: Array, steps: Array) -> Array:
+        """Return what the lines before each one say about its label."""
+        before = np.ones_like(lines)
+        for n, line in enumerate(lines[:-1]):
+            following = (before[n] * line) @ steps
+            before[n + 1] = following / following.sum()
+        return before
+
+    own = np.array([weigh(tuple(line)) for line in features]).reshape(-1, len(labels))
+    chances = sweep(own, steps) * own * sweep(own[::-1], steps.T)[::-1]
+    return list(map(Label, labels)), chances / chances.sum(axis=1, keepdims=True)
 
 
 def _tagger() -> pycrfsuite.Tagger:

@@ -160,7 +160,8 @@ def _examine_records(grid: Outline, table: GridTable, profile: Profile) -> None:
     proven = {places[place] for place in found}
     # A row stays if it has a name of its own, as a country has, or figures that no sum gives back.
     totals = {places[n] for n, proof in found.items() if proof is Proof.MOST} - (ends - named)
-    table.continued = continued_columns([grid[i] for i in records if i not in totals - named])
+    unnamed = totals - named
+    table.continued = continued_columns([grid[i] for i in records if i not in unnamed])
     for index, following in pairwise(records):
         if any(grid[index].cell(p) and not grid[following].cell(p) for p in table.continued):
             totals.discard(index)  # The rows below need its key.

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from statistics import median_high
 
 import numpy as np
@@ -161,7 +161,8 @@ def _sums(rows: Iterable[Iterable[str]], width: int) -> Array:
     """Return each column's sums with a decimal point and with a comma, and its count of numbers."""
     sums, rows = np.zeros((width, 3)), iter(rows)
     while batch := list(islice(rows, _BATCH_ROWS)):
-        sums += np.array([list(map(_readings, row)) for row in batch]).sum(0)
+        readings = chain.from_iterable(map(_readings, chain.from_iterable(batch)))
+        sums += np.fromiter(readings, float).reshape(len(batch), width, 3).sum(0)
     return sums
 
 
