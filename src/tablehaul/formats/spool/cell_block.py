@@ -140,11 +140,11 @@ def block_rows(grid: Iterable[CellBlock] | Iterable[GridRow]) -> Iterator[BlockR
     def measure(row: GridRow) -> tuple[int, int]:
         return len(row.cells), len(row.raw) or sum(map(len, map(itemgetter(1), row.cells)))
 
-    items: Iterable[Any]
-    for kind, items in groupby(grid, type):
-        for block in (
-            items if kind is CellBlock else map(CellBlock.of, batched_rows(items, measure))
-        ):
+    for kind, group in groupby(grid, type):
+        items: Iterable[Any] = group
+        if kind is GridRow:
+            items = map(CellBlock.of, batched_rows(items, measure))
+        for block in items:
             yield from zip(repeat(block), range(len(block.lines)))
 
 
