@@ -17,7 +17,6 @@ from tablehaul.fetch.address import (
     url_identity,
 )
 from tablehaul.fetch.local import fetch_local
-from tablehaul.fetch.sites.dataset_pages import fetch_web, usual_address
 from tablehaul.fetch.sites.kaggle_address import kaggle_address
 from tablehaul.fetch.sites.share_links import download_address
 from tablehaul.fetch.source_lists import fetch_list, identify_list
@@ -77,6 +76,8 @@ def identify(source: str | list[str]) -> tuple[str, str]:
             return path, key_of(path)
         if not source.lower().startswith("http"):
             return redact_url(source), remote_identity(source)
+        from tablehaul.fetch.sites.dataset_pages import usual_address
+
         if page := usual_address(source):
             return page, url_identity(page)
         return redact_url(url := download_address(source)), url_identity(url)
@@ -86,7 +87,7 @@ def identify(source: str | list[str]) -> tuple[str, str]:
 def _fetch(source: str, choose: Choose, options: Fetching, select: Collection[str]) -> Download:
     """Call the fetcher for this kind of source.
 
-    Kaggle's client and fsspec are slow to import, so only the sources that need them do so.
+    Each fetcher of a remote source is slow to import, so only the sources that need it do so.
     """
     if source == SAMPLE_ADDRESS:
         # The sample is the same source wherever the package is installed.
@@ -101,6 +102,8 @@ def _fetch(source: str, choose: Choose, options: Fetching, select: Collection[st
     if is_url(source := native_path(source)):
         check_url(source)
         if source.lower().startswith("http"):
+            from tablehaul.fetch.sites.dataset_pages import fetch_web
+
             return fetch_web(source, choose, options, select)
         from tablehaul.fetch.remote.files import fetch_remote
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import chardet
 import numpy as np
 
 from tablehaul.errors import TablehaulError
@@ -111,6 +110,8 @@ def _scan(
 
 def guess_encoding(name: str, sample: bytes) -> str:
     """Return the likeliest common encoding of a sample, or fail if it is not text."""
+    import chardet  # It is slow to import, and a file in ASCII does not need it.
+
     # NULs from the first line on mean UTF-16, or no text at all. Later ones are strays.
     if b"\0" not in sample[: len(sample.partition(b"\n")[0]) + 2]:
         sample = sample.replace(b"\0", b"")

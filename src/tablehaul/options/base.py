@@ -74,7 +74,9 @@ Text = Annotated[str | None, BeforeValidator(as_text)]
 class Options(BaseModel):
     """The base of the options models. Their docstrings are the help texts."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -75,4 +75,6 @@ def _shown(value: Any) -> Any:
 def _is_json(value: Any) -> bool:
     if type(value) is list:
         return all(map(_is_json, value))
-    return value is None or type(value) in (str, bool, int)
+    if type(value) is dict:
+        return all(type(key) is str and _is_json(item) for key, item in value.items())
+    return value is None or type(value) in (str, bool, int, float)

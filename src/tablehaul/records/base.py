@@ -10,7 +10,8 @@ from pydantic_core import to_json
 class Record(BaseModel):
     """A small, immutable value that can be pickled and written as JSON."""
 
-    model_config = ConfigDict(frozen=True)
+    # Most runs use few of the records, so each builds its validator on first use.
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

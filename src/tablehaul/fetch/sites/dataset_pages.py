@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 from tablehaul.errors import RefusedError, TablehaulError
 from tablehaul.fetch.address import redact_url, url_identity
 from tablehaul.fetch.sites import arcgis, ckan, hugging_face, schema_org, socrata_page, zenodo
-from tablehaul.fetch.sites.listing import Downloader, Listing
+from tablehaul.fetch.sites.downloader import Downloader
+from tablehaul.fetch.sites.listing import Listing
 from tablehaul.fetch.sites.offers import is_data_link
 from tablehaul.fetch.sites.share_links import download_address
 from tablehaul.fetch.web.markup import is_page

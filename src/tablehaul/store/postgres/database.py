@@ -7,13 +7,21 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from types import ModuleType
 from typing import Any
 
 import psycopg2
 from psycopg2.extensions import cursor, parse_dsn
-from sqlalchemy import ClauseElement, Connection, CursorResult, NullPool, create_engine, event
+from sqlalchemy import (
+    ClauseElement,
+    Connection,
+    CursorResult,
+    Engine,
+    NullPool,
+    create_engine,
+    event,
+)
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.exc import DBAPIError
 
@@ -145,37 +153,9 @@ class Database:
         """What tells it from the databases of other servers, without a password."""
         # Binary COPY sends text in this encoding.
         parameters["client_encoding"] = "UTF8"
-        self._engine = create_engine(
-            "postgresql+psycopg2://",
-            creator=lambda: _connect(parameters),
-            poolclass=NullPool,
-            hide_parameters=True,
-            use_native_hstore=False,
-            isolation_level="READ COMMITTED",
-            # A database in SQL_ASCII takes any character in JSON, but not as an escape.
-            json_serializer=partial(json.dumps, ensure_ascii=False),
+        self._engine = _engine(
+            frozenset(parameters.items()), tuple(self.address), settings().timeout
         )
-        self._lock_timeout = settings().timeout
-        event.listen(self._engine, "begin", self._prepare_transaction)
-
-    def _prepare_transaction(self, connection: Connection) -> None:
-        """Give a new transaction its settings, and have its waits for locks shown."""
-        raw: Any = connection.connection.dbapi_connection
-        raw.on_slow_statement = None
-        if raw.autocommit:
-            return
-        values = {**_TRANSACTION_SETTINGS, "lock_timeout": max(1, int(self._lock_timeout * 1000))}
-        if raw.server_version >= _FIRST_WITH_TRANSACTION_TIMEOUT:
-            values["transaction_timeout"] = 0
-        statements = "".join(f"SET LOCAL {name} = {value}; " for name, value in values.items())
-        pid = run(connection, f"{statements} SELECT pg_backend_pid()").scalar_one()
-        raw.on_slow_statement = partial(self._show_blockers, pid)
-
-    def _show_blockers(self, pid: int) -> None:
-        """Log the sessions for whose locks the server's process with this id waits, if any."""
-        with suppress(TablehaulError), self.connect() as connection:
-            if who := describe_sessions(connection, f"SELECT unnest(pg_blocking_pids({pid}))"):
-                log.warning("Waiting up to %g s for a lock held by %s", self._lock_timeout, who)
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -198,6 +178,49 @@ class Database:
                 yield connection
             finally:
                 connection.invalidate()  # It may be in the midst of a COPY, and cannot roll back.
+
+
+@lru_cache(8)
+def _engine(
+    parameters: frozenset[tuple[str, Any]], address: tuple[str | None, ...], lock_timeout: float
+) -> Engine:
+    """Return the engine for a server, which keeps compiled statements but no connection.
+
+    The address is only part of the cache's key, since libpq may take it from the environment.
+    """
+    engine = create_engine(
+        "postgresql+psycopg2://",
+        creator=lambda: _connect(dict(parameters)),
+        poolclass=NullPool,
+        hide_parameters=True,
+        use_native_hstore=False,
+        isolation_level="READ COMMITTED",
+        # A database in SQL_ASCII takes any character in JSON, but not as an escape.
+        json_serializer=partial(json.dumps, ensure_ascii=False),
+    )
+    event.listen(engine, "begin", partial(_prepare_transaction, lock_timeout))
+    return engine
+
+
+def _prepare_transaction(lock_timeout: float, connection: Connection) -> None:
+    """Give a new transaction its settings, and have its waits for locks shown."""
+    raw: Any = connection.connection.dbapi_connection
+    raw.on_slow_statement = None
+    if raw.autocommit:
+        return
+    values = {**_TRANSACTION_SETTINGS, "lock_timeout": max(1, int(lock_timeout * 1000))}
+    if raw.server_version >= _FIRST_WITH_TRANSACTION_TIMEOUT:
+        values["transaction_timeout"] = 0
+    statements = "".join(f"SET LOCAL {name} = {value}; " for name, value in values.items())
+    pid = run(connection, f"{statements} SELECT pg_backend_pid()").scalar_one()
+    raw.on_slow_statement = partial(_show_blockers, connection.engine, lock_timeout, pid)
+
+
+def _show_blockers(engine: Engine, lock_timeout: float, pid: int) -> None:
+    """Log the sessions for whose locks the server's process with this id waits, if any."""
+    with suppress(TablehaulError), translate_errors(), engine.connect() as connection:
+        if who := describe_sessions(connection, f"SELECT unnest(pg_blocking_pids({pid}))"):
+            log.warning("Waiting up to %g s for a lock held by %s", lock_timeout, who)
 
 
 def _connect(parameters: dict[str, Any]) -> Any:
