@@ -62,7 +62,7 @@ def messages_stay_values():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    from tablehaul.cli.process import gc_paused
+    from tablehaul.runtime.process import gc_paused
 
     with gc_paused():
         return (yield)

@@ -1,5 +1,8 @@
 """The `tablehaul` command."""
 
-from tablehaul.cli.app import main
+from tablehaul.runtime.process import gc_paused
+
+with gc_paused():
+    from tablehaul.cli.app import main
 
 __all__ = ["main"]

@@ -1,7 +1,5 @@
 """The commands. Each imports what it needs late, so that --help is quick."""
 
-import atexit
-import gc
 import io
 import logging
 import math
@@ -33,6 +31,7 @@ from tablehaul.options import (
     UpOptions,
 )
 from tablehaul.report import DatasetsFailed
+from tablehaul.runtime.process import gc_paused, use_system_allocator
 from tablehaul.runtime.settings import home_folder, settings
 
 app = App(
@@ -158,9 +157,8 @@ def sync(options: SyncOptions, trial: DryRunOptions, output: DisplayOptions) -> 
 def _run_flow(name: str, options: Options, output: DisplayOptions) -> Any:
     """Import the flow of this name, run it with logs and progress shown, and return its report."""
     from tablehaul.cli.logs import terminal_output
-    from tablehaul.cli.process import gc_paused, set_prefect_home, use_system_allocator
 
-    set_prefect_home()
+    _set_prefect_home()
     use_system_allocator()
     with terminal_output(
         output.log_level, output.log_file, verbose=output.verbose
@@ -169,6 +167,16 @@ def _run_flow(name: str, options: Options, output: DisplayOptions) -> Any:
             flow = getattr(import_module(f"tablehaul.flows.{name}"), name)
         install_handlers()
         return flow.call(as_flag, **options.model_dump(exclude_defaults=True))
+
+
+def _set_prefect_home() -> None:
+    """Keep Prefect's state under TABLEHAUL_HOME, unless PREFECT_HOME is set.
+
+    The user's own Prefect profiles still apply.
+    """
+    if "PREFECT_HOME" not in os.environ:
+        os.environ.setdefault("PREFECT_PROFILES_PATH", str(Path.home() / ".prefect/profiles.toml"))
+        os.environ["PREFECT_HOME"] = str(home_folder("prefect"))
 
 
 @app.command
@@ -341,8 +349,6 @@ def _megabytes(size: int) -> str:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, print any error, and return the exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    # Python would otherwise search all of Numba's objects for garbage before it exits.
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -17,15 +17,19 @@ from pathlib import Path
 
 import uvicorn
 from filelock import Timeout
-from prefect.server.api.server import create_app
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from tablehaul.prefect_support.crashes import mark_killed_runs
-from tablehaul.prefect_support.sqlite_writes import queue_writes
+from tablehaul.runtime.process import gc_paused
 from tablehaul.runtime.settings import Settings, home_folder, settings
 from tablehaul.servers.logs import rotate_logs
 from tablehaul.servers.prefect_server import has_clients, withdraw_server
 from tablehaul.servers.service import Service
+
+with gc_paused():
+    from prefect.server.api.server import create_app
+
+    from tablehaul.prefect_support.crashes import mark_killed_runs
+    from tablehaul.prefect_support.sqlite_writes import queue_writes
 
 log = logging.getLogger(__name__)
 
