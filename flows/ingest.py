@@ -113,11 +113,13 @@ def _load(
     fetched: Download, options: IngestOptions, batch: str
 ) -> tuple[SourcePlan, dict[str, IngestOptions], list[Loaded]]:
     """Take one delivery into its tables. Return its plan, and each table's options and result."""
-    contents = unzip(fetched, options.select, options.limits, bool(options.table))
+    contents = unzip(unsearched(fetched), options.select, options.limits, bool(options.table))
     loaded_files = LoadedFiles([])
     if options.table and options.for_table(options.table).mode == "append" and not fetched.period:
-        loaded_files = find_loaded_files(fetched, contents, options)
-    planned = parse_headers(fetched, contents, options, loaded_files)
+        loaded_files = find_loaded_files(unsearched(fetched), unsearched(contents), options)
+    planned = parse_headers(
+        unsearched(fetched), unsearched(contents), unsearched(options), unsearched(loaded_files)
+    )
 
     plans = dict(planned.plans)
     if options.parquet or options.csv or options.split_to:
@@ -130,7 +132,14 @@ def _load(
         by_table = loading_options(options, plans)
 
     conditions, side_by_side = options.checks.check, _are_side_by_side(options)
-    loads = load(fetched, unsearched(plans), by_table, conditions, batch, side_by_side)
+    loads = load(
+        unsearched(fetched),
+        unsearched(plans),
+        unsearched(by_table),
+        conditions,
+        batch,
+        side_by_side,
+    )
     return planned, by_table, loads
 
 
@@ -156,7 +165,7 @@ def _ingest_periods(
     with data_state(NOTHING_CHANGED):
         feed = Feed(own)
         feed.run(
-            lambda period: download_period(str(period), options, own_outputs),
+            lambda period: download_period(str(period), unsearched(options), own_outputs),
             lambda download: load_period(download, steps),
         )
         result = feed.result()

@@ -10,7 +10,7 @@ from tablehaul.fetch.own_outputs import OwnOutputs
 from tablehaul.options import IngestOptions, OutputOptions
 from tablehaul.plan.table_plan import Plan
 from tablehaul.prefect_support.each_table import for_each_table
-from tablehaul.prefect_support.policies import RETRIED, RUN_ONCE, task_step
+from tablehaul.prefect_support.policies import RETRIED, RUN_ONCE, task_step, unsearched
 from tablehaul.prefect_support.wording import worded
 from tablehaul.records.files import Contents, Download
 from tablehaul.records.loaded_files import LoadedFiles
@@ -79,7 +79,7 @@ def load(
     """
 
     def stage_one(table: Load) -> None:
-        stage(table, options[table.target.name], settings().dask_scheduler)
+        stage(table, unsearched(options[table.target.name]), settings().dask_scheduler)
 
     with (
         task_step(),

@@ -184,6 +184,32 @@ def test_status_does_not_import_prefect(db):
     assert b"prefect" not in subprocess.check_output([sys.executable, "-c", script]).split()
 
 
+def test_a_small_csv_imports_nothing_heavy_that_it_does_not_need(command, db, write):
+    heavy = {
+        *("chardet", "dask", "duckdb", "fastapi", "fastparquet", "kaggle", "pandas", "paramiko"),
+        *("prefect.server", "py7zr", "pyarrow.dataset", "pyreadstat", "requests", "shapefile"),
+        *("tablehaul.fetch.remote", "tablehaul.fetch.sites.dataset_pages", "tablehaul.fetch.web"),
+    }
+    script = "import sys, tablehaul.cli as c; assert not c.main(); print(*sys.modules)"
+    path = write("id,day,price\n1,2024-01-31,1.50\n2,2024-02-01,2.25\n", "small.csv")
+    imported = subprocess.check_output(
+        [sys.executable, "-c", script, "ingest", path, "--null=?", "--log-level=error"],
+        env={**os.environ, **command.environment},
+        text=True,
+    )
+    assert not heavy.intersection(imported.split())
+
+
+def test_a_workers_run_is_set_up_as_the_command_is():
+    script = "import gc, tablehaul.flows; print(gc.get_threshold()[0])"
+
+    def threshold(entrypoint):
+        environment = {**os.environ, "PREFECT__FLOW_ENTRYPOINT": entrypoint}
+        return int(subprocess.check_output([sys.executable, "-c", script], env=environment))
+
+    assert threshold("tablehaul.flows.ingest.ingest") > threshold("mine.py:nightly")
+
+
 @pytest.mark.parametrize("package", ["flows", "tasks", "deployments"])
 def test_telemetry_is_off_before_prefect_is_imported(package):
     names = ("DO_NOT_TRACK", "PREFECT_SERVER_ANALYTICS_ENABLED")

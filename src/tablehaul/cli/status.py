@@ -18,7 +18,6 @@ from tablehaul.servers.processes import api_client
 from tablehaul.servers.service import Service
 from tablehaul.store.dropping import Known, drop_table, find_known
 from tablehaul.store.ledger.status import DatasetStatus, RunStatus, TableStatus, read_status
-from tablehaul.write.files.places import default_parquet_files, lock_default_parquet_files
 
 _AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
@@ -112,7 +111,9 @@ def _dropped(known: Known, files: list[str]) -> str:
 
 def drop(table: str, *, is_confirmed: bool) -> None:
     """Ask, and drop a table with its ledger entries, kept versions and default Parquet file."""
-    from tablehaul.write.versions import delete_unrecorded  # `status` need not import this.
+    # `status` need not import these.
+    from tablehaul.write.files.places import default_parquet_files, lock_default_parquet_files
+    from tablehaul.write.versions import delete_unrecorded
 
     known = find_known(table)
     owner = (known.target, known.name, known.database)

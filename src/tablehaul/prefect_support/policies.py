@@ -42,7 +42,7 @@ def task_step() -> Iterator[None]:
 def unsearched(value: Value) -> Value:
     """Wrap a task's argument, which Prefect would otherwise search field by field for futures.
 
-    That takes a noticeable time for the plan of many files or columns.
+    That takes a noticeable time for a source of many files, columns or periods.
     """
     return cast(Value, opaque(value))
 

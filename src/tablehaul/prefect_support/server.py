@@ -7,7 +7,6 @@ stops itself if it was started on demand and has been idle.
 import asyncio
 import logging
 import os
-import socket
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -22,6 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from tablehaul.runtime.process import gc_paused
 from tablehaul.runtime.settings import Settings, home_folder, settings
 from tablehaul.servers.logs import rotate_logs
+from tablehaul.servers.ports import listen_on
 from tablehaul.servers.prefect_server import has_clients, withdraw_server
 from tablehaul.servers.service import Service
 
@@ -77,17 +77,6 @@ def _delete_old_results(folder: Path, day: date, keep_days: int) -> None:
             path.unlink()
 
 
-def _listener(port: int) -> socket.socket:
-    """Listen on a loopback port, with Nagle's algorithm off for each connection.
-
-    An answer's body would otherwise wait 40 ms for the client to acknowledge its headers. asyncio
-    turns it off only for a socket that names its protocol, which `create_server`'s does not.
-    """
-    listener = socket.create_server(("127.0.0.1", port))
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 async def _serve(ports: list[int]) -> None:
     folder, activity = home_folder("prefect"), _Activity(queue_writes(create_app(final=True)))
     server = uvicorn.Server(
@@ -95,7 +84,7 @@ async def _serve(ports: list[int]) -> None:
     )
     config = settings()
     with ExitStack() as stack:
-        listeners = [stack.enter_context(_listener(port)) for port in ports]
+        listeners = [stack.enter_context(listen_on(port)) for port in ports]
         serving = asyncio.create_task(server.serve(listeners))
         while not (await asyncio.wait([serving], timeout=_CHORE_SECONDS))[0]:
             try:
