@@ -17,6 +17,7 @@ from cyclopts import App, CycloptsError, Parameter, validators
 from pydantic import Field
 
 from tablehaul.cli.parameters import parameters_from
+from tablehaul.cli.prefect_home import set_prefect_home
 from tablehaul.cli.summary import summary_text
 from tablehaul.errors import TablehaulError, UsageError, data_state
 from tablehaul.fetch.address import redact_url
@@ -158,7 +159,7 @@ def _run_flow(name: str, options: Options, output: DisplayOptions) -> Any:
     """Import the flow of this name, run it with logs and progress shown, and return its report."""
     from tablehaul.cli.logs import terminal_output
 
-    _set_prefect_home()
+    set_prefect_home()
     use_system_allocator()
     with terminal_output(
         output.log_level, output.log_file, verbose=output.verbose
@@ -167,16 +168,6 @@ def _run_flow(name: str, options: Options, output: DisplayOptions) -> Any:
             flow = getattr(import_module(f"tablehaul.flows.{name}"), name)
         install_handlers()
         return flow.call(as_flag, **options.model_dump(exclude_defaults=True))
-
-
-def _set_prefect_home() -> None:
-    """Keep Prefect's state under TABLEHAUL_HOME, unless PREFECT_HOME is set.
-
-    The user's own Prefect profiles still apply.
-    """
-    if "PREFECT_HOME" not in os.environ:
-        os.environ.setdefault("PREFECT_PROFILES_PATH", str(Path.home() / ".prefect/profiles.toml"))
-        os.environ["PREFECT_HOME"] = str(home_folder("prefect"))
 
 
 @app.command

@@ -2,7 +2,7 @@
 
 import json
 
-from tablehaul.cli.process import set_prefect_home
+from tablehaul.cli.prefect_home import set_prefect_home
 from tablehaul.datasets.entries import Dataset, chosen
 from tablehaul.datasets.location import find_file
 from tablehaul.errors import UsageError

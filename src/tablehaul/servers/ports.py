@@ -1,4 +1,4 @@
-"""Free ports on the loopback address."""
+"""Ports on the loopback address."""
 
 import socket
 
