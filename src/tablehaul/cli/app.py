@@ -1,7 +1,5 @@
 """The commands. Each imports what it needs late, so that --help is quick."""
 
-import atexit
-import gc
 import io
 import logging
 import math
@@ -19,6 +17,7 @@ from cyclopts import App, CycloptsError, Parameter, validators
 from pydantic import Field
 
 from tablehaul.cli.parameters import parameters_from
+from tablehaul.cli.prefect_home import set_prefect_home
 from tablehaul.cli.summary import summary_text
 from tablehaul.errors import TablehaulError, UsageError, data_state
 from tablehaul.fetch.address import redact_url
@@ -33,6 +32,7 @@ from tablehaul.options import (
     UpOptions,
 )
 from tablehaul.report import DatasetsFailed
+from tablehaul.runtime.process import gc_paused, use_system_allocator
 from tablehaul.runtime.settings import home_folder, settings
 
 app = App(
@@ -158,7 +158,6 @@ def sync(options: SyncOptions, trial: DryRunOptions, output: DisplayOptions) -> 
 def _run_flow(name: str, options: Options, output: DisplayOptions) -> Any:
     """Import the flow of this name, run it with logs and progress shown, and return its report."""
     from tablehaul.cli.logs import terminal_output
-    from tablehaul.cli.process import gc_paused, set_prefect_home, use_system_allocator
 
     set_prefect_home()
     use_system_allocator()
@@ -341,8 +340,6 @@ def _megabytes(size: int) -> str:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, print any error, and return the exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    # Python would otherwise search all of Numba's objects for garbage before it exits.
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

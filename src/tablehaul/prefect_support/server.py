@@ -7,7 +7,6 @@ stops itself if it was started on demand and has been idle.
 import asyncio
 import logging
 import os
-import socket
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -17,15 +16,20 @@ from pathlib import Path
 
 import uvicorn
 from filelock import Timeout
-from prefect.server.api.server import create_app
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from tablehaul.prefect_support.crashes import mark_killed_runs
-from tablehaul.prefect_support.sqlite_writes import queue_writes
+from tablehaul.runtime.process import gc_paused
 from tablehaul.runtime.settings import Settings, home_folder, settings
 from tablehaul.servers.logs import rotate_logs
+from tablehaul.servers.ports import listen_on
 from tablehaul.servers.prefect_server import has_clients, withdraw_server
 from tablehaul.servers.service import Service
+
+with gc_paused():
+    from prefect.server.api.server import create_app
+
+    from tablehaul.prefect_support.crashes import mark_killed_runs
+    from tablehaul.prefect_support.sqlite_writes import queue_writes
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +84,7 @@ async def _serve(ports: list[int]) -> None:
     )
     config = settings()
     with ExitStack() as stack:
-        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", p))) for p in ports]
+        listeners = [stack.enter_context(listen_on(port)) for port in ports]
         serving = asyncio.create_task(server.serve(listeners))
         while not (await asyncio.wait([serving], timeout=_CHORE_SECONDS))[0]:
             try:
