@@ -156,4 +156,5 @@ def test_values_read_in_runs_are_those_of_the_whole(values, indent, block, is_ke
         reader = ValueReader(io.StringIO(f"{text}, [1, 2], 3,"), "t")
         node = Node(reader)
         assert (node.count, node.size, reader.line) == (len(whole), len(text), text.count("\n") + 1)
-        assert (dict(node.pairs()) if is_keyed else list(node.items())) == DECODER.decode(text)
+        pairs = [(key, record.value) for run in node.runs(3) for key, record in run.pairs()]
+        assert (dict(pairs) if is_keyed else [one for _, one in pairs]) == DECODER.decode(text)

@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from simulated_processor import all_kernels
 
 from tablehaul.columnar.column_types import ARROW_TYPES
+from tablehaul.documents.json_members import first_members, line_members
 from tablehaul.errors import TablehaulError
 from tablehaul.formats.delimited.dialect import Dialect, byte_roles
 from tablehaul.formats.delimited.ranges import whole_records
 from tablehaul.formats.delimited.tokens import Tokens
-from tablehaul.formats.json.flat_lines import FlatReader
 from tablehaul.infer.candidates import Candidates
 from tablehaul.infer.nulls import TextCells
 from tablehaul.infer.patterns import Patterns, pattern_of
@@ -35,7 +35,8 @@ PLAIN = r"\A-?[0-9]{1,19}(\.[0-9]{1,3})?\Z"
 NUMBERS = ["7", "-12", "0.5", "1,234.50", "−3e-2", "9" * 19, "1" * 45 + ".25", "007"]
 DATETIMES = ["1/2/24", "99/99/0000", "2024-02-30", "3 März 2024", "2024-01-02T03:04:05.678+01:00"]
 VALUES = [*NUMBERS, *DATETIMES, "9:05 pm", "true", "", "NA", "é", "x" * 70]
-JSON_PIECES = [*'{}",: \\-1.e', '"a"', '"a long key":', "\\u", "\\ud83d", "00e9", "tru", "null"]
+JSON_PIECES = [*'{}[]",: \\-1.e', '"a"', '"a long key":', "\\u", "\\ud83d", "00e9", "tru", "null"]
+JSON_PIECES += ["[" * 63, "1," * 40, '"":1,' * 40, '{"":' * 40, "NaN," * 20, '"' + "\n" * 90]
 
 
 def fenced(array, at_end):
@@ -122,7 +123,8 @@ def test_no_kernel_touches_memory_outside_its_arrays(monkeypatch):
     @given(st.lists(st.sampled_from(JSON_PIECES), max_size=8))
     def split_objects(pieces):
         for line in ("".join(pieces), f'{{"a":{"".join(pieces)}'):
-            FlatReader({"a": 0, "a long key": 1}, 2).read(f"{line}\n")
+            line_members(f"{line}\n")
+            first_members(f"[{line}", -1)
 
     for check in (split, read_and_encode, export, split_objects):
         check()

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
-from tablehaul.documents.json_reader import ValueReader
+from tablehaul.documents.json_reader import Run, ValueReader
 
 # This is more than a table can have columns.
 MAX_MEMBERS = 2_000
+# The members of a run may be this many times as long as the average.
+_SLACK = 4
 
 
 class Node:
@@ -46,10 +48,14 @@ class Node:
     def value(self) -> Any:
         return self._start.fork().value().value
 
+    def runs(self, length: int) -> Iterator[Run]:
+        """Yield its items or members in runs of this length, of which the last may be shorter."""
+        reader = self.inside()
+        for done in range(0, self.count, length):
+            count = min(length, self.count - done)
+            yield reader.take(self.kind, count, _SLACK * self.size * count // self.count)
+
     def items(self) -> Iterator[Any]:
         """Yield an array's values."""
-        return chain.from_iterable(self._start.fork().runs())
-
-    def pairs(self) -> Iterator[tuple[str, Any]]:
-        """Yield an object's keys and values."""
-        return chain.from_iterable(map(dict.items, self._start.fork().runs()))
+        reader = self.inside()
+        return (reader.value().value for _ in reader.places())

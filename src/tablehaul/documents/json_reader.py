@@ -4,14 +4,19 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from copy import copy
-from typing import IO, Any, NamedTuple, Self
+from itertools import islice
+from typing import IO, Any, NamedTuple, Self, TypeVar
 
+from tablehaul.documents.json_members import Members, first_members
 from tablehaul.documents.json_values import Number
 from tablehaul.errors import TablehaulError
 from tablehaul.options import MAX_RECORD_BYTES
 
+Item = TypeVar("Item")
+
 _BLOCK = 1 << 16
+# A run is at most this many blocks long. It is not tried within the same fraction of a block.
+_RUN_FACTOR = 16
 _SPACE = re.compile(r"\s*")
 _CLOSING = {"[": "]", "{": "}"}
 # Values nested more deeply than this are passed whole.
@@ -44,7 +49,7 @@ DECODER = json.JSONDecoder(
     object_pairs_hook=_object,
     strict=False,
 )
-_COUNTING_DECODER = json.JSONDecoder(strict=False)
+_COUNTING_DECODER = json.JSONDecoder(object_pairs_hook=list, strict=False)
 
 
 def too_long(name: str, line: int) -> TablehaulError:
@@ -52,6 +57,24 @@ def too_long(name: str, line: int) -> TablehaulError:
         f"{name}: the value at line {line:,} is longer than 64 MiB.",
         "Save the records as JSON Lines, or as one array.",
     )
+
+
+class Run(NamedTuple):
+    """Successive members of an array or an object, which have been consumed at once."""
+
+    start: "ValueReader"
+    opening: str
+    length: int
+    members: Members | None
+    """The members as columns, unless they can be read only one by one."""
+
+    def pairs(self) -> Iterator[tuple[Any, JsonRecord]]:
+        """Read the members again, each with its key or its index in the run."""
+        reader = self.start.fork()
+        return ((key, reader.value()) for key in islice(reader.keys(self.opening), self.length))
+
+    def records(self) -> Iterator[JsonRecord]:
+        return (record for _, record in self.pairs())
 
 
 class ValueReader:
@@ -76,7 +99,9 @@ class ValueReader:
 
     def fork(self) -> Self:
         """Return another reader that goes on from here."""
-        return copy(self)
+        other = object.__new__(type(self))
+        other._go_to(self)
+        return other
 
     def _more(self) -> bool:
         """Read on, and return whether the file had more."""
@@ -95,6 +120,8 @@ class ValueReader:
 
     def next_character(self) -> str:
         """Skip any blanks, and return the next character, which is empty at the end."""
+        if character := self._text[self._at : self._at + 1].strip():
+            return character
         while True:
             self._advance(_SPACE.match(self._text, self._at).end())  # type: ignore[union-attr]
             if self._at < len(self._text) or not self._more():
@@ -129,9 +156,9 @@ class ValueReader:
                 self._advance(self._at + size)
                 return record
 
-    def items(self) -> Iterator[JsonRecord]:
-        """Yield the values of an array whose opening bracket has been consumed."""
-        return (self.value() for _ in self.places())
+    def items(self) -> Iterator[JsonRecord | Run]:
+        """Yield the values of an array whose opening bracket has been consumed, many in runs."""
+        return self._in_runs("[", self.value)
 
     def places(self) -> Iterator[int]:
         """Yield the indexes of an array after its opening bracket. The caller reads each value."""
@@ -152,34 +179,70 @@ class ValueReader:
             if not self.takes(",") and self.next_character() != "}":
                 raise self.damaged(self.line, "the object is cut off, or lacks a comma")
 
-    def runs(self) -> Iterator[Any]:
-        """Consume the next array or object, and yield it in parts, as lists or dicts."""
-        return self._runs(DECODER, lambda: self.value().value)
+    def keys(self, opening: str) -> Iterator[int | str]:
+        return self.places() if opening == "[" else self.members()
 
     def skip(self, depth: int = 0) -> int:
         """Consume the next value without holding it whole, and return how many it contains."""
-        if depth < _MAX_DEPTH and self.next_character() in _CLOSING:
-            return sum(map(len, self._runs(_COUNTING_DECODER, lambda: self.skip(depth + 1))))
-        return len(value) if isinstance(value := self.value().value, list | dict) else 0
-
-    def _runs(self, decoder: json.JSONDecoder, read_one: Callable[[], Any]) -> Iterator[Any]:
-        """Read one value at a time, except that each block is tried once as a whole."""
-        opening, tried = self.next_character(), None
+        if depth == _MAX_DEPTH or (opening := self.next_character()) not in _CLOSING:
+            return len(value) if isinstance(value := self.value().value, list | dict) else 0
+        with suppress(ValueError, RecursionError):
+            start = self._text[self._at : self._at + _BLOCK // _RUN_FACTOR]
+            short, size = _COUNTING_DECODER.raw_decode(start)
+            self._advance(self._at + size)
+            return len(short)
         self._at += 1
-        for key in self.places() if opening == "[" else self.members():
-            yield [read_one()] if opening == "[" else {key: read_one()}
-            last = self._text[self._at - 1]
-            if self.next_character() != "," or self._text is tried:
-                continue
-            tried, start = self._text, self._at + 1
-            # What parses once it is closed has not been cut within a value.
-            ending = last if last in ']}"' else ""
-            stop = tried.rfind(f"{ending},", start) + len(ending)
-            with suppress(ValueError, RecursionError):
-                run, size = decoder.raw_decode(opening + tried[start:stop] + _CLOSING[opening])
-                if stop > start and not isinstance(run, RepeatedKeys):
-                    self._advance(start + size - 2)
-                    yield run
+        parts = self._in_runs(opening, lambda: self.skip(depth + 1))
+        return sum(part.length if isinstance(part, Run) else 1 for part in parts)
+
+    def take(self, opening: str, count: int, size: int) -> Run:
+        """Consume `count` members that are known to come next, probably in `size` characters."""
+        start = self.fork()
+        run = self._run(opening, size, count) if size > _BLOCK // _RUN_FACTOR**2 else None
+        if not run or run.length < count:
+            self._go_to(start)
+            for _ in islice(self.keys(opening), count):
+                self.skip()
+            run = Run(start, opening, count, None)
+        self.takes(",")
+        return run
+
+    def _in_runs(self, opening: str, read_one: Callable[[], Item]) -> Iterator[Item | Run]:
+        """Read one member at a time, and runs that grow for as long as they succeed."""
+        tried = self.consumed
+        for _ in self.keys(opening):
+            yield read_one()
+            while (size := (self.consumed - tried) * _RUN_FACTOR) >= _BLOCK:
+                before, tried = self.fork(), self.consumed
+                run = self.takes(",") and self._run(opening, min(size, _BLOCK * _RUN_FACTOR))
+                if not run:
+                    self._go_to(before)
+                    break
+                yield run
+
+    def _run(self, opening: str, size: int, most: int = -1) -> Run | None:
+        """Consume the whole members in the next `size` characters, up to a comma or the end."""
+        # A fork keeps its text alive, so no reader is given more than it would have read anyway.
+        readers, parts = [self.fork()], [opening, self._text[self._at : self._at + size]]
+        lacking = size - len(parts[1])
+        while lacking > 0:
+            ahead = readers[-1].fork()
+            ahead._at = len(ahead._text)
+            if not ahead._more():
+                break
+            readers.append(ahead)
+            parts.append(ahead._text[:lacking])
+            lacking -= len(ahead._text)
+        members, length = first_members(text := "".join(parts), most)
+        if not len(members.types):
+            return None
+        end, line = self.consumed + length - 1, self.line + text.count("\n", 0, length)
+        self._go_to(next(reader for reader in reversed(readers) if reader.consumed <= end))
+        self._at, self.line = end - self._dropped, line
+        return Run(readers[0], opening, len(members.types), members)
+
+    def _go_to(self, other: Self) -> None:
+        self.__dict__ = vars(other).copy()
 
     def damaged(self, line: int, reason: str) -> TablehaulError:
         return TablehaulError(

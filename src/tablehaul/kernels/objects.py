@@ -1,27 +1,35 @@
-"""The kernel that splits JSON Lines of flat objects, and refuses anything else.
+"""The kernel that splits JSON's objects and arrays into their members.
 
-What it refuses is left to Python's own parser, so it need not know what is wrong with a line.
+It stops at what it cannot parse and leaves that to Python's own parser, so it need not know what is
+wrong. The data ends with PADDING zeros, at the first of which every loop stops.
 """
 
 from tablehaul.kernels.calling import inlined, kernel
-from tablehaul.kernels.patterns import byte_at, bytes_at
+from tablehaul.kernels.intrinsics import copy, lowest_bit, word_at
+from tablehaul.kernels.patterns import EACH_BYTE, byte_at, bytes_at, word_hash
 from tablehaul.kernels.types import Bytes, Int32s, Int64s
 
-REFUSED = -1
-# Values of CellType. A field that a record lacks keeps its zero, and a null gets NULL.
-STRING, BOOLEAN, NUMBER, NULL = 1, 3, 4, 255
+PADDING = 16
+MAX_DEPTH = 64
+# Values of CellType. ODD is a member that is valid, but whose text only Python can give.
+NULL, STRING, BOOLEAN, NUMBER, NESTED, ODD = 0, 1, 3, 4, 9, 255
 
-_LF, _SPACE, _TAB, _QUOTE, _BACKSLASH, _COMMA, _COLON, _OPEN, _CLOSE = b'\n \t"\\,:{}'
+REFUSED = -1
+_BLANKS = sum(1 << byte for byte in b" \t\r\n")
+_SPACE, _QUOTE, _BACKSLASH, _COMMA, _COLON, _BRACE, _BRACKET = b' "\\,:{['
+_TO_CLOSING = ord("}") - _BRACE
 _MINUS, _PLUS, _POINT, _ZERO, _SMALL_A, _SMALL_E, _CAPITAL_E, _SMALL_U = b"-+.0aeEu"
-_TRUE, _FALSE, _NULL = (int.from_bytes(word, "little") for word in (b"true", b"false", b"null"))
+_TRUE, _FALSE, _NULL, _NAN, _INFINITY = (
+    int.from_bytes(word, "little") for word in (b"true", b"false", b"null", b"NaN", b"Infinity")
+)
 # Each letter that may follow a backslash stands for the byte at the same place in the second word.
-_LETTERS, _MEANINGS = (int.from_bytes(word, "little") for word in (b'"\\/bfnrt', b'"\\/\b\f\n\r\t'))
+_LETTERS, _MEANINGS = (int.from_bytes(word, "little") for word in (b'/"\\bfnrt', b'/"\\\b\f\n\r\t'))
 _HIGH_SURROGATES, _LOW_SURROGATES, _SURROGATES_END = 0xD800, 0xDC00, 0xE000
 
 
 @inlined
 def _after_blanks(data: Bytes, at: int) -> int:
-    while data[at] == _SPACE or data[at] == _TAB:
+    while data[at] <= _SPACE and _BLANKS >> byte_at(data, at) & 1:
         at += 1
     return at
 
@@ -63,7 +71,7 @@ def _code_unit(data: Bytes, at: int) -> int:
 
 @inlined
 def _escape(data: Bytes, at: int) -> tuple[int, int]:
-    """Return an escape's code point and its end. A NUL or half of a pair gives no more than 0."""
+    """Return an escape's code point, which is 0 for half of a pair or else REFUSED, and its end."""
     for shift in range(0, 64, 8):
         if data[at + 1] == _LETTERS >> shift & 255:
             return _MEANINGS >> shift & 255, at + 2
@@ -72,7 +80,7 @@ def _escape(data: Bytes, at: int) -> tuple[int, int]:
         return unit, at + 6
     low = _code_unit(data, at + 6)
     if unit >= _LOW_SURROGATES or not _LOW_SURROGATES <= low < _SURROGATES_END:
-        return REFUSED, at
+        return 0, at + 6
     return 0x10000 + (unit - _HIGH_SURROGATES << 10) + low - _LOW_SURROGATES, at + 12
 
 
@@ -87,104 +95,163 @@ def _put_utf8(data: Bytes, at: int, point: int) -> int:
 
 
 @inlined
-def _unescape(data: Bytes, at: int) -> tuple[int, int]:
-    """Turn the string that starts here, after its quote, into its value, in place.
+def _plain_bytes(word: int) -> int:
+    """Return how many of a word's bytes come before a quote, a backslash or a control character."""
+    quotes, backslashes = word ^ _QUOTE * EACH_BYTE, word ^ _BACKSLASH * EACH_BYTE
+    borrows = (quotes - EACH_BYTE) | (backslashes - EACH_BYTE) | (word - _SPACE * EACH_BYTE)
+    return lowest_bit(borrows & ~word & EACH_BYTE << 7) >> 3
 
-    Return the value's end and the place after the closing quote, which may be REFUSED.
+
+@inlined
+def _string(data: Bytes, at: int, out: Bytes, end: int, is_nested: bool) -> tuple[int, int, bool]:
+    """Write the value of the string that opens here, or if it is nested, its shortest JSON.
+
+    Return the place after it, which may be REFUSED, the new end of `out`, and whether it is odd.
     """
-    while data[at] != _QUOTE and data[at] != _BACKSLASH and data[at] >= _SPACE:
-        at += 1
-    end = at
-    while data[at] != _QUOTE:
-        if data[at] < _SPACE:
-            return end, REFUSED
-        if data[at] == _BACKSLASH:
+    out[end], end, at, is_odd = _QUOTE, end + is_nested, at + 1, False
+    while True:
+        copy(data, at, out, end, 8)
+        plain = _plain_bytes(word_at(data, at))
+        at, end = at + plain, end + plain
+        if plain == 8:
+            continue
+        point = byte_at(data, at)
+        if point == _QUOTE:
+            return at + 1, end + is_nested, is_odd
+        if point == _BACKSLASH:
             point, at = _escape(data, at)
-            if point <= 0:
-                return end, REFUSED
-            end = _put_utf8(data, end, point)
         else:
-            data[end], end, at = data[at], end + 1, at + 1
-    return end, at + 1
+            point, at = point if point else REFUSED, at + 1
+        if point < 0:
+            return REFUSED, end, is_odd
+        if is_nested:
+            for shift in range(8, 64, 8):
+                if point == _MEANINGS >> shift & 255:
+                    out[end], end, point = _BACKSLASH, end + 1, _LETTERS >> shift & 255
+                    break
+        is_odd |= point < (_SPACE if is_nested else 1)
+        end = _put_utf8(out, end, point)
 
 
 @inlined
-def _value(data: Bytes, size: int, at: int) -> tuple[int, int, int, int]:
-    """Return a value's type, its text's start and end, and what follows, which may be REFUSED."""
-    if data[at] == _QUOTE:
-        end, after = _unescape(data, at + 1)
-        return STRING, at + 1, end, after
-    four = bytes_at(data, size, at, min(4, size - at))
-    if four == _NULL:
-        return NULL, at, at, at + 4
-    if four == _TRUE or bytes_at(data, size, at, min(5, size - at)) == _FALSE:
-        end = at + 5 - (four == _TRUE)
-        return BOOLEAN, at, end, end
+def _word(data: Bytes, at: int) -> tuple[int, int]:
+    """Return the type of a value that has no quotes or brackets, and its end or REFUSED."""
     end = _after_number(data, at)
-    return NUMBER, at, end, end
+    if end >= 0:
+        return NUMBER, end
+    four, sign = bytes_at(data, at + 8, at, 4), data[at] == _MINUS
+    if four == _NULL:
+        return NULL, at + 4
+    if four == _TRUE or bytes_at(data, at + 8, at, 5) == _FALSE:
+        return BOOLEAN, at + 5 - (four == _TRUE)
+    if bytes_at(data, at + 8, at, 3) == _NAN:
+        return STRING, at + 3
+    return STRING, at + sign + 8 if word_at(data, at + sign) == _INFINITY else REFUSED
 
 
 @inlined
-def _is_key(data: Bytes, size: int, start: int, end: int, keys: Bytes, low: int, high: int) -> bool:
-    """Return whether `data[start:end]` equals `keys[low:high]`."""
-    if end - start != high - low:
-        return False
-    for n in range(0, end - start, 8):
-        rest = end - start - n
-        if bytes_at(data, size, start + n, rest) != bytes_at(keys, high, low + n, rest):
-            return False
-    return True
+def _scalar(data: Bytes, at: int, out: Bytes, end: int, is_nested: bool) -> tuple[int, int, int]:
+    """Write a plain value. Return its type, the place after it or REFUSED, and the end of `out`."""
+    if data[at] == _QUOTE:
+        at, end, is_odd = _string(data, at, out, end, is_nested)
+        return ODD if is_odd else STRING, at, end
+    kind, after = _word(data, at)
+    if after < 0 or (kind == NULL and not is_nested):
+        return kind, after, end
+    quotes = is_nested and kind == STRING
+    out[end], end = _QUOTE, end + quotes
+    for n in range(0, after - at, 8):
+        copy(data, at + n, out, end + n, 8)
+    end += after - at
+    out[end] = _QUOTE
+    return kind, after, end + quotes
+
+
+@inlined
+def _key_hash(keys: Bytes, start: int, end: int, owner: int) -> int:
+    seed = word_hash(owner)
+    for at in range(start, end, 8):
+        seed = word_hash(seed ^ bytes_at(keys, at + 8, at, end - at))
+    return seed
 
 
 @kernel
-def split_objects(
+def split_members(
     data: Bytes,
-    size: int,
+    edges: Int64s,
+    rows: int,
+    opening: int,
+    most: int,
+    starts: Int64s,
+    bounds: Int64s,
     keys: Bytes,
     key_offsets: Int32s,
-    key_columns: Int64s,
-    key_count: int,
-    columns: int,
-    cell_types: Bytes,
-    extents: Int32s,
+    types: Bytes,
+    texts: Bytes,
+    text_offsets: Int32s,
+    hashes: Int64s,
+    totals: Int64s,
 ) -> int:
-    """Read each line as an object of the known keys, and return the number of lines, or REFUSED.
+    """Split each row between `edges`, and return how many were whole. Stop after `most` members.
 
-    `key_columns` has each key's column. `cell_types` and `extents` have a row for each line, and
-    must start as zeros. An extent is a text's start and length in `data`, whose strings are
-    unescaped in place. The data must end with LF.
+    A row must be one value with this `opening`. `bounds` gets the number of members up to each
+    row's end, and `hashes` one for each key at any depth, with its object. `totals` gets the number
+    of members, the place after the last, and the number of hashes. `starts` is a stack.
     """
-    at = row = 0
-    while at < size:
-        at, key = _after_blanks(data, at), key_count - 1
-        opener = _OPEN
-        while data[at] == opener:
-            start = _after_blanks(data, at + 1) + 1
-            if data[start - 1] != _QUOTE:
-                return REFUSED
-            end, at = _unescape(data, start)
-            if at < 0:
-                return REFUSED
-            # Most records have their keys in the same order, so the search starts at the next one.
-            tries, is_found = 0, False
-            while tries < key_count and not is_found:
-                key, tries = key + 1 if key + 1 < key_count else 0, tries + 1
-                is_found = _is_key(
-                    data, size, start, end, keys, key_offsets[key], key_offsets[key + 1]
-                )
-            at, field = _after_blanks(data, at), row * columns + key_columns[key]
-            if not is_found or data[at] != _COLON or cell_types[field]:
-                return REFUSED
-            cell_type, start, end, at = _value(data, size, _after_blanks(data, at + 1))
-            if at < 0:
-                return REFUSED
-            cell_types[field] = cell_type
-            extents[2 * field], extents[2 * field + 1] = start, end - start
-            at, opener = _after_blanks(data, at), _COMMA
-        if opener == _OPEN or data[at] != _CLOSE:
-            return REFUSED
-        at = _after_blanks(data, at + 1)
-        if data[at] != _LF:
-            return REFUSED
-        at, row = at + 1, row + 1
-    return row
+    members = end = key_end = hash_count = 0
+    key_offsets[0] = text_offsets[0] = bounds[0] = 0
+    for row in range(rows):
+        at = _after_blanks(data, edges[row])
+        if data[at] != opening:
+            return row
+        depth, kind, is_odd, closing = 0, NULL, False, 0
+        while True:
+            byte, is_empty = byte_at(data, at), False
+            if byte in (_BRACE, _BRACKET):
+                if depth == MAX_DEPTH:
+                    return row
+                texts[end], end = byte, end + (depth > 0)
+                starts[depth], depth, closing = at, depth + 1, byte + _TO_CLOSING
+                at = _after_blanks(data, at + 1)
+                is_over = is_empty = data[at] == closing
+            else:
+                kind, at, end = _scalar(data, at, texts, end, depth > 1)
+                if at < 0:
+                    return row
+                is_over, is_odd = True, is_odd or kind == ODD
+            while is_over:  # Pass closing brackets, up to a comma.
+                at = _after_blanks(data, at)
+                byte = byte_at(data, at)
+                if byte != _COMMA and byte != closing:
+                    return row
+                if depth == 1 and not is_empty:
+                    types[members], members, is_odd = ODD if is_odd else kind, members + 1, False
+                    key_offsets[members], text_offsets[members] = key_end, end
+                    totals[0], totals[1], totals[2] = members, at, hash_count
+                    if members == most:
+                        return row
+                texts[end], end, at = byte, end + (depth > 1), at + 1
+                depth, kind, is_empty = depth - (byte == closing), NESTED, False
+                is_over = byte == closing and depth > 0
+                closing = byte_at(data, starts[max(0, depth - 1)]) + _TO_CLOSING
+            if not depth:
+                break
+            at = _after_blanks(data, at)
+            if closing == _BRACE + _TO_CLOSING:
+                if data[at] != _QUOTE:
+                    return row
+                out, start = (texts, end) if depth > 1 else (keys, key_end)
+                at, stop, has_odd_key = _string(data, at, out, start, depth > 1)
+                if at < 0:
+                    return row
+                hashes[hash_count] = _key_hash(out, start, stop, starts[depth - 1])
+                hash_count, is_odd, out[stop] = hash_count + 1, is_odd or has_odd_key, _COLON
+                end, key_end = (stop + 1, key_end) if depth > 1 else (end, stop)
+                at = _after_blanks(data, at)
+                if data[at] != _COLON:
+                    return row
+                at = _after_blanks(data, at + 1)
+        if not at <= edges[row + 1] <= _after_blanks(data, at):
+            return row
+        bounds[row + 1] = members
+    return rows

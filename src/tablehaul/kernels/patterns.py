@@ -48,7 +48,7 @@ def _pattern_at(data: Bytes, size: int, at: int, length: int) -> int:
 
 
 @inlined
-def _hash(word: int) -> int:
+def word_hash(word: int) -> int:
     product = word * _HASH_MULTIPLIER
     return product ^ product >> 32
 
@@ -86,9 +86,9 @@ def number_patterns(
         seed, second = first, 0
         if length > 8:
             second = _pattern_at(data, size, start + 8, length - 8)
-            seed = _hash(first) ^ second
+            seed = word_hash(first) ^ second
             for n in range(16, length, 8):
-                seed = _hash(seed) ^ _pattern_at(data, size, start + n, length - n)
+                seed = word_hash(seed) ^ _pattern_at(data, size, start + n, length - n)
         slot = seed * _HASH_MULTIPLIER >> 64 - slot_bits
         while True:
             code = slots[slot & mask] - 1

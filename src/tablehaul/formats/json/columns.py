@@ -1,17 +1,23 @@
 """The columns of JSON records, found from their keys, and their cells."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType
+import numpy as np
+import pyarrow as pa
+
+from tablehaul.columnar.arrays import from_numpy, from_texts
+from tablehaul.columnar.cells import EMPTY_CELL, Cell, CellType, cells_of
 from tablehaul.documents.json_reader import RepeatedKeys
 from tablehaul.documents.json_values import Number, json_text
 from tablehaul.errors import NoTable, TablehaulError
-from tablehaul.formats.json.flat_lines import FlatReader, with_flat_results
+from tablehaul.formats.json.blocks import Field, Fields
 from tablehaul.formats.json.outline import NO_OBJECTS
-from tablehaul.formats.json.records import JsonFile, Lines
 from tablehaul.layout.table_layout import MAX_COLUMNS
 
+_MOST_CELLS = 2_000_000
+_NO_TEXT = from_texts([""])
 _NESTED_TYPES = {dict, RepeatedKeys, list}
 _SCALAR_TYPES = {str: CellType.STRING, Number: CellType.NUMBER}
 
@@ -40,6 +46,8 @@ class Keys:
         self._last_keys: list[str] = []
         self._arrays = 0
         self.objects = 0
+        self.changes = 0
+        """A count that stays the same for as long as the columns do."""
 
     def add(self, record: Any) -> None:
         """Note the keys of a record, which may be any JSON value."""
@@ -50,11 +58,32 @@ class Keys:
         self.objects += 1
         if list(record) == self._last_keys and _NESTED_TYPES.isdisjoint(map(type, record.values())):
             return  # Like most records, this one shows nothing new.
-        self._last_keys, is_nested = list(record), self._is_nested
-        self._is_case_sensitive |= len(set(map(str.lower, record))) < len(record)
-        for key, value in record.items():
-            is_nested[key] = is_nested.get(key, False) or isinstance(value, dict | list)
-        if len(is_nested) > MAX_COLUMNS:
+        self._last_keys = list(record)
+        self._note(
+            {key: isinstance(value, dict | list) for key, value in record.items()},
+            len(set(map(str.lower, record))) < len(record),
+        )
+
+    def add_block(self, fields: Fields, length: int) -> None:
+        """Note the keys of a block of objects."""
+        self.objects += length
+        rows = defaultdict(list)
+        for key, field in fields.items():
+            rows[key.lower()].append(field.rows)
+        spelled = (np.concatenate(own) for own in rows.values() if len(own) > 1)
+        in_order = sorted(fields.items(), key=lambda pair: pair[1].rows[0])
+        self._note(
+            {key: CellType.JSONB.value in field.types for key, field in in_order},
+            any(np.bincount(own).max() > 1 for own in spelled),
+        )
+
+    def _note(self, is_nested: dict[str, bool], has_both_cases: bool) -> None:
+        known = self._is_nested
+        news = {k: new for k, new in is_nested.items() if k not in known or new > known[k]}
+        self.changes += bool(news) or has_both_cases > self._is_case_sensitive
+        self._is_case_sensitive |= has_both_cases
+        known.update(news)
+        if len(known) > MAX_COLUMNS:
             raise TablehaulError(
                 f"{self._name} has more than {MAX_COLUMNS:,} keys, and so too many columns.",
                 "Nest the keys that vary under one.",
@@ -76,25 +105,36 @@ class Keys:
         return self.columns_so_far
 
 
-def find_columns(name: str, source: JsonFile) -> list[Column] | None:
-    """Read the whole file for its keys. Return None if most records are arrays."""
-    keys, reader = Keys(name), FlatReader({}, 0)
-    with with_flat_results(source, lambda text: reader.count_records(text)) as pieces:
-        for piece, count in pieces:
-            if count:  # These records have only keys that are known.
-                keys.objects += count
-                continue
-            for record in source.records_of(piece):
-                keys.add(record.value)
-            if isinstance(piece, Lines) or keys.objects == 1:
-                reader = flat_reader(keys.columns_so_far)
-    return keys.columns()
+def block_cells(columns: list[Column], fields: Fields, length: int) -> Iterator[list[pa.Array]]:
+    """Yield the cells of each column for a block of records, in as many parts as memory needs."""
+    step = max(1, _MOST_CELLS // len(columns))
+    own = [[fields[key] for key in column.keys if key in fields] for column in columns]
+    own = [list(map(_as_json, o)) if c.is_nested else o for o, c in zip(own, columns, strict=True)]
+    for start in range(0, length, step):
+        yield [_cells(spellings, start, min(start + step, length)) for spellings in own]
 
 
-def flat_reader(columns: list[Column]) -> FlatReader:
-    """Return a reader for the columns. It refuses a record that has a nested column's key."""
-    plain = [(n, column) for n, column in enumerate(columns) if not column.is_nested]
-    return FlatReader({key: n for n, column in plain for key in column.keys}, len(columns))
+def _as_json(field: Field) -> Field:
+    texts, is_string = field.texts, field.types == CellType.STRING
+    if is_string.any():
+        pairs = zip(texts.to_pylist(), is_string.tolist(), strict=True)
+        texts = from_texts([json_text(text) if needs else text for text, needs in pairs])
+    return Field(field.rows, (field.types != CellType.EMPTY) * np.uint8(CellType.JSONB), texts)
+
+
+def _cells(spellings: list[Field], start: int, stop: int) -> pa.Array:
+    """Return one column's cells in these rows, no two of whose fields share a row."""
+    types, places = np.zeros(stop - start, np.uint8), np.zeros(stop - start, np.int32)
+    texts, taken = [_NO_TEXT], 1
+    for field in spellings:
+        low, high = np.searchsorted(field.rows, (start, stop))
+        if high - low == stop - start:
+            return cells_of(field.types[low:high], field.texts[low:high])
+        rows = field.rows[low:high] - start
+        types[rows], places[rows] = field.types[low:high], np.arange(len(rows)) + taken
+        texts.append(field.texts[low:high])
+        taken += len(rows)
+    return cells_of(types, pa.concat_arrays(texts).take(from_numpy(places)))
 
 
 def cell_maker(columns: list[Column]) -> Callable[[dict[str, Any]], list[Cell]]:
@@ -105,14 +145,14 @@ def cell_maker(columns: list[Column]) -> Callable[[dict[str, Any]], list[Cell]]:
         for key in column.keys
     }
 
-    def cells_of(record: dict[str, Any]) -> list[Cell]:
+    def row_of(record: dict[str, Any]) -> list[Cell]:
         cells = [EMPTY_CELL] * len(columns)
         for key, value in record.items():
             position, make_cell = places[key]
             cells[position] = make_cell(value)
         return cells
 
-    return cells_of
+    return row_of
 
 
 def cell_of(value: Any) -> Cell:

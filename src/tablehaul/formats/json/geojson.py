@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from tablehaul.documents.json_reader import RepeatedKeys
+from tablehaul.formats.json.blocks import Field, Fields, fields_within
 
 GEOMETRY = "geometry"
 
@@ -35,3 +38,29 @@ def flattened(record: Any) -> Any:
     flat = ids | flat | own
     has_repeats = isinstance(record, RepeatedKeys) or isinstance(properties, RepeatedKeys)
     return RepeatedKeys(flat) if has_repeats else flat
+
+
+def flattened_fields(features: Fields, length: int) -> Fields | None:
+    """Flatten a block as if it were one feature, or return None if its records differ in that."""
+    if any(key not in features or len(features[key].rows) < length for key in ("type", GEOMETRY)):
+        return None
+    kind, *others = features["type"].texts.unique().to_pylist()
+    properties = fields_within(features["properties"]) if "properties" in features else {}
+    whole = features | {"type": kind, "properties": properties}
+    if others or properties is None or not is_feature(whole):
+        return None
+    flat: Fields = flattened(whole)
+    if len(flat) < len(whole) - 2 + len(properties):
+        return None  # Two keys have got one name.
+    # A feature's own key is renamed only in the records that have a property of its name.
+    by_lower = {key.lower(): field for key, field in properties.items() if key.lower() != GEOMETRY}
+    for key in features.keys() - {"type", "properties"}:
+        if flat.get(key) is not features[key] and not _covers(
+            by_lower.get(key.lower()), features[key]
+        ):
+            return None
+    return flat
+
+
+def _covers(one: Field | None, other: Field) -> bool:
+    return one is not None and bool(np.isin(other.rows, one.rows).all())

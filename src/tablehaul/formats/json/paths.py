@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tablehaul.documents.json_nodes import MAX_MEMBERS, Node
-from tablehaul.documents.json_reader import JsonRecord, ValueReader
+from tablehaul.documents.json_reader import ValueReader
+from tablehaul.formats.json.blocks import Piece, listed_records
 from tablehaul.formats.json.outline import Outline, Path
 from tablehaul.formats.json.shapes import named_rows, table_in
 
@@ -30,7 +31,7 @@ class _Scope(NamedTuple):
 
 def records_at(
     reader: ValueReader, path: str, parents: Parents, scope: _Scope | None = None
-) -> Iterator[JsonRecord]:
+) -> Iterator[Piece]:
     """Consume the reader's next value, and yield the records of the table at a path within it.
 
     Keys are joined by dots or slashes. A number picks one item of an array; without one, the path
@@ -58,14 +59,14 @@ def records_at(
 
 def _follow(
     reader: ValueReader, rest: str | None, parents: Parents, scope: _Scope | None = None
-) -> Iterator[JsonRecord]:
+) -> Iterator[Piece]:
     if rest is None:
         reader.skip()
     else:
         yield from records_at(reader, rest, parents, scope)
 
 
-def _records_here(reader: ValueReader, scope: _Scope | None) -> Iterator[JsonRecord]:
+def _records_here(reader: ValueReader, scope: _Scope | None) -> Iterator[Piece]:
     """Consume the reader's next value, and yield its records."""
     ahead = reader.fork()
     if not ahead.takes("["):
@@ -79,7 +80,7 @@ def _records_here(reader: ValueReader, scope: _Scope | None) -> Iterator[JsonRec
             yield from named_rows(Node(reader), names, outline.index_at(scope.path))
             return
     reader.takes("[")
-    yield from reader.items()
+    yield from listed_records(reader)
 
 
 def _after(path: str, key: str) -> str | None:

@@ -2,14 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, count, islice, repeat, zip_longest
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, count, islice, repeat
 from typing import Any
 
+import numpy as np
+
+from tablehaul.documents.json_members import split
 from tablehaul.documents.json_nodes import Node
-from tablehaul.documents.json_reader import JsonRecord, RepeatedKeys
+from tablehaul.documents.json_reader import JsonRecord, RepeatedKeys, Run
 from tablehaul.errors import NoTable
 from tablehaul.formats.contract import wrong_width
+from tablehaul.formats.json.blocks import Block, Fields, field_of, fields_within, grouped, key_field
 from tablehaul.layout.table_layout import MAX_COLUMNS
 
 Records = Iterator[JsonRecord]
@@ -19,6 +24,7 @@ NAMES_KEY = re.compile(r"(?i)(col|column|field|header|heading)_?(name|header)?s?
 _NAME_KEYS = ("name", "id", "key", "field", "label", "title", "text")
 _NUMBER_OR_TIME = re.compile(r"[-+0-9][-+0-9.:/ TZ]*")
 _SAMPLED = 20
+_BLOCK_CHARACTERS = 1 << 20
 
 
 def names_of(rows: Node, lists: Iterable[tuple[str, Node]]) -> list[str] | None:
@@ -45,32 +51,42 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return list(distinct)
 
 
-def named_rows(rows: Node, names: list[str], index: Node | None) -> Records:
+def named_rows(rows: Node, names: list[str], index: Node | None) -> Iterator[Block]:
     """Yield rows of arrays as objects."""
-    is_labelled = index is not None and not _are_positions(index.items())
-    labels = index.items() if index and is_labelled else repeat(None)
     label_name = _own_name("index", names)
-    for (line, raw, row, _), label in zip(rows.inside().items(), labels, strict=False):
-        if not isinstance(row, list):
-            yield JsonRecord(line, raw, None, "a value that is no array")
-        elif len(row) != len(names):
-            yield JsonRecord(line, raw, None, wrong_width(len(row), len(names)))
-        else:
-            record = dict(zip(names, row, strict=True))
-            yield JsonRecord(line, raw, {label_name: label} | record if is_labelled else record)
+
+    def fields(run: Run, labels: Run | None = None) -> Fields | None:
+        items = (column := field_of(run)) and split(column.texts, column.types, "[")
+        if not items or (np.diff(items.bounds) != len(names)).any():
+            return None
+        places = np.arange(len(items.types)).reshape(-1, len(names)).T
+        own = _by_name({label_name: labels} if labels else {})
+        return None if own is None else own | grouped(items, names, places)
+
+    def records(run: Run, labels: Run | None = None) -> Records:
+        own = ({label_name: label.value} for label in labels.records()) if labels else repeat({})
+        for (line, raw, row, _), label in zip(run.records(), own, strict=False):
+            if not isinstance(row, list):
+                yield JsonRecord(line, raw, None, "a value that is no array")
+            elif len(row) != len(names):
+                yield JsonRecord(line, raw, None, wrong_width(len(row), len(names)))
+            else:
+                yield JsonRecord(line, raw, label | dict(zip(names, row, strict=True)))
+
+    labels = [index] if index and not _are_positions(index) else []
+    yield from _blocks([rows, *labels], fields, records)
 
 
-def table_in(node: Node) -> Records | None:
+def table_in(node: Node) -> Iterator[Block] | None:
     """Return the records of an object that has a member for each column, or for each record."""
     if columns := column_arrays(node):
-        rows = zip(*(column.items() for column in columns.values()), strict=True)
-        return (JsonRecord(0, "", dict(zip(columns, row, strict=True))) for row in rows)
+        return _column_records(columns)
     members = [member for member in node.members.values() if member.kind != "n"]
     if not (members and all(member.is_object for member in members)):
         return None
     sample = [member.members for member in members[:_SAMPLED]]
     if _are_columns(node, sample):
-        return _indexed_records(node.members)
+        return _column_records(node.members)
     fields = {(key, value.kind in "[{") for record in sample for key, value in record.items()}
     # Records are alike, and the sections of a document are not.
     are_alike = 2 * sum(map(len, sample)) > len(fields) * min(len(sample), _SAMPLED // 2)
@@ -106,35 +122,80 @@ def _are_columns(node: Node, sample: list[dict[str, Node]]) -> bool:
     return max(map(len, kinds)) == 1 < len(set().union(*kinds)) and len(sample[0]) > 1
 
 
-def _indexed_records(columns: dict[str, Node]) -> Records:
+def _column_records(columns: dict[str, Node]) -> Iterator[Block]:
+    """Yield the records of columns that are arrays, or else objects with the same keys."""
     first = next(iter(columns.values()))
-    is_labelled = not _are_positions(key for key, _ in first.pairs())
+    is_labelled = first.is_object and not _are_positions(first)
     label_name = _own_name("index", columns)
-    pairs = [column.pairs() for column in columns.values()]
-    for row in zip_longest(*pairs, fillvalue=(None, None)):
-        labels, values = zip(*row, strict=True)
-        if len(set(labels)) > 1:
-            raise NoTable("JSON whose columns have different keys")
-        record = dict(zip(columns, values, strict=True))
-        yield JsonRecord(0, "", {label_name: labels[0]} | record if is_labelled else record)
+
+    def fields(*runs: Run) -> Fields | None:
+        own = _by_name(dict(zip(columns, runs, strict=True)))
+        labels = [key_field(run.members) for run in runs if run.members]
+        if own is None or any(other.texts != labels[0].texts for other in labels):
+            return None
+        return {label_name: labels[0]} | own if is_labelled else own
+
+    def records(*runs: Run) -> Records:
+        for row in zip(*(run.pairs() for run in runs), strict=True):
+            labels, values = zip(*((key, record.value) for key, record in row), strict=True)
+            if len(set(labels)) > 1:
+                raise NoTable("JSON whose columns have different keys")
+            record = dict(zip(columns, values, strict=True))
+            yield JsonRecord(0, "", {label_name: labels[0]} | record if is_labelled else record)
+
+    yield from _blocks(list(columns.values()), fields, records)
 
 
-def _keyed_records(node: Node, key_name: str) -> Records:
-    reader = node.inside()
-    for key in reader.members():
-        line, raw, value, _ = reader.value()
-        record = {key_name: key} | value if isinstance(value, dict) else {key_name: key}
-        raw = f"{json.dumps(key)}: {raw}"
-        if not isinstance(value, dict | None):
-            yield JsonRecord(line, raw, None, "a value that is no object")
-        elif value and (isinstance(value, RepeatedKeys) or key_name in value):
-            yield JsonRecord(line, raw, RepeatedKeys(record))
-        else:
-            yield JsonRecord(line, raw, record)
+def _keyed_records(node: Node, key_name: str) -> Iterator[Block]:
+    def fields(run: Run) -> Fields | None:
+        own = (column := field_of(run)) and fields_within(column)
+        if own is None or key_name in own or not run.members:
+            return None
+        return {key_name: key_field(run.members)} | own
+
+    def records(run: Run) -> Records:
+        for key, (line, text, value, _) in run.pairs():
+            record = {key_name: key} | value if isinstance(value, dict) else {key_name: key}
+            raw = f"{json.dumps(key)}: {text}"
+            if not isinstance(value, dict | None):
+                yield JsonRecord(line, raw, None, "a value that is no object")
+            elif value and (isinstance(value, RepeatedKeys) or key_name in value):
+                yield JsonRecord(line, raw, RepeatedKeys(record))
+            else:
+                yield JsonRecord(line, raw, record)
+
+    return _blocks([node], fields, records)
 
 
-def _are_positions(labels: Iterable[Any]) -> bool:
+def _blocks(
+    nodes: list[Node], fields: Callable[..., Fields | None], records: Callable[..., Records]
+) -> Iterator[Block]:
+    """Yield blocks whose functions are called with an equally long run of each node."""
+    length = _run_length(nodes)
+    for runs in zip(*(node.runs(length) for node in nodes), strict=True):
+        yield Block(runs[0].length, partial(fields, *runs), partial(records, *runs))
+
+
+def _run_length(nodes: list[Node]) -> int:
+    return 1 + nodes[0].count * _BLOCK_CHARACTERS // sum(node.size for node in nodes)
+
+
+def _by_name(runs: dict[str, Run]) -> Fields | None:
+    fields = {name: field for name, run in runs.items() if (field := field_of(run))}
+    return fields if len(fields) == len(runs) else None
+
+
+def _are_positions(node: Node) -> bool:
+    """Return whether an array's items, or an object's keys, count from 0."""
+    runs = node.runs(_run_length([node]))
+    labels = chain.from_iterable(_labels(run, node.is_array) for run in runs)
     return all(label == str(position) for position, label in enumerate(labels))
+
+
+def _labels(run: Run, are_values: bool) -> Iterable[Any]:
+    if run.members and run.members.is_exact():
+        return list((run.members.texts if are_values else run.members.keys).to_pylist())
+    return (record.value if are_values else key for key, record in run.pairs())
 
 
 def _own_name(name: str, taken: Iterable[str]) -> str:

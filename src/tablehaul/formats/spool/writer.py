@@ -7,8 +7,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from tablehaul.columnar.arrays import string_parts
 from tablehaul.columnar.cells import Cell, from_cells
 from tablehaul.columnar.column_types import column_type_for
 from tablehaul.formats.encoding import nul_warnings
@@ -49,6 +51,10 @@ class Spool:
         self._budget.spend(size)
         self._advance(size)
 
+    def refund(self, size: int) -> None:
+        """Account for bytes that have been deleted."""
+        self._budget.spend(-size)
+
 
 class TableWriter(ExitStack):
     """Writer of one table, which takes its lines in order.
@@ -63,6 +69,9 @@ class TableWriter(ExitStack):
         self._name = name
         self._path = path
         self._file = self.enter_context(path.open("wb"))
+        self._begin_table()
+
+    def _begin_table(self) -> None:
         self._digest = hashlib.sha256()
         self._nul_count = 0
         self._names: list[str] = []
@@ -100,11 +109,24 @@ class TableWriter(ExitStack):
         self._grow(len(data) + _CELL_BYTES * len(cells), len(cells))
 
     def add_cells(self, columns: list[pa.Array]) -> None:
-        """Take many records, given each column's cells. No cell may have a NUL."""
+        """Take many records, given each column's cells. No cell may have a NUL.
+
+        Frames end where `add_row` would end them, so the content key is the same either way.
+        """
         if self._cell_types:
             self._batches.append(self._batch_of_rows())
-        self._batches.append(batch := pa.RecordBatch.from_arrays(columns, self._names))
-        self._grow(batch.nbytes, batch.num_rows * batch.num_columns)
+        batch, width = pa.RecordBatch.from_arrays(columns, self._names), len(columns)
+        sizes = np.arange(batch.num_rows + 1) * (_CELL_BYTES * width)
+        for cells in columns:
+            sizes += string_parts(cells.field("cell_text"))[0]
+        start = 0
+        while start < batch.num_rows:
+            by_bytes = int(np.searchsorted(sizes, sizes[start] + FRAME_BYTES - self._bytes))
+            by_values = start - (self._values - FRAME_VALUES) // width
+            stop = min(by_bytes, by_values, batch.num_rows)
+            self._batches.append(batch.slice(start, stop - start))
+            self._grow(int(sizes[stop] - sizes[start]), (stop - start) * width)
+            start = stop
 
     def reject(self, line: int, raw: str, reason: str, *, is_short: bool = False) -> None:
         """Take a malformed record."""
@@ -156,6 +178,13 @@ class TableWriter(ExitStack):
             spool=StampedFile.of(self._path),
             **facts,
         )
+
+    def start_again(self) -> None:
+        """Forget all that has been taken."""
+        self._spool.refund(self._file.tell())
+        self._file.seek(0)
+        self._file.truncate()
+        self._begin_table()
 
     def _grow(self, size: int, values: int) -> None:
         self._bytes += size

@@ -1,0 +1,94 @@
+"""Blocks of JSON records, which are read as whole columns unless some record is unusual.
+
+Either way gives the same cells. Only reading one by one gives rejects, with lines and reasons.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tablehaul.columnar.arrays import Array, from_numpy, to_numpy
+from tablehaul.columnar.cells import CellType
+from tablehaul.documents.json_members import Members, split
+from tablehaul.documents.json_reader import JsonRecord, Run, ValueReader
+from tablehaul.layout.table_layout import MAX_COLUMNS
+
+
+class Field(NamedTuple):
+    """The values of one key, in the rows of a block that have it."""
+
+    rows: Array
+    types: Array
+    texts: pa.Array
+
+
+Fields = dict[str, Field]
+"""A block's fields. Those that begin in the same row are in the order of its keys."""
+
+
+class Block(NamedTuple):
+    """Successive records."""
+
+    length: int
+    fields: Callable[[], Fields | None]
+    """Read them as columns if that is possible. Any thread may call this."""
+    records: Callable[[], Iterator[JsonRecord]]
+
+
+Piece = JsonRecord | Block
+
+
+def listed_records(reader: ValueReader) -> Iterator[Piece]:
+    """Yield the items of an array whose opening bracket has been consumed."""
+    for item in reader.items():
+        is_run = isinstance(item, Run)
+        yield Block(item.length, partial(_item_fields, item), item.records) if is_run else item
+
+
+def _item_fields(run: Run) -> Fields | None:
+    return fields_of(run.members and split(run.members.texts, run.members.types, "{"))
+
+
+def field_of(run: Run) -> Field | None:
+    """Return a run's values, if they are read exactly."""
+    if not (run.members and run.members.is_exact()):
+        return None
+    return Field(np.arange(run.length), run.members.types, run.members.texts)
+
+
+def key_field(members: Members) -> Field:
+    count = len(members.types)
+    return Field(np.arange(count), np.full(count, CellType.STRING, np.uint8), members.keys)
+
+
+def fields_within(field: Field) -> Fields | None:
+    """Return the fields of a field's objects, or None if it has any other value but null."""
+    is_filled = field.types != CellType.EMPTY
+    texts = field.texts if is_filled.all() else field.texts.filter(from_numpy(is_filled))
+    inner = fields_of(split(texts, field.types[is_filled], "{"))
+    rows = field.rows[is_filled]
+    return inner and {key: one._replace(rows=rows[one.rows]) for key, one in inner.items()}
+
+
+def fields_of(members: Members | None) -> Fields | None:
+    """Return the members of objects by key."""
+    if not members:
+        return None
+    encoded = members.keys.dictionary_encode()
+    if len(encoded.dictionary) > MAX_COLUMNS:
+        return None
+    codes = to_numpy(encoded.indices, np.int32).astype(np.int16)
+    places = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return grouped(members, encoded.dictionary.to_pylist(), places)
+
+
+def grouped(members: Members, names: list[str], places: Iterable[Array]) -> Fields:
+    """Return a field for each name, of the members at its places."""
+    rows = np.repeat(np.arange(len(members.bounds) - 1), np.diff(members.bounds))
+    return {
+        name: Field(rows[own], members.types[own], members.texts.take(from_numpy(own)))
+        for name, own in zip(names, places, strict=False)
+    }
