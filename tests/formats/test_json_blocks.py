@@ -134,6 +134,7 @@ DOCUMENTS = {
 def test_a_document_gives_the_same_spool_whichever_way_its_blocks_go(load, monkeypatch, shape):
     monkeypatch.setattr("tablehaul.documents.json_reader._BLOCK", 40)
     monkeypatch.setattr("tablehaul.formats.json.shapes._BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr("tablehaul.formats.json.blocks._LEAST_CHARACTERS", 200)
     monkeypatch.setattr(writer, "FRAME_BYTES", 700)
     monkeypatch.setattr(columns, "_MOST_CELLS", 20)
     text, written = json.dumps(DOCUMENTS[shape], indent=1), []

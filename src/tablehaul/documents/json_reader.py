@@ -65,6 +65,8 @@ class Run(NamedTuple):
     start: "ValueReader"
     opening: str
     length: int
+    size: int
+    """Number of its characters."""
     members: Members | None
     """The members as columns, unless they can be read only one by one."""
 
@@ -198,12 +200,13 @@ class ValueReader:
     def take(self, opening: str, count: int, size: int) -> Run:
         """Consume `count` members that are known to come next, probably in `size` characters."""
         start = self.fork()
-        run = self._run(opening, size, count) if size > _BLOCK // _RUN_FACTOR**2 else None
+        is_short = size < _BLOCK // _RUN_FACTOR**2
+        run = None if is_short else self._run(opening, size, count)
         if not run or run.length < count:
             self._go_to(start)
             for _ in islice(self.keys(opening), count):
                 self.skip()
-            run = Run(start, opening, count, None)
+            run = Run(start, opening, count, self.consumed - start.consumed, None)
         self.takes(",")
         return run
 
@@ -239,7 +242,7 @@ class ValueReader:
         end, line = self.consumed + length - 1, self.line + text.count("\n", 0, length)
         self._go_to(next(reader for reader in reversed(readers) if reader.consumed <= end))
         self._at, self.line = end - self._dropped, line
-        return Run(readers[0], opening, len(members.types), members)
+        return Run(readers[0], opening, len(members.types), length - 1, members)
 
     def _go_to(self, other: Self) -> None:
         self.__dict__ = vars(other).copy()

@@ -261,8 +261,10 @@ def _records(rows: pa.RecordBatch, columns: dict[str, int]) -> Iterator[Row]:
 def _json_texts(values: pa.Array) -> list[str | None]:
     if values.type == CELLS:
         values = cells_as_json(values)
-    if values.type == pa.json_() or values.null_count == len(values):
-        return list(values.to_pylist())
+    if values.type == pa.json_():
+        return list(values.storage.to_pylist())
+    if values.null_count == len(values):
+        return [None] * len(values)
     return [None if text is None else json.dumps(text) for text in as_texts(values).to_pylist()]
 
 

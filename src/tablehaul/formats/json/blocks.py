@@ -16,6 +16,8 @@ from tablehaul.documents.json_members import Members, split
 from tablehaul.documents.json_reader import JsonRecord, Run, ValueReader
 from tablehaul.layout.table_layout import MAX_COLUMNS
 
+_LEAST_CHARACTERS = 40_000
+
 
 class Field(NamedTuple):
     """The values of one key, in the rows of a block that have it."""
@@ -44,8 +46,16 @@ Piece = JsonRecord | Block
 def listed_records(reader: ValueReader) -> Iterator[Piece]:
     """Yield the items of an array whose opening bracket has been consumed."""
     for item in reader.items():
-        is_run = isinstance(item, Run)
-        yield Block(item.length, partial(_item_fields, item), item.records) if is_run else item
+        if isinstance(item, Run):
+            block = Block(item.length, partial(_item_fields, item), item.records)
+            yield from pieces_of(block, item)
+        else:
+            yield item
+
+
+def pieces_of(block: Block, *runs: Run) -> Iterable[Piece]:
+    """Return the block of these runs, or its records if they are too few to be worth columns."""
+    return [block] if sum(run.size for run in runs) >= _LEAST_CHARACTERS else block.records()
 
 
 def _item_fields(run: Run) -> Fields | None:

@@ -14,7 +14,16 @@ from tablehaul.documents.json_nodes import Node
 from tablehaul.documents.json_reader import JsonRecord, RepeatedKeys, Run
 from tablehaul.errors import NoTable
 from tablehaul.formats.contract import wrong_width
-from tablehaul.formats.json.blocks import Block, Fields, field_of, fields_within, grouped, key_field
+from tablehaul.formats.json.blocks import (
+    Block,
+    Fields,
+    Piece,
+    field_of,
+    fields_within,
+    grouped,
+    key_field,
+    pieces_of,
+)
 from tablehaul.layout.table_layout import MAX_COLUMNS
 
 Records = Iterator[JsonRecord]
@@ -51,7 +60,7 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return list(distinct)
 
 
-def named_rows(rows: Node, names: list[str], index: Node | None) -> Iterator[Block]:
+def named_rows(rows: Node, names: list[str], index: Node | None) -> Iterator[Piece]:
     """Yield rows of arrays as objects."""
     label_name = _own_name("index", names)
 
@@ -77,7 +86,7 @@ def named_rows(rows: Node, names: list[str], index: Node | None) -> Iterator[Blo
     yield from _blocks([rows, *labels], fields, records)
 
 
-def table_in(node: Node) -> Iterator[Block] | None:
+def table_in(node: Node) -> Iterator[Piece] | None:
     """Return the records of an object that has a member for each column, or for each record."""
     if columns := column_arrays(node):
         return _column_records(columns)
@@ -122,7 +131,7 @@ def _are_columns(node: Node, sample: list[dict[str, Node]]) -> bool:
     return max(map(len, kinds)) == 1 < len(set().union(*kinds)) and len(sample[0]) > 1
 
 
-def _column_records(columns: dict[str, Node]) -> Iterator[Block]:
+def _column_records(columns: dict[str, Node]) -> Iterator[Piece]:
     """Yield the records of columns that are arrays, or else objects with the same keys."""
     first = next(iter(columns.values()))
     is_labelled = first.is_object and not _are_positions(first)
@@ -146,7 +155,7 @@ def _column_records(columns: dict[str, Node]) -> Iterator[Block]:
     yield from _blocks(list(columns.values()), fields, records)
 
 
-def _keyed_records(node: Node, key_name: str) -> Iterator[Block]:
+def _keyed_records(node: Node, key_name: str) -> Iterator[Piece]:
     def fields(run: Run) -> Fields | None:
         own = (column := field_of(run)) and fields_within(column)
         if own is None or key_name in own or not run.members:
@@ -169,11 +178,12 @@ def _keyed_records(node: Node, key_name: str) -> Iterator[Block]:
 
 def _blocks(
     nodes: list[Node], fields: Callable[..., Fields | None], records: Callable[..., Records]
-) -> Iterator[Block]:
+) -> Iterator[Piece]:
     """Yield blocks whose functions are called with an equally long run of each node."""
     length = _run_length(nodes)
     for runs in zip(*(node.runs(length) for node in nodes), strict=True):
-        yield Block(runs[0].length, partial(fields, *runs), partial(records, *runs))
+        block = Block(runs[0].length, partial(fields, *runs), partial(records, *runs))
+        yield from pieces_of(block, *runs)
 
 
 def _run_length(nodes: list[Node]) -> int:
