@@ -149,7 +149,7 @@ def test_a_document_gives_the_same_spool_whichever_way_its_blocks_go(load, monke
 
     monkeypatch.setattr(object_table, "block_cells", noting)
     with monkeypatch.context() as patch:
-        patch.setattr(object_table, "_HEAD_WEIGHT", 1)
+        patch.setattr(object_table, "_HEAD_BYTES", 1)
         quick = content_key("quick")
     assert written
     written.clear()

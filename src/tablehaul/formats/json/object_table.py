@@ -15,9 +15,9 @@ from tablehaul.formats.spool.writer import TableWriter
 from tablehaul.runtime.parallel import parallel_map
 
 _THREADS = 2
-# The first records are held until they weigh this much, which is about their characters.
-_HEAD_WEIGHT = 2_000_000
-_RECORD_WEIGHT, _BLOCK_WEIGHT = 200, 500_000
+# The first records are held until they take about this much memory.
+_HEAD_BYTES = 4_000_000
+_OBJECT_BYTES = 200
 
 
 class _Columnar(NamedTuple):
@@ -48,10 +48,9 @@ class ObjectTable:
         keys, head, weight = self._keys, [], 0
         with self._parts() as parts:
             surveyed = map(self._surveyed, parts)
-            while weight < _HEAD_WEIGHT and (part := next(surveyed, None)):
+            while weight < _HEAD_BYTES and (part := next(surveyed, None)):
                 head.append(part)
-                has_text = isinstance(part, JsonRecord) and part.raw
-                weight += _RECORD_WEIGHT + len(part.raw) if has_text else _BLOCK_WEIGHT
+                weight += _weight(part)
             is_written = bool(keys.columns_so_far) and self._write(chain(head, surveyed), writer)
             for _ in surveyed:
                 pass
@@ -138,6 +137,13 @@ class ObjectTable:
                     reason = "half of a surrogate pair, or too deep a nesting"
                     writer.reject(line, raw or json.dumps(row), reason)
         return True
+
+
+def _weight(part: _Part) -> int:
+    if isinstance(part, JsonRecord):
+        return _OBJECT_BYTES + len(part.raw or str(part.value))
+    own = (field.rows.nbytes + field.texts.nbytes for field in part.fields.values())
+    return _OBJECT_BYTES + sum(own)
 
 
 def encodable(text: str) -> str:
