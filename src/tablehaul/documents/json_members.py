@@ -69,11 +69,12 @@ def _split(data: Array, edges: Array, opening: str, most: int) -> tuple[Members,
     results = (bounds, keys, key_offsets, types, texts, text_offsets, hashes, totals)
     rows = objects.split_members(data, edges, len(edges) - 1, ord(opening), most, starts, *results)
     count, end, hash_count = totals.tolist()
+    # Copies let the unused room go.
     members = Members(
         bounds,
-        strings(key_offsets[: count + 1], keys),
-        types[:count],
-        strings(text_offsets[: count + 1], texts),
-        hashes[:hash_count],
+        strings(key_offsets[: count + 1].copy(), keys[: key_offsets[count]].copy()),
+        types[:count].copy(),
+        strings(text_offsets[: count + 1].copy(), texts[: text_offsets[count]].copy()),
+        hashes[:hash_count].copy(),
     )
     return members, rows, end

@@ -59,17 +59,17 @@ class Json(SpooledFormat):
         table = ObjectTable(name, source)
         with spool.table(name) as writer:
             has_objects = table.write(writer)
-            findings = [f"format {table.format_name} (by its content)"]
+            findings, warnings = [f"format {table.format_name} (by its content)"], source.warnings
             if has_objects:
                 yield writer.finish(
                     findings,
-                    source.warnings,
+                    warnings,
                     lines_aside=source.skipped_lines,
                     records_path=source.records_path or None,
                 )
                 return
         grid = GridSpooler(name, lambda: map(_grid_row, source.records()), request)
-        yield from grid.tables(spool, findings, source.warnings)
+        yield from grid.tables(spool, findings, warnings)
 
 
 def _grid_row(record: JsonRecord) -> GridRow:

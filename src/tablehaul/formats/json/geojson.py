@@ -54,12 +54,9 @@ def flattened_fields(features: Fields, length: int) -> Fields | None:
         return None  # Two keys have got one name.
     # A feature's own key is renamed only in the records that have a property of its name.
     by_lower = {key.lower(): field for key, field in properties.items() if key.lower() != GEOMETRY}
-    for key in features.keys() - {"type", "properties"}:
-        if flat.get(key) is not features[key] and not _covers(
-            by_lower.get(key.lower()), features[key]
-        ):
-            return None
-    return flat
+    own = features.keys() - {"type", "properties"}
+    renamed = (key for key in own if flat.get(key) is not features[key])
+    return flat if all(_covers(by_lower.get(k.lower()), features[k]) for k in renamed) else None
 
 
 def _covers(one: Field | None, other: Field) -> bool:

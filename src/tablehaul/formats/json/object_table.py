@@ -141,7 +141,8 @@ class ObjectTable:
 
 def _weight(part: _Part) -> int:
     if isinstance(part, JsonRecord):
-        return _OBJECT_BYTES + len(part.raw or str(part.value))
+        # A record that was put together from columns has no text, and may be large.
+        return _OBJECT_BYTES + (len(part.raw) or _HEAD_BYTES // 4)
     own = (field.rows.nbytes + field.texts.nbytes for field in part.fields.values())
     return _OBJECT_BYTES + sum(own)
 

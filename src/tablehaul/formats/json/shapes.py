@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tablehaul.documents.json_members import split
-from tablehaul.documents.json_nodes import Node
+from tablehaul.documents.json_nodes import MAX_MEMBERS, Node
 from tablehaul.documents.json_reader import JsonRecord, RepeatedKeys, Run
 from tablehaul.errors import NoTable
 from tablehaul.formats.contract import wrong_width
@@ -93,9 +93,9 @@ def table_in(node: Node) -> Iterator[Piece] | None:
     members = [member for member in node.members.values() if member.kind != "n"]
     if not (members and all(member.is_object for member in members)):
         return None
-    sample = [member.members for member in members[:_SAMPLED]]
-    if _are_columns(node, sample):
+    if _are_columns(node, members[:_SAMPLED]):
         return _column_records(node.members)
+    sample = [member.members for member in members[:_SAMPLED]]
     fields = {(key, value.kind in "[{") for record in sample for key, value in record.items()}
     # Records are alike, and the sections of a document are not.
     are_alike = 2 * sum(map(len, sample)) > len(fields) * min(len(sample), _SAMPLED // 2)
@@ -115,20 +115,23 @@ def column_arrays(node: Node) -> dict[str, Node]:
     return arrays if length and not (others or are_rows) else {}
 
 
-def _are_columns(node: Node, sample: list[dict[str, Node]]) -> bool:
+def _are_columns(node: Node, sample: list[Node]) -> bool:
     """Return whether an object's objects are columns by index, as pandas writes by default.
 
     They are if only their own keys are numbers or times, or if each has a type of its own.
     """
     counts = {member.count for member in node.members.values()}
-    is_even = len(counts) == len({tuple(keys) for keys in sample}) == 1 and 0 not in counts
+    is_even = len(counts) == 1 and 0 not in counts
     if not (is_even and node.count == len(node.members) <= MAX_COLUMNS):
         return False
-    inner, outer = (all(map(_NUMBER_OR_TIME.fullmatch, keys)) for keys in (sample[0], node.members))
+    first, *others = {tuple(dict.fromkeys(islice(_labels(one), MAX_MEMBERS))) for one in sample}
+    if others:
+        return False
+    inner, outer = (all(map(_NUMBER_OR_TIME.fullmatch, keys)) for keys in (first, node.members))
     if inner and not outer:
         return True
-    kinds = [{value.kind for value in column.values()} - {"n"} for column in sample]
-    return max(map(len, kinds)) == 1 < len(set().union(*kinds)) and len(sample[0]) > 1
+    kinds = [{value.kind for value in column.members.values()} - {"n"} for column in sample]
+    return max(map(len, kinds)) == 1 < len(set().union(*kinds)) and len(first) > 1
 
 
 def _column_records(columns: dict[str, Node]) -> Iterator[Piece]:
@@ -195,17 +198,17 @@ def _by_name(runs: dict[str, Run]) -> Fields | None:
     return fields if len(fields) == len(runs) else None
 
 
+def _labels(node: Node) -> Iterator[Any]:
+    """Yield an array's items, or an object's keys."""
+    for run in node.runs(_run_length([node])):
+        if run.members and run.members.is_exact():
+            yield from (run.members.texts if node.is_array else run.members.keys).to_pylist()
+        else:
+            yield from (record.value if node.is_array else key for key, record in run.pairs())
+
+
 def _are_positions(node: Node) -> bool:
-    """Return whether an array's items, or an object's keys, count from 0."""
-    runs = node.runs(_run_length([node]))
-    labels = chain.from_iterable(_labels(run, node.is_array) for run in runs)
-    return all(label == str(position) for position, label in enumerate(labels))
-
-
-def _labels(run: Run, are_values: bool) -> Iterable[Any]:
-    if run.members and run.members.is_exact():
-        return list((run.members.texts if are_values else run.members.keys).to_pylist())
-    return (record.value if are_values else key for key, record in run.pairs())
+    return all(label == str(position) for position, label in enumerate(_labels(node)))
 
 
 def _own_name(name: str, taken: Iterable[str]) -> str:
