@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tablehaul.documents import json_members
+from tablehaul.documents import json_members, json_reader
 from tablehaul.documents.json_members import line_members
 from tablehaul.documents.json_reader import DECODER, RepeatedKeys
 from tablehaul.formats.json import columns, object_table, records
@@ -156,3 +156,19 @@ def test_a_document_gives_the_same_spool_whichever_way_its_blocks_go(load, monke
     monkeypatch.setattr(json_members.Members, "is_exact", lambda _: False)
     assert content_key("slow") == quick
     assert not written
+
+
+@pytest.mark.parametrize("siblings", [0, 30])
+def test_a_long_list_within_an_object_is_never_held_whole(look, monkeypatch, siblings):
+    for name, value in {"_BLOCK": 64, "_MOST_TAKEN": 2000, "MAX_RECORD_BYTES": 2000}.items():
+        monkeypatch.setattr(json_reader, name, value)
+    sizes = []
+
+    def noting(text, most):
+        sizes.append(len(text) - 1)
+        return json_members.first_members(text, most)
+
+    monkeypatch.setattr(json_reader, "first_members", noting)
+    result = dict.fromkeys(range(siblings)) | {"data": [{"n": n} for n in range(1000)]}
+    assert look(json.dumps({"result": result}), "t.json").report.rows == 1000
+    assert max(sizes) <= 2000

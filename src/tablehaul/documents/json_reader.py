@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 _BLOCK = 1 << 16
 # A run is at most this many blocks long. It is not tried within the same fraction of a block.
 _RUN_FACTOR = 16
+_MOST_TAKEN = 1 << 22
 _SPACE = re.compile(r"\s*")
 _CLOSING = {"[": "]", "{": "}"}
 # Values nested more deeply than this are passed whole.
@@ -74,6 +75,13 @@ class Run(NamedTuple):
         """Read the members again, each with its key or its index in the run."""
         reader = self.start.fork()
         return ((key, reader.value()) for key in islice(reader.keys(self.opening), self.length))
+
+    def keys(self) -> Iterator[int | str]:
+        """Read the keys again, without holding any value."""
+        reader = self.start.fork()
+        for key in islice(reader.keys(self.opening), self.length):
+            reader.skip()
+            yield key
 
     def records(self) -> Iterator[JsonRecord]:
         return (record for _, record in self.pairs())
@@ -201,7 +209,7 @@ class ValueReader:
         """Consume `count` members that are known to come next, probably in `size` characters."""
         start = self.fork()
         is_short = size < _BLOCK // _RUN_FACTOR**2
-        run = None if is_short else self._run(opening, size, count)
+        run = None if is_short else self._run(opening, min(size, _MOST_TAKEN), count)
         if not run or run.length < count:
             self._go_to(start)
             for _ in islice(self.keys(opening), count):

@@ -124,7 +124,7 @@ def _are_columns(node: Node, sample: list[Node]) -> bool:
     is_even = len(counts) == 1 and 0 not in counts
     if not (is_even and node.count == len(node.members) <= MAX_COLUMNS):
         return False
-    first, *others = {tuple(dict.fromkeys(islice(_labels(one), MAX_MEMBERS))) for one in sample}
+    first, *others = set(map(_first_keys, sample))
     if others:
         return False
     inner, outer = (all(map(_NUMBER_OR_TIME.fullmatch, keys)) for keys in (first, node.members))
@@ -204,7 +204,13 @@ def _labels(node: Node) -> Iterator[Any]:
         if run.members and run.members.is_exact():
             yield from (run.members.texts if node.is_array else run.members.keys).to_pylist()
         else:
-            yield from (record.value if node.is_array else key for key, record in run.pairs())
+            yield from (record.value for record in run.records()) if node.is_array else run.keys()
+
+
+def _first_keys(node: Node) -> tuple[str, ...]:
+    """Return the keys of `node.members`, which are slow to make if they are many."""
+    keys = node.members if node.count <= _SAMPLED else islice(_labels(node), MAX_MEMBERS)
+    return tuple(dict.fromkeys(keys))
 
 
 def _are_positions(node: Node) -> bool:
