@@ -5,20 +5,22 @@ A run is in `open_runs` until it records its end. One that is there without its 
 
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sqlalchemy import Connection, case, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from tablehaul.servers.leases import find_leases, home_id
 from tablehaul.store import ledger
-from tablehaul.store.delivery import Loaded
 from tablehaul.store.ledger import datasets, last_runs, loads, migrations, open_runs
 from tablehaul.store.ledger.attempts import Attempt
 from tablehaul.store.ledger.changes import source_changed_at
 from tablehaul.store.ledger.listings import lock_outcomes, record_dataset
 from tablehaul.store.postgres.catalog import Target
 from tablehaul.store.postgres.database import Database
+
+if TYPE_CHECKING:  # `status` need not import the readers.
+    from tablehaul.store.delivery import Loaded
 
 Failure = Literal["failed", "interrupted"]
 
@@ -38,7 +40,7 @@ def record_start(attempt: Attempt) -> None:
             connection.execute(row.on_conflict_do_update(open_runs.primary_key, set_=values))
 
 
-def record_success(attempt: Attempt, results: list[Loaded]) -> datetime | None:
+def record_success(attempt: Attempt, results: list["Loaded"]) -> datetime | None:
     """Record that a run has brought its tables up to date.
 
     If its source has been the same for longer than --stale-after allows, return since when.
@@ -70,7 +72,7 @@ def record_success(attempt: Attempt, results: list[Loaded]) -> datetime | None:
         return since if is_stale and not connection.scalar(select(loads).where(*is_news)) else None
 
 
-def record_files(attempt: Attempt, loaded: Loaded) -> None:
+def record_files(attempt: Attempt, loaded: "Loaded") -> None:
     """Record that a run which is about to fail has written a table's files all the same."""
     with Database().connect() as connection, connection.begin():
         lock_outcomes(connection)
@@ -138,7 +140,7 @@ def _lacks_files(connection: Connection, attempt: Attempt, target: Target) -> bo
     )
 
 
-def _parquet_facts(connection: Connection, loaded: Loaded) -> dict[str, Any]:
+def _parquet_facts(connection: Connection, loaded: "Loaded") -> dict[str, Any]:
     """Return what a success says of Parquet. Without one, a file that was behind stays so."""
     parquet, target = loaded.report.parquet, loaded.target
     query = select(last_runs.c.parquet).filter_by(
