@@ -127,7 +127,7 @@ _JOBS = [
         Job(
             "replace",
             "Replace",
-            lambda s: s.reload(CHANGED, "--mode=replace", NO_PARQUET),
+            lambda s: s.replace(CHANGED),
             "psql",
             after="csv",
         ),
@@ -138,7 +138,7 @@ _JOBS = [
     Job(
         "replace-view",
         "Replace of a table that has a view",
-        lambda s: s.replace_under_view(CHANGED),
+        lambda s: s.replace(CHANGED, under_view=True),
         "psql",
         after="csv",
     ),

@@ -24,6 +24,8 @@ from workloads import Workload
 
 NO_PARQUET = "--no-parquet"
 _QUIET = "--log-level=error"
+_OID = "select 't'::regclass::oid"
+_UPDATED = "select updated from _tablehaul.loads order by id desc limit 1"
 # No contender is to share the processors with the vacuuming of another's rows.
 _NO_AUTOVACUUM = "alter table t set (autovacuum_enabled = off)"
 _EMPTY_FLOW = "from prefect import flow\nflow(lambda: None, name='empty')()"
@@ -76,16 +78,25 @@ class Steps:
         self._check_load(workload, with_parquet=NO_PARQUET not in options)
         return run
 
-    def replace_under_view(self, recipe: Recipe) -> Run:
-        run_sql("create view v as select * from t")
-        return self.reload(recipe, "--mode=replace", NO_PARQUET)
+    def replace(self, recipe: Recipe, *, under_view: bool = False) -> Run:
+        """Time a replace, which must swap its staging in unless the table has a view."""
+        if under_view:
+            run_sql("create view v as select * from t")
+        oid = run_sql(_OID)
+        run = self.reload(recipe, "--mode=replace", NO_PARQUET)
+        if (run_sql(_OID) == oid) != under_view:
+            sys.exit("The replace was not published in the way that its row says.")
+        return run
 
     def merge(self, recipe: Recipe) -> Run:
         """Time a merge that finds every key, in a table with the gaps that earlier merges leave."""
         for _ in range(3):
-            run_sql("update t set units_sold = 0 where order_id % 10 = 0", "vacuum t")
+            run_sql("update t set units_sold = -1 where order_id % 10 = 0", "vacuum t")
         run_sql("alter table t add primary key (order_id)")
-        return self.reload(recipe, "--mode=merge", "--key=order_id", "--force", NO_PARQUET)
+        run = self.reload(recipe, "--mode=merge", "--key=order_id", "--force", NO_PARQUET)
+        if int(run_sql(_UPDATED)) != (self._files[recipe].totals[0] + 9) // 10:
+            sys.exit("The merge has not changed one row in ten.")
+        return run
 
     def history(self, first: Recipe, second: Recipe) -> Run:
         """Time the second snapshot of a new history."""
