@@ -237,7 +237,9 @@ class _Division:
                     batch.rows[s] if isinstance(s, int) else cells[own.index(s)] for s in sources
                 ]
                 arrays += [from_texts(digests)] * len(ending)
-                writer.add_batch(pa.RecordBatch.from_arrays(arrays, names + ending))
+                # A slice that waits for its frame would keep all of the mapped source in memory.
+                copies = [pa.concat_arrays([array]) for array in arrays]
+                writer.add_batch(pa.RecordBatch.from_arrays(copies, names + ending))
 
     def _write_lists(self, lists: Lists, outer: str) -> None:
         """Write the lists of the next row of the level `outer`."""
