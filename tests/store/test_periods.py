@@ -375,3 +375,8 @@ def test_a_bad_newest_period_that_is_withdrawn_is_not_yet_again(months, db):
         months.load()
     months.remove(5)
     assert (months.load().report.periods["2023-05"], db("table _tablehaul.gaps")) == ("not yet", [])
+
+
+def test_the_statistics_cover_every_period(months, db):
+    months.load()
+    assert db.one("select reltuples from pg_class where oid = 't'::regclass") == 8

@@ -20,6 +20,7 @@ from tablehaul.store import ledger
 from tablehaul.store.delivery import Loaded, as_it_stands
 from tablehaul.store.feed_report import combined
 from tablehaul.store.ledger import kept, periods
+from tablehaul.store.ledger.entries import tables_of_batch
 from tablehaul.store.postgres import catalog
 from tablehaul.store.postgres.catalog import Target
 from tablehaul.store.postgres.database import Database
@@ -89,6 +90,22 @@ class Feed:
                 if self._mode != "append" or isinstance(error, TransientError | UsageError):
                     break
         self._record_gaps()
+        self._analyze()
+
+    def _analyze(self) -> None:
+        """Update the statistics of the tables that have taken several periods."""
+        loads = [r.report.load_id for r in self._results.values() if r.report.status == "loaded"]
+        if len(loads) < 2 or not (last := loads[-1]):
+            return
+        try:
+            with Database().connect() as connection, connection.begin():
+                entry = ledger.entry(connection, last)
+                for target in tables_of_batch(connection, entry.batch).values():
+                    catalog.analyze(connection, target, len(entry.table_columns))
+        except TablehaulError as error:
+            log.warning(
+                "%s has its new rows, but was not analysed. %s", self._target.name, error.what
+            )
 
     def result(self) -> Loaded | None:
         """Return the result of all the periods together, or None if there is no table."""

@@ -237,7 +237,9 @@ class Load:
             else:
                 published = self.mode.create(publisher)
             publisher.warnings += self._add_key_and_indexes(staged.plan)
-            if not self._is_swapped:
+            # A swap has analysed its staging. A feed's later periods are analysed after the last.
+            is_later_period = delivery.download.period and self.relation and not self.begins_batch
+            if not (self._is_swapped or is_later_period):
                 catalog.analyze(connection, delivery.target, len(staged.plan.table_columns))
             entry = self._record(staged, published)
         result = delivery.result(entry, "loaded", staged.plan)
