@@ -14,6 +14,7 @@ from python_calamine import CellError
 
 from tablehaul.columnar.arrays import Array, from_numpy, from_texts, string_parts
 from tablehaul.columnar.cells import CellType
+from tablehaul.formats.spool.arrow_json import float_texts
 from tablehaul.formats.spool.cell_block import CellBlock, MergedDown, batched_rows
 from tablehaul.options import Reading
 from tablehaul.runtime.parallel import parallel_map
@@ -22,8 +23,6 @@ SheetRow = tuple[int, Sequence[object], MergedDown]
 """A row's number from 1, its values, and the column and last row of each that is merged down."""
 
 _LONGEST_GAP = 1_000
-# Between these, Arrow prints a fraction as Python does.
-_LEAST_FRACTION, _GREATEST_FRACTION = 1e-4, 1e9
 
 
 def _interval(value: timedelta) -> str:
@@ -128,15 +127,11 @@ class _Cells:
 
     def add_floats(self, places: Array) -> None:
         numbers = self._values[places].astype(float)
-        sizes = np.abs(numbers)
-        is_whole = (np.trunc(numbers) == numbers) & (sizes < 1e16)
-        is_fraction = ~is_whole & (sizes >= _LEAST_FRACTION) & (sizes < _GREATEST_FRACTION)
-        for marks, dtype in ((is_whole, np.int64), (is_fraction, np.float64)):
-            texts = from_numpy(numbers[marks].astype(dtype)).cast(pa.string())
-            self._add(places[marks], CellType.NUMBER, texts)
-        is_other = ~(is_whole | is_fraction)
-        codes = np.where(np.isfinite(numbers[is_other]), CellType.NUMBER, CellType.STRING)
-        self._add(places[is_other], codes, from_texts(list(map(repr, numbers[is_other].tolist()))))
+        is_whole = (np.trunc(numbers) == numbers) & (np.abs(numbers) < 1e16)
+        whole, others = from_numpy(numbers[is_whole].astype(np.int64)), numbers[~is_whole]
+        self._add(places[is_whole], CellType.NUMBER, whole.cast(pa.string()))
+        codes = np.where(np.isfinite(others), CellType.NUMBER, CellType.STRING)
+        self._add(places[~is_whole], codes, float_texts(others))
 
     def add_others(self, places: Array, code: CellType, write: Callable[[Any], str]) -> None:
         values = self._values[places].tolist()
