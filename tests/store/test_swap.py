@@ -2,7 +2,9 @@
 
 import re
 import subprocess
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import engine
@@ -14,6 +16,7 @@ from tablehaul.errors import TablehaulError
 from tablehaul.servers.programs import server_folder
 from tablehaul.store.postgres.swap import Swap
 from tablehaul.store.source_load import SourceLoad
+from tablehaul.write.rows.postgres import PostgresRows
 
 OLD = "id,name,size\n1,Ada,5\n2,Bo,6\n"
 NEW = "id,name,size\n3,Cy,7\n4,Di,8\n5,Ed,9\n"
@@ -182,6 +185,26 @@ def test_a_later_snapshot_sees_all_tables_old_or_all_new(
         assert (cursors[0].fetchall(), db.one(OID) != oid) == ([(rows, rows)], is_renamed)
     engine.roll_back()
     assert db.one("select count(*) from u") == 2
+
+
+def test_an_export_that_a_swap_overtakes_keeps_the_sources_names(replace, export, monkeypatch):
+    has_snapshot, is_swapped, exports = threading.Event(), threading.Event(), []
+
+    def open_late(*arguments, **options):
+        has_snapshot.set()
+        is_swapped.wait(60)
+        return PostgresRows(*arguments, **options)
+
+    def begin():
+        exports.append(pool.submit(export, "t", "t.csv", source_names=True))
+        has_snapshot.wait(60)
+
+    monkeypatch.setattr("tablehaul.write.rows.opening.PostgresRows", open_late)
+    before(monkeypatch, SourceLoad, "publish", begin)
+    with ThreadPoolExecutor(1) as pool:
+        assert replace(NEW.upper())
+        is_swapped.set()
+    assert exports[0].result().read_text() == NEW.upper()
 
 
 def test_one_table_with_a_view_keeps_the_others_too(load_all, write, db):

@@ -130,9 +130,10 @@ def find_relation(connection: Connection, name: str) -> tuple[str, bool]:
     part = r'(?:[^\W\d][\w$]*|"(?:[^"]|"")+")'
     if re.fullmatch(rf"{part}(\.{part})?", name):
         spellings.append(name)
+    # This is its present name. An earlier snapshot has a swapped table under that of its staging.
     statement = text(
-        "SELECT format('%I.%I', nspname, relname), relkind IN ('r', 'p') FROM pg_class c"
-        " JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass(:name)"
+        "SELECT identity, relkind IN ('r', 'p') FROM pg_class c,"
+        " pg_identify_object(c.tableoid, c.oid, 0) WHERE c.oid = to_regclass(:name)"
     )
     for spelling in spellings:
         if '""' not in spelling.split(".") and (

@@ -14,11 +14,12 @@ from tablehaul.write.rows.other_databases import SqlAlchemyRows, sqlalchemy_conn
 from tablehaul.write.rows.postgres import PostgresRows
 
 _ATTEMPTS = 3
-# The catalog as the snapshot has it, against the files that this transaction's tables have now.
+# The catalog as the snapshot has it, against the files and names that the tables have now.
 _REWRITTEN = """
     SELECT FROM pg_locks LEFT JOIN pg_class c ON c.oid = relation
     WHERE pid = pg_backend_pid() AND locktype = 'relation' AND (c.oid IS NULL
-        OR relkind IN ('r', 'm') AND relfilenode NOT IN (0, pg_relation_filenode(c.oid)))
+        OR relkind IN ('r', 'm') AND (relfilenode NOT IN (0, pg_relation_filenode(c.oid))
+            OR quote_ident(relname) <> (pg_identify_object(c.tableoid, c.oid, 0)).name))
 """
 
 
@@ -63,7 +64,8 @@ def postgres_rows(
     """Yield the rows of a table or a query in PostgreSQL.
 
     A table that is truncated, rewritten or created after a snapshot was taken looks empty in it.
-    That can happen while its lock is waited for, and a new snapshot is then taken.
+    One that is swapped in has no entries in its ledger. That can happen while its lock is waited
+    for, and a new snapshot is then taken.
     """
     for _ in range(_ATTEMPTS):
         with Database(url).snapshot() as connection:
