@@ -38,11 +38,7 @@ from tablehaul.store.postgres.database import literal, quoted, run
 _COMPARABLE = {*NUMBER_KINDS, *DATETIME_KINDS, "bool", "bytea", "jsonb", "uuid"}
 # The planner expects nearly all rows to differ, and would not share a join that passes on so many.
 # Compiling the comparison takes longer than it saves, and much longer for a wide table.
-# From PostgreSQL 14 on, it would also cache the row of each key, although no key comes twice.
-_JOIN_SETTINGS = """
-    SET LOCAL parallel_tuple_cost = 0; SET LOCAL jit = off;
-    SELECT set_config(name, 'off', true) FROM pg_settings WHERE name = 'enable_memoize'
-"""
+_JOIN_SETTINGS = "SET LOCAL parallel_tuple_cost = 0; SET LOCAL jit = off"
 
 
 def differs(name: str, column: TableColumn, value: str) -> str:
