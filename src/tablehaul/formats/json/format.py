@@ -13,8 +13,9 @@ from tablehaul.formats.json.columns import cell_of
 from tablehaul.formats.json.object_table import ObjectTable, encodable
 from tablehaul.formats.json.outline import NO_OBJECTS
 from tablehaul.formats.json.records import JsonFile
+from tablehaul.formats.spool.cell_block import GridRow
 from tablehaul.formats.spool.format import SpooledFormat
-from tablehaul.formats.spool.grid import GridRow, GridSpooler
+from tablehaul.formats.spool.grid import GridSpooler
 from tablehaul.formats.spool.table import SpooledTable
 from tablehaul.formats.spool.writer import Spool
 from tablehaul.messages import Message

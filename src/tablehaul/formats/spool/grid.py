@@ -37,8 +37,6 @@ from tablehaul.options import Reading
 from tablehaul.records.base import key_of
 from tablehaul.records.files import side_texts
 
-__all__ = ["GridRow", "GridSpooler"]
-
 # A grid of up to this many cells is kept in memory.
 _WHOLE_CELLS = 150_000
 _LEAST_HEAD_ROWS = 400
