@@ -90,6 +90,15 @@ def processes_of(home):
     return [*found, postmaster, *postmaster.children()]
 
 
+def count_runs(processes):
+    """The others may end at any moment."""
+    runs = 0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            runs += "prefect.engine" in process.cmdline()
+    return runs
+
+
 def pids(service):
     return json.loads((service.home / "service" / "service.json").read_text())["pids"]
 
@@ -403,8 +412,7 @@ def test_two_workers_share_a_batch_of_datasets(service, web):
             urls = [web.serve(f"/shared{n}.csv", STALLED, CSV) for n in range(5)]
             runs = [api.trigger("ingest", source=url, no_parquet=True) for url in urls]
             eventually(lambda: len(web.requests) == 5)
-            children = psutil.Process(worker.pid).children()
-            assert sum("prefect.engine" in child.cmdline() for child in children) == 1
+            assert count_runs(psutil.Process(worker.pid).children()) == 1
             web.closing.set()
             for run in runs:
                 api.finished(run)
@@ -464,7 +472,7 @@ def test_down_leaves_no_process_and_up_resumes(service, web):
     run = service.api.trigger("ingest", source=web.serve("/never.csv", STALLED))
     eventually(lambda: web.requests)
     running = processes_of(service.home)
-    assert sum("prefect.engine" in process.cmdline() for process in running) == 1
+    assert count_runs(running) == 1
     assert "worker, the Prefect server, the private database" in service.command("down").stdout
     for process in running:
         with suppress(psutil.NoSuchProcess):

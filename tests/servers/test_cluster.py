@@ -1,13 +1,13 @@
 """The private server."""
 
 import os
-import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 from conftest import Postgres
+from prefect_api import eventually
 
 from tablehaul.errors import TablehaulError
 from tablehaul.servers import cluster, programs
@@ -49,8 +49,13 @@ def test_it_recovers_from_kill_9(home, everything):
     db = Postgres(cluster.ensure_running())
     db("create table t as select 7 as n")
     server = postmaster(home)
-    for process in [server, *(server.children() if everything else [])]:
-        process.send_signal(signal.SIGKILL)
+    if everything:
+        # Its children would exit without it, and it would replace them if it ran.
+        server.suspend()
+        eventually(lambda: server.status() == psutil.STATUS_STOPPED)
+        for child in server.children():
+            child.kill()
+    server.kill()
     assert Postgres(cluster.ensure_running()).one("table t") == 7
 
 
