@@ -4,10 +4,17 @@ import json
 from datetime import date, datetime, time, timedelta
 
 import pytest
+from depth import examples
+from hypothesis import given
+from hypothesis import strategies as st
 from saved_formats import xlsx
 
+from tablehaul.columnar.cells import CellType, from_cells
 from tablehaul.errors import TablehaulError
 from tablehaul.infer import number_strings
+from tablehaul.infer.column import Column, ColumnType, Hints
+from tablehaul.infer.conversion import read_typed_column, read_typed_columns
+from tablehaul.options import Reading
 
 
 def json_lines(values):
@@ -99,6 +106,48 @@ def test_too_many_strings_to_compare_are_judged_by_their_padding(
 def test_json_keeps_empty_strings_and_spaces(load, db, values, kind, expected, missing):
     column = load(json_lines(values), "t.jsonl", floats=True).report.columns[1]
     assert (column.type, stored(db), column.missing) == (kind, expected, missing)
+
+
+NUMBERS = [
+    "0",
+    "-7",
+    "70000",
+    "1.50",
+    "-0.001",
+    "2.0",
+    "1e3",
+    "9" * 19,
+    "1" * 30 + ".5",
+    "1e999999",
+]
+
+
+@examples(200)
+@given(
+    st.lists(st.lists(st.sampled_from(["", *NUMBERS]), min_size=3, max_size=3), min_size=2),
+    st.sampled_from(["smallint", "bigint", "numeric", "double precision", "date"]),
+    st.booleans(),
+)
+def test_columns_of_numbers_are_read_together_as_each_is_alone(texts, kind, is_wanted):
+    arrays = [from_cells([bool(text) * CellType.NUMBER for text in own], own) for own in texts]
+    hints = Hints(wanted=kind if is_wanted else None)
+    column = Column(name="v", source_name="v", position=0, type=ColumnType(name=kind), hints=hints)
+    together = read_typed_columns(arrays, [column] * len(arrays), Reading(), convert=True)
+    assert together == [read_typed_column(one, column, Reading(), convert=True) for one in arrays]
+
+
+def test_a_late_number_widens_only_its_own_column(load, db):
+    lines = ['{"a": 1, "b": 2, "c": 1.50, "d": null, "e": 0.5}'] * 30_000
+    lines.append('{"a": 3, "b": 2.25, "c": null, "d": 4, "e": 1e999999}')
+    load("\n".join(lines), "t.jsonl")
+    types = "select array_agg(data_type::text order by column_name) from information_schema.columns"
+    assert db.one(f"{types} where table_name = 't'") == [
+        *("bigint", "numeric", "numeric", "bigint", "text")
+    ]
+    assert db("select t::text, count(*) from t group by 1 order by 2") == [
+        ("(3,2.25,,4,1e999999)", 1),
+        ("(1,2,1.50,,0.5)", 30_000),
+    ]
 
 
 def test_a_json_number_beyond_postgresqls_range_is_text(load, db):

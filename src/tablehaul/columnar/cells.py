@@ -48,7 +48,7 @@ def from_cells(cell_types: Sequence[int], texts: Sequence[str]) -> pa.Array:
 def cells_of(codes: Array, texts: pa.Array) -> pa.Array:
     """Build a cell array from type codes and texts."""
     children = [from_numpy(codes), texts]
-    valid = bitmap(codes != CellType.EMPTY)
+    valid = bitmap(codes != CellType.EMPTY.value)  # NumPy is slow to convert an enum.
     return pa.Array.from_buffers(CELLS, len(codes), [valid], children=children)
 
 

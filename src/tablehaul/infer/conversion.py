@@ -30,7 +30,7 @@ from tablehaul.infer.flags import flags_of
 from tablehaul.infer.nulls import TextCells
 from tablehaul.infer.number_strings import examine_number_strings
 from tablehaul.infer.type_counts import NUMBER, TypeCounts
-from tablehaul.infer.typed_values import read_typed, read_typed_cells
+from tablehaul.infer.typed_values import ReadColumn, read_number_cells, read_typed, read_typed_cells
 from tablehaul.options import Reading
 
 # Values of these types may be a way to write another, as 20240113 is a date.
@@ -38,9 +38,6 @@ _WRITTEN_TYPES = ("text", "bigint", "numeric", "double precision", "boolean")
 _WRITTEN_CELLS = {
     *(CellType.STRING, CellType.TEXT, CellType.UNTYPED, CellType.NUMBER, CellType.BOOLEAN)
 }
-
-ReadColumn = tuple[pa.Array | None, TypeCounts]
-"""Values and counts. The values are None on a misfit, and may be None without `convert`."""
 
 
 def read_text_columns(
@@ -110,6 +107,34 @@ def _note_files(
     for run, own in enumerate(candidates.counts_of_runs(edges)):
         column, file = divmod(run, len(files))
         columns[column].note_file(files[file][0], own)
+
+
+def read_typed_columns(
+    arrays: list[pa.Array], columns: list[Column], reading: Reading, *, convert: bool
+) -> list[ReadColumn]:
+    """Read columns of a typed format. Short columns of number cells are read together."""
+    alike, results = defaultdict(list), dict[int, ReadColumn]()
+    for index, (values, column) in enumerate(zip(arrays, columns, strict=True)):
+        if reading.null or (texts := _number_texts(values, column)) is None:
+            results[index] = read_typed_column(values, column, reading, convert=convert)
+        else:
+            alike[column.type.name].append((index, texts, column))
+    for members in alike.values():
+        for group in in_groups(members, len(arrays[0])):
+            indexes, own_texts, own_columns = zip(*group, strict=True)
+            read = read_number_cells(own_texts, own_columns, convert=convert)
+            results.update(zip(indexes, read, strict=True))
+    return [results[index] for index in range(len(columns))]
+
+
+def _number_texts(values: pa.Array, column: Column) -> pa.Array | None:
+    """Return the texts of cells that are numbers or empty, if they are to stay numbers."""
+    is_overruled = column.hints.declared == "jsonb" or is_demanded(column.hints)
+    if values.type != CELLS or column.type.name == "text" or is_overruled:
+        return None
+    cell_types, texts = cell_parts(values)
+    numbers = np.count_nonzero(cell_types == CellType.NUMBER.value)
+    return texts if 0 < numbers == len(values) - values.null_count else None
 
 
 def read_typed_column(

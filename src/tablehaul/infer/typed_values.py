@@ -3,7 +3,7 @@
 No option about spelling, such as --decimal-mark, has any say here.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -28,14 +28,14 @@ _FIXED_SPELLINGS = {
 }
 _SHORT_DECIMAL_DIGITS = 18
 
+ReadColumn = tuple[pa.Array | None, TypeCounts]
+"""Values and counts. The values are None on a misfit, and may be None without `convert`."""
+
 
 def read_typed(
-    values: pa.Array, column: Column, *, convert: bool
-) -> tuple[pa.Array | None, TypeCounts]:
-    """Return the values in the column's type, and their counts.
-
-    In place of the values there is None if they do not fit, or if `convert` is false.
-    """
+    values: pa.Array, column: Column, *, convert: bool, example: str | None = None
+) -> ReadColumn:
+    """Return the values in the column's type, and their counts. `example` is the first's text."""
     counts, target, wanted = TypeCounts(), column.type.name, column.hints.wanted
     if values.type == pa.float64() and (wanted or column.hints.expected) in ("bigint", "numeric"):
         # Among exact numbers, NaN can only mean that a value is missing.
@@ -45,7 +45,7 @@ def read_typed(
     if values.null_count == len(values):
         return pa.nulls(len(values), ARROW_TYPES[target]), counts
     own = in_own_type(values)
-    counts.typed = _count(values, own)
+    counts.typed = _count(values, own, example)
     if wanted and wanted != "text":
         counts.typed.misfits = _first_misfit(
             values, lambda some: _convert(in_own_type(some), wanted)
@@ -62,10 +62,10 @@ def read_typed(
 
 def read_typed_cells(
     texts: pa.Array, cell_type: CellType, column: Column, *, convert: bool
-) -> tuple[pa.Array | None, TypeCounts]:
+) -> ReadColumn:
     """Read the texts of cells that all have this type, as `read_typed` reads values."""
     if cell_type == CellType.NUMBER:
-        return _read_number_cells(texts, column, convert)
+        return read_number_cells([texts], [column], convert=convert)[0]
     if cell_type == CellType.INTERVAL:
         values = from_clock_texts(texts)
     elif cell_type == CellType.JSONB:
@@ -77,27 +77,47 @@ def read_typed_cells(
     return read_typed(values, column, convert=convert)
 
 
-def _read_number_cells(
-    texts: pa.Array, column: Column, convert: bool
-) -> tuple[pa.Array | None, TypeCounts]:
-    candidates = _candidates(texts)
-    (found,) = candidates.counts()
-    kind = next((k for k in NUMBER_KINDS if Guess(k, "point") in found.complete_fits()), None)
-    if not kind:
-        # An exponent can take a number beyond what PostgreSQL holds.
-        misfits = found.examples_outside(Guess("numeric", "point"))
-        typed = TypedCounts({"text": len(texts)}, {"text": misfits[0]}, misfits=misfits)
-        return None, TypeCounts(typed=typed)
+def read_number_cells(
+    texts: Sequence[pa.Array], columns: Sequence[Column], *, convert: bool
+) -> list[ReadColumn]:
+    """Read the texts of equally long columns, each of which has numbers and else only nulls."""
+    rows = len(texts[0])
+    candidates = _candidates(texts[0] if len(texts) == 1 else pa.concat_arrays(texts), len(texts))
+    found = candidates.counts()
+    kinds = list(map(_number_kind, found))
+    if len(set(kinds)) > 1:
+        pairs = zip(texts, columns, strict=True)
+        return [read_number_cells([own], [column], convert=convert)[0] for own, column in pairs]
+    if not (kind := kinds[0]):
+        return [(None, _beyond_numeric(own)) for own in found]
     values = candidates.convert("bigint" if kind == "bigint" else "numeric", "point")
-    converted, counts = read_typed(values, column, convert=convert)
-    counts.typed.kinds, counts.typed.examples = {kind: len(texts)}, {kind: found.examples[0]}
-    return converted, counts
+    assert values is not None
+    read = []
+    for index, (column, own) in enumerate(zip(columns, found, strict=True)):
+        numbers, example = values.slice(index * rows, rows), own.examples[0]
+        converted, counts = read_typed(numbers, column, convert=convert, example=example)
+        counts.typed.kinds, counts.typed.examples = {kind: own.present}, {kind: example}
+        read.append((converted, counts))
+    return read
 
 
-def _count(values: pa.Array, own: pa.Array | None) -> TypedCounts:
+def _number_kind(found: TypeCounts) -> str | None:
+    fits = found.complete_fits()
+    return next((kind for kind in NUMBER_KINDS if Guess(kind, "point") in fits), None)
+
+
+def _beyond_numeric(found: TypeCounts) -> TypeCounts:
+    """Count numbers as text, since an exponent takes one beyond what PostgreSQL holds."""
+    misfits = found.examples_outside(Guess("numeric", "point"))
+    typed = TypedCounts({"text": found.present}, {"text": misfits[0]}, misfits=misfits)
+    return TypeCounts(typed=typed)
+
+
+def _count(values: pa.Array, own: pa.Array | None, example: str | None) -> TypedCounts:
     """Count values that are not all null, given what `in_own_type` made of them."""
-    first = int(np.argmax(to_numpy(values.is_valid(), bool)))
-    example = as_texts(values.slice(first, 1))[0].as_py()[:100]
+    if example is None:
+        first = int(np.argmax(to_numpy(values.is_valid(), bool)))
+        example = as_texts(values.slice(first, 1))[0].as_py()[:100]
     kind = "text" if own is None else column_type_for(own.type)
     assert kind
     if kind == "numeric" and values.type == pa.uint64():
@@ -153,8 +173,8 @@ def _cast(values: pa.Array, arrow_type: pa.DataType) -> pa.Array | None:
         return None
 
 
-def _candidates(texts: pa.Array) -> Candidates:
-    return Candidates(texts.fill_null(scalar("")), 1, allow_padding=True, first_year=None)
+def _candidates(texts: pa.Array, columns: int = 1) -> Candidates:
+    return Candidates(texts.fill_null(scalar("")), columns, allow_padding=True, first_year=None)
 
 
 def _parse(texts: pa.Array, type_name: str) -> pa.Array | None:

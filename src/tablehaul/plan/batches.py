@@ -15,11 +15,12 @@ from tablehaul.columnar.column_types import ARROW_TYPES
 from tablehaul.columnar.texts import as_texts
 from tablehaul.formats.contract import Range, Reject, Remarks, SourceBatch
 from tablehaul.infer.column import Hints
-from tablehaul.infer.conversion import ReadColumn, read_flags, read_text_columns, read_typed_column
+from tablehaul.infer.conversion import read_flags, read_text_columns, read_typed_columns
 from tablehaul.infer.marks import Mark
 from tablehaul.infer.period_names import period_texts
 from tablehaul.infer.statistics import ValueSummary, summaries_of
 from tablehaul.infer.type_counts import TypeCounts
+from tablehaul.infer.typed_values import ReadColumn
 from tablehaul.plan.fill_down import Above
 from tablehaul.plan.steps import Reshaped
 from tablehaul.plan.table_plan import Part, Plan
@@ -280,12 +281,8 @@ def _read_columns(
         )
     # --null is about the source's values, and not about the ids and positions of --unnest.
     added, plain = chunks[0].part.table.added_columns, plan.reading.model_copy(update={"null": []})
-    read = [
-        read_typed_column(
-            values, column, plain if column.position < added else plan.reading, convert=convert
-        )
-        for values, column in zip(arrays, columns, strict=True)
-    ]
+    read = read_typed_columns(arrays[:added], columns[:added], plain, convert=convert)
+    read += read_typed_columns(arrays[added:], columns[added:], plan.reading, convert=convert)
     for _, counts in read if files else ():
         counts.note_file(names[0], counts)
     return read

@@ -5,6 +5,7 @@ Either way gives the same cells. Only reading one by one gives rejects, with lin
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -91,14 +92,16 @@ def fields_of(members: Members | None) -> Fields | None:
     if len(encoded.dictionary) > MAX_COLUMNS:
         return None
     codes = to_numpy(encoded.indices, np.int32).astype(np.int16)
-    places = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return grouped(members, encoded.dictionary.to_pylist(), places)
+    order = np.argsort(codes, kind="stable")
+    return grouped(members, encoded.dictionary.to_pylist(), order, np.bincount(codes).tolist())
 
 
-def grouped(members: Members, names: list[str], places: Iterable[Array]) -> Fields:
-    """Return a field for each name, of the members at its places."""
-    rows = np.repeat(np.arange(len(members.bounds) - 1), np.diff(members.bounds))
+def grouped(members: Members, names: list[str], order: Array, sizes: list[int]) -> Fields:
+    """Return a field for each name. In this order, the members come field after field."""
+    rows = np.repeat(np.arange(len(members.bounds) - 1), np.diff(members.bounds))[order]
+    types, texts = members.types[order], members.texts.take(from_numpy(order))
+    spans = pairwise(accumulate(sizes, initial=0))
     return {
-        name: Field(rows[own], members.types[own], members.texts.take(from_numpy(own)))
-        for name, own in zip(names, places, strict=False)
+        name: Field(rows[start:end], types[start:end], texts.slice(start, end - start))
+        for name, (start, end) in zip(names, spans, strict=True)
     }

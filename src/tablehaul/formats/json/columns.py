@@ -73,7 +73,7 @@ class Keys:
         spelled = (np.concatenate(own) for own in rows.values() if len(own) > 1)
         in_order = sorted(fields.items(), key=lambda pair: pair[1].rows[0])
         self._note(
-            {key: CellType.JSONB.value in field.types for key, field in in_order},
+            {key: CellType.JSONB in field.types.tobytes() for key, field in in_order},
             any(np.bincount(own).max() > 1 for own in spelled),
         )
 
@@ -124,12 +124,13 @@ def _as_json(field: Field) -> Field:
 
 def _cells(spellings: list[Field], start: int, stop: int) -> pa.Array:
     """Return one column's cells in these rows, no two of whose fields share a row."""
+    for rows, types, full in spellings:
+        if len(rows) >= stop and rows[stop - 1] == stop - 1:  # No row up to here lacks this key.
+            return cells_of(types[start:stop], full.slice(start, stop - start))
     types, places = np.zeros(stop - start, np.uint8), np.zeros(stop - start, np.int32)
     texts, taken = [_NO_TEXT], 1
     for field in spellings:
         low, high = np.searchsorted(field.rows, (start, stop))
-        if high - low == stop - start:
-            return cells_of(field.types[low:high], field.texts[low:high])
         rows = field.rows[low:high] - start
         types[rows], places[rows] = field.types[low:high], np.arange(len(rows)) + taken
         texts.append(field.texts[low:high])

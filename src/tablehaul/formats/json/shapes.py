@@ -68,9 +68,11 @@ def named_rows(rows: Node, names: list[str], index: Node | None) -> Iterator[Pie
         items = (column := field_of(run)) and split(column.texts, column.types, "[")
         if not items or (np.diff(items.bounds) != len(names)).any():
             return None
-        places = np.arange(len(items.types)).reshape(-1, len(names)).T
+        order = np.arange(len(items.types)).reshape(-1, len(names)).T.ravel()
         own = _by_name({label_name: labels} if labels else {})
-        return None if own is None else own | grouped(items, names, places)
+        return (
+            None if own is None else own | grouped(items, names, order, [run.length] * len(names))
+        )
 
     def records(run: Run, labels: Run | None = None) -> Records:
         own = ({label_name: label.value} for label in labels.records()) if labels else repeat({})
