@@ -1,9 +1,10 @@
 """Exports: their snapshot, their destinations, and appending."""
 
 import io
+import signal
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -100,6 +101,26 @@ def test_a_killed_export_leaves_the_old_file(export, append, partition_by):
     export("select 2 k, 'new' v", "o/out.parquet", partition_by=partition_by, append=True)
     assert sorted(pq.read_table(path)["v"].to_pylist()) == ["new", "old"]
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_ctrl_c_that_reaches_another_thread_ends_a_wait_for_rows(db, export):
+    sleepers = """
+        from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()"""
+    terminated = []
+
+    def interrupt():
+        eventually(lambda: db(f"select pid {sleepers}"))
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        with suppress(AssertionError):
+            eventually(lambda: not db(f"select pid {sleepers}"), 30)
+        terminated.extend(db(f"select pg_terminate_backend(pid) {sleepers}"))
+
+    thread = threading.Thread(target=interrupt)
+    thread.start()
+    with pytest.raises(KeyboardInterrupt):
+        export("select pg_sleep(200)::text as slept")
+    thread.join()
+    assert not terminated
 
 
 def test_append_matches_names_and_widens_decimals(export):

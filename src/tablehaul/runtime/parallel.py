@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
@@ -14,7 +14,9 @@ from tablehaul.runtime import progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_PAUSE_STEP_SECONDS = 0.1
+# The system may give a signal to any thread, which does not wake the main one. Only that one can
+# handle it, so no long wait sleeps for more than this at a time.
+POLL_SECONDS = 0.1
 # A job is to stop once one of these is set. There is one for each pool that it runs within.
 _interruptions: ContextVar[tuple[threading.Event, ...]] = ContextVar("interruptions", default=())
 
@@ -30,7 +32,13 @@ def pause(seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while (remaining := deadline - time.monotonic()) > 0:
         check_interrupted()
-        time.sleep(min(remaining, _PAUSE_STEP_SECONDS))
+        time.sleep(min(remaining, POLL_SECONDS))
+
+
+def _result(future: Future[Result]) -> Result:
+    while not future.done():
+        wait([future], POLL_SECONDS)
+    return future.result()
 
 
 @contextmanager
@@ -61,7 +69,7 @@ def parallel_map(
     Only a few results are held at a time, and no work outlasts the block.
     """
     with _jobs(work, workers) as start:
-        yield (future.result() for future in prefetch(map(start, items), workers + 1))
+        yield (_result(future) for future in prefetch(map(start, items), workers + 1))
 
 
 def prefetch(items: Iterable[Item], count: int) -> Iterator[Item]:
@@ -91,4 +99,4 @@ def run_concurrently(
     with _jobs(work, workers) as start:
         with progress.add_display(interrupting_display):
             futures = list(map(start, items))
-        return [future.result() for future in futures]
+        return list(map(_result, futures))

@@ -17,11 +17,10 @@ from typing import Any, TypeVar
 import psycopg2
 from psycopg2 import extensions
 
-from tablehaul.runtime.parallel import check_interrupted
+from tablehaul.runtime.parallel import POLL_SECONDS, check_interrupted
 
 Result = TypeVar("Result")
 
-_POLL_SECONDS = 0.1
 _SLOW_SECONDS = 2
 _CANCEL_SECONDS = 5
 
@@ -50,7 +49,7 @@ class CancellableConnection(extensions.connection):
         future = self._thread.submit(call)
         started, slow_after = time.monotonic(), _SLOW_SECONDS
         try:
-            while not wait([future], _POLL_SECONDS).done:
+            while not wait([future], POLL_SECONDS).done:
                 check_interrupted()
                 if self.on_slow_statement and time.monotonic() > started + slow_after:
                     run = partial(copy_context().run, self.on_slow_statement)
@@ -68,7 +67,7 @@ class CancellableConnection(extensions.connection):
         while not statement.done() and time.monotonic() < deadline:
             with suppress(psycopg2.Error):
                 self.cancel()
-            wait([statement], 5 * _POLL_SECONDS)
+            wait([statement], 5 * POLL_SECONDS)
         if not statement.done():
             with (
                 suppress(OSError, psycopg2.Error),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Semaphore
 from typing import Any
 
@@ -14,6 +14,7 @@ import pyarrow as pa
 from sqlalchemy import Connection, text
 
 from tablehaul.messages import MessageLike
+from tablehaul.runtime.parallel import POLL_SECONDS
 from tablehaul.store import ledger
 from tablehaul.store.postgres import catalog
 from tablehaul.store.postgres.database import quoted, raw_cursor, run, translate_errors
@@ -202,10 +203,15 @@ class _BlockPipe(io.RawIOBase):
         self._is_abandoned = True
         self._free_slots.release()
 
+    def _next_block(self) -> bytes:
+        while True:
+            with suppress(Empty):
+                return self._blocks.get(timeout=POLL_SECONDS)
+
     def whole_lines(self) -> Iterator[bytes]:
         """Yield the data in blocks that each end with a line break."""
         partial_line: list[bytes] = []
-        while block := self._blocks.get():
+        while block := self._next_block():
             self._free_slots.release()
             if end := block.rfind(b"\n") + 1:
                 # Nothing is copied if the block holds just whole lines, as is usual.
