@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo up down test test-fast assembled lint format typecheck setup local-postgres bench wheel-check requirements reference
+.PHONY: demo up down test test-long test-fast assembled lint format typecheck setup local-postgres bench wheel-check requirements reference
 
 demo: setup
 	$(BIN)/python flows/ingest.py
@@ -22,12 +22,17 @@ down:
 	docker compose down
 
 # Tests often wait for a server, so it takes three processes to keep two cores busy.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+
 test: local-postgres
+	$(PYTEST) -m "not long"
+
+test-long: local-postgres
 	@sh scripts/ensure-pgbouncer.sh
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m long
 
 test-fast: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow and not long"
 
 setup: $(INSTALLED)
 	@sh scripts/ensure-postgres.sh

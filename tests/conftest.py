@@ -12,13 +12,16 @@ from types import SimpleNamespace
 import psycopg2
 import pytest
 from commands import Command, Forks
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 from prefect_api import Api
 from web_server import WebServer
 
+# These start servers of their own, compile the kernels, or try many random inputs.
 _LONG_FILES = (
-    *("test_service.py", "test_compose.py", "test_faults.py", "test_compiling.py"),
-    *("test_scale_out.py", "test_shared_server.py"),
+    *("test_service.py", "test_compose.py", "test_manual.py", "test_shared_server.py"),
+    *("test_scale_out.py", "test_cluster.py", "test_replication.py", "test_pooler.py"),
+    *("test_compiling.py", "test_faults.py", "test_model.py", "test_dataset_model.py"),
+    *("test_pieces.py", "test_random_tables.py"),
 )
 _SERVERS = {"cluster", "prefect_server", "s3"}
 _FOREIGN = ("PREFECT_", "TABLEHAUL_", "PG", "KAGGLE_", "AWS_", "FSSPEC_", "HF_TOKEN", "SSL_CERT_")
@@ -70,13 +73,11 @@ def pytest_collection():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Put the long files first, so that no process is left alone with one at the end.
-
-    Those, and the tests that start a server, are marked for `make test-fast` to leave out.
-    """
-    items.sort(key=lambda item: item.path.name not in _LONG_FILES)
+    """Mark the tests that `make test` and `make test-fast` leave out."""
     for item in items:
-        if item.path.name in _LONG_FILES or _SERVERS.intersection(item.fixturenames):
+        if item.path.name in _LONG_FILES or is_hypothesis_test(item.function):
+            item.add_marker("long")
+        elif _SERVERS.intersection(item.fixturenames):
             item.add_marker("slow")
 
 

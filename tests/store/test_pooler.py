@@ -27,7 +27,7 @@ ROWS = "id,n\n" + "".join(f"{n},{n}\n" for n in range(5000))
 @pytest.fixture(scope="module")
 def pooler(tmp_path_factory):
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    assert program, "Install PgBouncer, as `make test` does."
+    assert program, "Install PgBouncer, as `make test-long` does."
     server_port, port = free_ports(2)
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as name:
         patch.setenv("TABLEHAUL_HOME", home := str(tmp_path_factory.mktemp("pooled")))

@@ -1,6 +1,6 @@
 """How many examples the slow property tests try.
 
-DEPTH=10 make test   tries ten times as many, which is worth doing after a change to a reader.
+DEPTH=10 make test-long   tries ten times as many, which is worth doing after changing a reader.
 """
 
 import os
