@@ -16,14 +16,14 @@ from hypothesis import HealthCheck, is_hypothesis_test, settings
 from prefect_api import Api
 from web_server import WebServer
 
-# These start servers of their own, compile the kernels, or try many random inputs.
+# These start servers of their own, compile the kernels, wait for locks, or try many random inputs.
 _LONG_FILES = (
     *("test_service.py", "test_compose.py", "test_manual.py", "test_shared_server.py"),
     *("test_scale_out.py", "test_cluster.py", "test_replication.py", "test_pooler.py"),
     *("test_compiling.py", "test_faults.py", "test_model.py", "test_dataset_model.py"),
-    *("test_pieces.py", "test_random_tables.py"),
+    *("test_pieces.py", "test_random_tables.py", "test_waiting.py"),
 )
-_SERVERS = {"cluster", "prefect_server", "s3"}
+_SERVERS = {"cluster", "prefect_server"}
 _FOREIGN = ("PREFECT_", "TABLEHAUL_", "PG", "KAGGLE_", "AWS_", "FSSPEC_", "HF_TOKEN", "SSL_CERT_")
 # The developer's own database and Prefect profile must be out of reach before Prefect is imported.
 for name in [name for name in os.environ if name.startswith(_FOREIGN)]:
@@ -75,7 +75,8 @@ def pytest_collection():
 def pytest_collection_modifyitems(items):
     """Mark the tests that `make test` and `make test-fast` leave out."""
     for item in items:
-        if item.path.name in _LONG_FILES or is_hypothesis_test(item.function):
+        needs_s3 = "s3" in item.fixturenames
+        if item.path.name in _LONG_FILES or is_hypothesis_test(item.function) or needs_s3:
             item.add_marker("long")
         elif _SERVERS.intersection(item.fixturenames):
             item.add_marker("slow")

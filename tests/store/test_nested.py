@@ -145,6 +145,7 @@ def test_other_formats_and_several_files(read, write, tmp_path):
     assert len([table for table in found if table.table.endswith("_items")]) == 2
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("mode", ["replace", "append", "merge", "delete", "history"])
 def test_random_nights_leave_what_a_model_has(carts, db, mode):
     draw, model = random.Random(mode), {}
