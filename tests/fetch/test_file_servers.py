@@ -2,15 +2,18 @@
 
 import os
 import random
+import threading
 from contextlib import nullcontext
 from urllib.parse import quote
 
 import asyncssh
+import paramiko
 import pytest
 from ftp_and_sftp import PASSWORD, USER, ftp_server, sftp_server
 from partial_sources import DELTA, contents_of, open_database
 
 from tablehaul.errors import TablehaulError, TransientError
+from tablehaul.fetch.remote.file_systems import file_system, remote_errors
 from tablehaul.fetch.source import fetch
 from tablehaul.runtime import progress
 
@@ -185,6 +188,45 @@ def test_a_download_goes_on_from_where_it_was_cut(server, put):
     assert sizes[2] == sizes[1] > 0
 
 
+@pytest.mark.parametrize("ended_by", ["client", "server"])
+def test_an_sftp_download_that_ends_while_it_reads_ahead_has_one_error(
+    sftp, put, monkeypatch, ended_by
+):
+    put("big.bin", bytes(600_000))
+    send, sends, uncaught = paramiko.Channel.send, [], []
+    reader, ended = threading.current_thread(), threading.Event()
+
+    def held_send(channel, data):
+        if threading.current_thread() is not reader:
+            sends.append(threading.current_thread())
+            if len(sends) == 2:
+                ended.wait(60)
+        return send(channel, data)
+
+    def end(size):
+        if size and ended_by == "client":
+            raise ConnectionResetError
+        if size:
+            sftp.hang_up()
+
+    monkeypatch.setattr(paramiko.Channel, "send", held_send)
+    monkeypatch.setattr(threading, "excepthook", uncaught.append)
+    with progress.add_display(lambda label, total: nullcontext(end)), pytest.raises(TransientError):
+        content(f"{sftp.url}/big.bin")
+    ended.set()
+    sends[0].join()
+    assert uncaught == []
+
+
+def test_a_request_after_an_sftp_server_has_hung_up_fails(sftp):
+    with file_system(sftp.url) as (system, _):
+        file = system.open("/out.csv", "wb")
+        sftp.hang_up()
+        for request in (lambda: file.write(b"a\n"), lambda: system.isdir("/pub"), file.close):
+            with pytest.raises(TransientError, match="connection dropped"), remote_errors(sftp.url):
+                request()
+
+
 def test_a_wrong_login_or_path_is_named_and_not_retried(server):
     for url, words in (
         (f"{server.url}/none.csv", "does not exist"),
@@ -240,6 +282,22 @@ def test_a_host_key_that_is_not_known_is_refused(sftp, case, export):
 def test_an_export_goes_to_a_server_too(server, export, tmp_path, name):
     export("select 1 a", f"{server.url}/{name}")
     assert (tmp_path / "served" / name).read_text() == "a\n1\n"
+
+
+def test_an_upload_that_is_cut_leaves_the_old_file(sftp, put, export, tmp_path, monkeypatch):
+    put("a.csv", CSV)
+    send, sizes = paramiko.Channel.send, []
+
+    def cut_send(channel, data):
+        sizes.append(len(data))
+        if sum(sizes) > 100_000:
+            sftp.hang_up()
+        return send(channel, data)
+
+    monkeypatch.setattr(paramiko.Channel, "send", cut_send)
+    with pytest.raises(TransientError, match="connection dropped"):
+        export("select generate_series(1, 100000) a", f"{sftp.url}/a.csv")
+    assert (tmp_path / "served/a.csv").read_text() == CSV
 
 
 def test_a_dated_address(server, put, load_all):

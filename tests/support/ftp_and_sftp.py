@@ -116,17 +116,21 @@ def sftp_server(root, client_key):
             "127.0.0.1", 0, server_factory=Logins, server_host_keys=[key], sftp_factory=Files
         )
 
-    async def stop():
-        server.close()
-        await server.wait_closed()
+    async def hang_up():
         for connection in connections:
             connection.abort()
             await connection.wait_closed()
+
+    async def stop():
+        server.close()
+        await hang_up()
+        await server.wait_closed()
         await asyncio.sleep(0.02)
 
     loop = asyncio.new_event_loop()
     server = loop.run_until_complete(start())
     state.port = server.get_port()
+    state.hang_up = lambda: asyncio.run_coroutine_threadsafe(hang_up(), loop).result(30)
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     try:

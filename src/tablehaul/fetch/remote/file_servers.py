@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote, urlsplit
 
 import paramiko
@@ -116,8 +116,10 @@ class SftpServer(SFTPFileSystem):  # type: ignore[misc]
         timeout = self.ssh_kwargs["timeout"]
         try:
             self.client.connect(self.host, **self.ssh_kwargs, auth_timeout=timeout)
-            self.ftp = self.client.open_sftp()
-            self.ftp.get_channel().settimeout(timeout)  # type: ignore[union-attr]
+            channel = self.client.get_transport().open_session()  # type: ignore[union-attr]
+            channel.settimeout(timeout)
+            channel.invoke_subsystem("sftp")
+            self.ftp = paramiko.SFTPClient(cast(paramiko.Channel, _SftpChannel(channel)))
         except BaseException as error:
             self.client.close()
             if isinstance(error, paramiko.BadHostKeyException):
@@ -143,13 +145,37 @@ class SftpServer(SFTPFileSystem):  # type: ignore[misc]
                 yield Entry(name, Kind.FILE, found.st_size or 0)
 
     def read_from(self, path: str, offset: int, size: int) -> Iterator[bytes]:
-        with self.ftp.open(path, "rb") as file:
-            for window in range(offset, size, _SFTP_WINDOW):
-                starts = range(window, min(window + _SFTP_WINDOW, size), _SFTP_READ)
-                yield from file.readv([(at, min(_SFTP_READ, size - at)) for at in starts])
+        file = self.ftp.open(path, "rb")
+        for window in range(offset, size, _SFTP_WINDOW):
+            starts = range(window, min(window + _SFTP_WINDOW, size), _SFTP_READ)
+            yield from file.readv([(at, min(_SFTP_READ, size - at)) for at in starts])
+        # A failure closes the connection instead, since this waits for every read under way.
+        file.close()
 
     def close(self) -> None:
         self.client.close()
+
+
+class _SftpChannel:
+    """An SSH channel on which a request over a lost connection fails at its answer.
+
+    paramiko sends reads ahead from a thread that cannot be stopped, and that would print a
+    traceback if sending failed.
+    """
+
+    def __init__(self, channel: paramiko.Channel) -> None:
+        self._channel = channel
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._channel, name)
+
+    def send(self, data: bytes) -> int:
+        try:
+            self._channel.sendall(data)
+        except (OSError, EOFError) as error:
+            if isinstance(error, TimeoutError):  # The connection may still be open.
+                raise
+        return len(data)
 
 
 class _Refuse(paramiko.MissingHostKeyPolicy):
