@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 import tempfile
 import uuid
@@ -48,6 +49,8 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 # Tests that change HOME need not compile the kernels again.
 os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+# A shell starts a background job with Ctrl-C ignored, and tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "tablehaul", deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
