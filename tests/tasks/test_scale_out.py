@@ -1,5 +1,6 @@
 """Loads on a real Dask scheduler with two worker processes."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import zipfile
 from contextlib import ExitStack
 from types import SimpleNamespace
 
+import distributed
 import psutil
 import pytest
 from conftest import Postgres
@@ -64,6 +66,22 @@ def test_the_files_of_an_archive(dask, command, api, tmp_path):
     assert dask.db("select distinct line, raw from _tablehaul.rejects") == [(40_002, "bad")]
     run = api.last_run()
     eventually(lambda: [t for t in api.of_run("task_runs", run) if "load_chunks" in t["name"]])
+
+
+def test_an_outcome_that_is_slow_to_arrive_is_fetched_once(dask, ingest, write, monkeypatch):
+    send_recv, fetched = distributed.core.send_recv, []
+
+    async def slow_send_recv(*arguments, **message):
+        if message.get("op") == "gather":
+            fetched.extend(message["keys"])
+            await asyncio.sleep(1.5 if len(fetched) == 1 else 0)
+        return await send_recv(*arguments, **message)
+
+    monkeypatch.setattr(distributed.core, "send_recv", slow_send_recv)
+    for name, value in dask.variables.items():
+        monkeypatch.setenv(name, value)
+    ingest(str(write("n\n1\n2\n", "slow.csv")), no_parquet=True)
+    assert (len(fetched), dask.db("table slow")) == (1, [(1,), (2,)])
 
 
 def test_a_worker_is_killed_in_the_midst_of_a_load(dask, command, write):

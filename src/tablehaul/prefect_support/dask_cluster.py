@@ -1,8 +1,10 @@
 """A load's jobs on a Dask cluster, each as a Prefect task."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 
@@ -14,7 +16,7 @@ from prefect_dask import DaskTaskRunner
 from tablehaul.errors import TablehaulError, TransientError
 from tablehaul.messages import counted
 from tablehaul.plan.batches import Batch
-from tablehaul.runtime.parallel import prefetch
+from tablehaul.runtime.parallel import check_interrupted, pause, prefetch
 from tablehaul.runtime.settings import settings
 from tablehaul.store.copying import Job, JobResult
 
@@ -58,7 +60,7 @@ class Cluster:
                 raise TransientError(
                     "The Dask cluster has no workers.", "Start some, or raise TABLEHAUL_TIMEOUT."
                 )
-            time.sleep(0.2)
+            pause(0.2)
         return int(threads)
 
     @contextmanager
@@ -68,7 +70,7 @@ class Cluster:
 
         def submit(job: Job) -> Job:
             with _without_parameters():
-                unfinished[job] = self._runner.submit(self._task, {"job": job})
+                unfinished[job] = self._runner.submit(self._task, {"job": job}).wrapped_future
             return job
 
         def finish(job: Job) -> JobResult:
@@ -82,23 +84,29 @@ class Cluster:
             )
         finally:
             with suppress(OSError):
-                self._client.cancel([future.wrapped_future for future in unfinished.values()])
+                self._client.cancel(list(unfinished.values()))
 
     def _result(self, future: Any) -> Outcome:
         """Wait for a job's outcome, and fail if the job is lost or no workers are left.
 
         The scheduler gives a dead worker's job to another, and would wait for ever if it had none.
         """
+        # Dask's own timeout would cancel a transfer, and can break the client's later ones.
+        transfer = asyncio.run_coroutine_threadsafe(
+            self._client.gather(future, asynchronous=True), self._client.loop.asyncio_loop
+        )
         try:
-            while True:
-                with suppress(TimeoutError):
-                    outcome: Outcome = future.result(timeout=1)
-                    return outcome
+            while not wait([transfer], 1).done:
+                check_interrupted()
                 self._wait_for_threads()
+            outcome: Outcome = transfer.result().result()  # The job returns its Prefect state.
+            return outcome
         except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
             raise TransientError(
                 f"The Dask cluster lost a job: {error}", "Check its scheduler and workers."
             ) from error
+        finally:
+            transfer.cancel()
 
 
 def _without_parameters() -> TaskRunContext:
