@@ -164,6 +164,14 @@ def test_one_parquet_file_for_several_tables_is_refused(ingest, write, db):
     assert not db.tables()
 
 
+@pytest.mark.parametrize(("name", "value"), [("parquet", False), ("csv", True)])
+def test_a_bool_names_no_folder(ingest, write, tmp_path, monkeypatch, name, value):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match=name):
+        ingest(write(CSV), **{name: value})
+    assert not (tmp_path / str(value)).exists()
+
+
 def test_a_retry_waits_as_long_as_it_is_asked_to(ingest, web, monkeypatch):
     waits = []
     monkeypatch.setattr("tablehaul.prefect_support.policies.pause", waits.append)

@@ -84,6 +84,12 @@ def test_an_outcome_that_is_slow_to_arrive_is_fetched_once(dask, ingest, write, 
     assert (len(fetched), dask.db("table slow")) == (1, [(1,), (2,)])
 
 
+def test_a_jobs_error_is_the_loads(dask, command, db):
+    variables = {**dask.variables, "TABLEHAUL_DATABASE_URL": db.url, "TABLEHAUL_RETRIES": "0"}
+    assert "does not exist" in command("ingest", status=1, **variables).stderr
+    assert "sample_orders" not in db.tables()
+
+
 def test_a_worker_is_killed_in_the_midst_of_a_load(dask, command, write):
     """The ledger's lock holds both workers within a chunk's transaction, after some are done."""
     path = write("id,n\n" + "".join(f"{i},{3 * i}.25\n" for i in range(ROWS)), "big.csv")

@@ -39,7 +39,8 @@ def _check_identifier(name: str) -> str:
 
 def as_text(value: object) -> object:
     """Convert a path or an integer to text, and return any other value unchanged."""
-    return str(value) if isinstance(value, Path | int) else value
+    # A bool is an integer too, but `parquet=False` names no folder.
+    return str(value) if isinstance(value, Path | int) and not isinstance(value, bool) else value
 
 
 def as_list(value: Any) -> Any:
@@ -56,7 +57,7 @@ def as_list(value: Any) -> Any:
 def _item_text(item: object) -> Any:
     if isinstance(item, list | tuple):
         return ",".join(map(str, item))
-    return str(item) if isinstance(item, float) else as_text(item)
+    return str(item) if isinstance(item, float | bool) else as_text(item)
 
 
 def _split_commas(names: list[str]) -> list[str]:
